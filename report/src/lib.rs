@@ -1,0 +1,5 @@
+//! Reports.
+
+mod model;
+
+pub use model::{Code, Details, Metric, MicroResult, Run, Suite, TestRecord};
