@@ -150,3 +150,57 @@ pub struct Run<'a> {
     /// The version of the lit that the run stood in for.
     pub lit_version: [u32; 3],
 }
+
+/// How JUnit, and the reports that count as it does, see a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Verdict {
+    Passed,
+    Skipped,
+    Failed,
+}
+
+impl Code {
+    /// An expected failure is a pass, and a test that did not run is skipped.
+    pub fn verdict(&self) -> Verdict {
+        if self.is_failure {
+            Verdict::Failed
+        } else if matches!(&*self.name, "EXCLUDED" | "SKIPPED" | "UNSUPPORTED") {
+            Verdict::Skipped
+        } else {
+            Verdict::Passed
+        }
+    }
+}
+
+impl TestRecord {
+    /// The test's file. Relative to its suite where the suite's root is not known.
+    pub fn file(&self) -> PathBuf {
+        let file = self.details.as_ref().and_then(|d| d.file.clone());
+        file.unwrap_or_else(|| self.suite.source_root.join(&*self.path))
+    }
+
+    pub fn is_flaky_failure(&self) -> bool {
+        self.code.is_failure && self.details.as_ref().is_some_and(|d| d.flaky)
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Counts {
+    pub passed: usize,
+    pub skipped: usize,
+    pub failed: usize,
+}
+
+impl Counts {
+    pub fn of(tests: &[&TestRecord]) -> Counts {
+        let mut counts = Counts::default();
+        for test in tests {
+            match test.code.verdict() {
+                Verdict::Passed => counts.passed += 1,
+                Verdict::Skipped => counts.skipped += 1,
+                Verdict::Failed => counts.failed += 1,
+            }
+        }
+        counts
+    }
+}

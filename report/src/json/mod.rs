@@ -1,0 +1,151 @@
+//! lit's three JSON reports. Each is written a test at a time.
+
+mod layout;
+
+use std::collections::BTreeMap;
+use std::collections::HashMap;
+use std::io::{self, Write};
+use std::time::{Duration, UNIX_EPOCH};
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use serde_json::{Value, json};
+
+use crate::{Code, Metric, MicroResult, Run, TestRecord, Verdict};
+use layout::{laid_out, write_document};
+
+/// `-o`: lit's JSON, with a `floodlit` object in each test.
+pub fn write_json(out: &mut dyn Write, run: Run) -> io::Result<()> {
+    let entries = executed(run).flat_map(|test| {
+        let name = test.full_name();
+        let micros = micro_results(test).iter().map(|micro| {
+            let fields = json!({
+                "name": format!("{name}:{}", micro.name),
+                "code": micro.code.name,
+                "output": micro.output,
+                "elapsed": micro.elapsed,
+            });
+            test_entry(test, fields, Some(&micro.metrics))
+        });
+        let mut entries: Vec<String> = micros.collect();
+        let fields = json!({
+            "name": name,
+            "code": test.code.name,
+            "output": test.output,
+            "elapsed": test.elapsed,
+        });
+        let metrics = test.details.as_ref().map(|details| &details.metrics);
+        entries.push(test_entry(test, fields, metrics));
+        entries
+    });
+    write_document(out, &run_fields(run), "tests", entries)?;
+    writeln!(out)
+}
+
+fn test_entry(
+    test: &TestRecord,
+    mut fields: Value,
+    metrics: Option<&BTreeMap<String, Metric>>,
+) -> String {
+    if let Some(metrics) = metrics.filter(|metrics| !metrics.is_empty()) {
+        let values = metrics.iter().map(|(name, m)| (name, m.value.clone()));
+        fields["metrics"] = values.collect();
+    }
+    let ours = json!({"cached": test.cached, "worker": *test.worker, "shortcuts": test.shortcuts});
+    // On the opening brace's line, so that whatever reads lit's file by lines still can.
+    let opening = format!("{{ \"floodlit\": {ours},");
+    laid_out(&fields).replacen('{', &opening, 1)
+}
+
+/// `--resultdb-output`: LUCI's ResultDB format.
+pub fn write_resultdb(out: &mut dyn Write, run: Run) -> io::Result<()> {
+    let entries = executed(run).flat_map(|test| {
+        let name = test.full_name();
+        let own = resultdb_entry(&name, &test.code, &test.output, test.start, test.elapsed);
+        let micros = micro_results(test).iter().map(move |micro| {
+            resultdb_entry(
+                &format!("{name}:{}microres", micro.name),
+                &micro.code,
+                &micro.output,
+                micro.start.or(test.start),
+                micro.elapsed.filter(|&s| s != 0.0).or(test.elapsed),
+            )
+        });
+        std::iter::once(own).chain(micros)
+    });
+    write_document(out, &run_fields(run), "tests", entries)?;
+    writeln!(out)
+}
+
+fn resultdb_entry(
+    name: &str,
+    code: &Code,
+    output: &str,
+    start: Option<f64>,
+    elapsed: Option<f64>,
+) -> String {
+    let mut entry = json!({
+        "testId": name,
+        "start_time": timestamp(start.unwrap_or(0.0)),
+        "duration": format!("{:.9}s", elapsed.unwrap_or(0.0)),
+        "summary_html": r#"<p><text-artifact artifact-id="artifact-content-in-request"></p>"#,
+        "artifacts": {"artifact-content-in-request": {"contents": BASE64_STANDARD.encode(output)}},
+        "expected": !code.is_failure,
+    });
+    let status = match &*code.name {
+        "PASS" | "XPASS" | "FLAKYPASS" | "FIXED" => Some("PASS"),
+        "FAIL" | "XFAIL" => Some("FAIL"),
+        "UNSUPPORTED" | "SKIPPED" | "EXCLUDED" => Some("SKIP"),
+        "UNRESOLVED" | "TIMEOUT" => Some("ABORT"),
+        _ => None,
+    };
+    if let Some(status) = status {
+        entry["status"] = status.into();
+    }
+    laid_out(&entry)
+}
+
+/// In UTC, as its `Z` says. lit writes local time before the `Z`.
+fn timestamp(seconds: f64) -> String {
+    const END_OF_YEAR_9999: f64 = 253_402_300_799.0;
+    let micros = (seconds.clamp(0.0, END_OF_YEAR_9999) * 1e6).round() as u64;
+    humantime::format_rfc3339_micros(UNIX_EPOCH + Duration::from_micros(micros)).to_string()
+}
+
+/// `--time-trace-output`: Chrome's trace format, with a process for each slot of each worker.
+pub fn write_time_trace(out: &mut dyn Write, run: Run) -> io::Result<()> {
+    let starts = run.tests.iter().filter_map(|test| test.start);
+    let first_start = starts.fold(f64::INFINITY, f64::min);
+    let mut lanes = HashMap::new();
+    let ran = run.tests.iter();
+    let ran = ran.filter(|test| test.code.verdict() != Verdict::Skipped);
+    let events = ran.map(|test| {
+        let next_lane = lanes.len() + 1;
+        let lane = *lanes.entry((&test.worker, test.slot)).or_insert(next_lane);
+        let microseconds = |seconds: Option<f64>| (seconds.unwrap_or(0.0) * 1e6) as u64;
+        laid_out(&json!({
+            "pid": lane,
+            "tid": 1,
+            "ph": "X",
+            "ts": microseconds(test.start.map(|start| start - first_start)),
+            "dur": microseconds(test.elapsed),
+            "name": test.full_name(),
+        }))
+    });
+    write_document(out, &[], "traceEvents", events)
+}
+
+fn run_fields(run: Run) -> [(&'static str, Value); 2] {
+    [
+        ("__version__", json!(run.lit_version)),
+        ("elapsed", json!(run.elapsed)),
+    ]
+}
+
+fn executed<'a>(run: Run<'a>) -> impl Iterator<Item = &'a TestRecord> {
+    let tests = run.tests.iter().copied();
+    tests.filter(|test| test.code != Code::EXCLUDED && test.code != Code::SKIPPED)
+}
+
+fn micro_results(test: &TestRecord) -> &[MicroResult] {
+    test.details.as_ref().map_or(&[], |d| &d.micro_results)
+}

@@ -1,0 +1,36 @@
+//! JUnit XML, in lit's dialect.
+
+mod write;
+
+pub use write::write_junit;
+
+use crate::TestRecord;
+
+/// The `type` of a `<failure>` that is known to be flaky, so that the mark survives a merge.
+const FLAKY_TYPE: &str = "flaky";
+
+/// A test's name as JUnit spells it. Dots separate packages there, so lit replaces them.
+pub(crate) struct JunitName<'a> {
+    pub suite: String,
+    /// Empty for a test at the top of its suite.
+    pub directory: String,
+    pub file: &'a str,
+}
+
+impl JunitName<'_> {
+    pub fn of(test: &TestRecord) -> JunitName<'_> {
+        let (directory, file) = test.path.rsplit_once('/').unwrap_or(("", &test.path));
+        JunitName {
+            suite: test.suite.name.replace('.', "-"),
+            directory: directory.replace('.', "_"),
+            file,
+        }
+    }
+
+    pub fn class(&self) -> String {
+        match self.directory.as_str() {
+            "" => format!("{0}.{0}", self.suite),
+            directory => format!("{}.{directory}", self.suite),
+        }
+    }
+}

@@ -1,0 +1,106 @@
+//! `--xunit-xml-output`. Written without an XML library, to match lit's quoting and layout.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use super::{FLAKY_TYPE, JunitName};
+use crate::{Code, Counts, Run, TestRecord, Verdict};
+
+pub fn write_junit(out: &mut dyn Write, run: Run) -> io::Result<()> {
+    let mut tests = run.tests.to_vec();
+    tests.sort_by(|a, b| {
+        let by_suite = (&a.suite.name, a.suite.id).cmp(&(&b.suite.name, b.suite.id));
+        by_suite.then_with(|| a.path.split('/').cmp(b.path.split('/')))
+    });
+
+    writeln!(out, r#"<?xml version="1.0" encoding="UTF-8"?>"#)?;
+    writeln!(out, r#"<testsuites time="{:.2}">"#, run.elapsed)?;
+    for suite in tests.chunk_by(|a, b| a.suite.id == b.suite.id && a.suite.name == b.suite.name) {
+        let counts = Counts::of(suite);
+        write!(
+            out,
+            r#"<testsuite name={} tests="{}" failures="{}" skipped="{}""#,
+            attribute(&JunitName::of(suite[0]).suite),
+            suite.len(),
+            counts.failed,
+            counts.skipped,
+        )?;
+        if run.lit_version[0] >= 20 {
+            // `sum` would give -0.0 for a suite in which nothing ran.
+            let times = suite.iter().filter_map(|test| test.elapsed);
+            write!(out, r#" time="{:.2}""#, times.fold(0.0, |a, b| a + b))?;
+        }
+        writeln!(out, ">")?;
+        for test in suite {
+            write_case(out, test)?;
+        }
+        writeln!(out, "</testsuite>")?;
+    }
+    writeln!(out, "</testsuites>")
+}
+
+fn write_case(out: &mut dyn Write, test: &TestRecord) -> io::Result<()> {
+    let name = JunitName::of(test);
+    write!(
+        out,
+        r#"<testcase classname={} name={} time="{:.2}""#,
+        attribute(&name.class()),
+        attribute(name.file),
+        test.elapsed.unwrap_or(0.0),
+    )?;
+    match test.code.verdict() {
+        Verdict::Passed => writeln!(out, "/>"),
+        Verdict::Skipped => {
+            let reason = attribute(&skip_reason(test));
+            writeln!(out, ">\n  <skipped message={reason}/>\n</testcase>")
+        }
+        Verdict::Failed => {
+            write!(out, ">\n  <failure")?;
+            if test.is_flaky_failure() {
+                write!(out, " type={}", attribute(FLAKY_TYPE))?;
+            }
+            // Characters go first: dropping one can bring `]]` and `>` together.
+            let text = test.output.replace(is_illegal, "");
+            let text = text.replace("]]>", "]]]]><![CDATA[>");
+            writeln!(out, "><![CDATA[{text}]]></failure>\n</testcase>")
+        }
+    }
+}
+
+fn skip_reason(test: &TestRecord) -> Cow<'static, str> {
+    let missing = test.details.as_ref().map(|d| d.missing_features.join(", "));
+    if test.code == Code::EXCLUDED {
+        "Test not selected (--filter, --max-tests)".into()
+    } else if test.code == Code::SKIPPED {
+        "User interrupt".into()
+    } else if let Some(missing) = missing.filter(|missing| !missing.is_empty()) {
+        format!("Missing required feature(s): {missing}").into()
+    } else {
+        "Unsupported configuration".into()
+    }
+}
+
+/// XML 1.0 has no way to write these.
+fn is_illegal(c: char) -> bool {
+    (c < ' ' && !matches!(c, '\t' | '\n' | '\r')) || matches!(c, '\u{fffe}' | '\u{ffff}')
+}
+
+/// The value in quotes: single ones where that saves escaping.
+fn attribute(value: &str) -> String {
+    let single = value.contains('"') && !value.contains('\'');
+    let quote = if single { '\'' } else { '"' };
+    let mut quoted = String::with_capacity(value.len() + 2);
+    quoted.push(quote);
+    for c in value.chars().filter(|&c| !is_illegal(c)) {
+        match c {
+            '&' => quoted.push_str("&amp;"),
+            '<' => quoted.push_str("&lt;"),
+            '>' => quoted.push_str("&gt;"),
+            '"' if !single => quoted.push_str("&quot;"),
+            '\t' | '\n' | '\r' => quoted += &format!("&#{};", u32::from(c)),
+            _ => quoted.push(c),
+        }
+    }
+    quoted.push(quote);
+    quoted
+}
