@@ -1,0 +1,1 @@
+//! Owns one run, on the machine that has the files.

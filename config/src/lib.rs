@@ -1,0 +1,1 @@
+//! floodlit.toml: types, loading and presets.

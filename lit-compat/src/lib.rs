@@ -1,0 +1,1 @@
+//! What a lit suite means: turns it into jobs.

@@ -1,0 +1,17 @@
+//! The vocabulary that floodlit's parts share.
+//!
+//! A [`Job`] is one test with everything expanded. An [`Attempt`] says how to run it, and an
+//! [`Outcome`] what happened, with the [`Input`]s that it was seen to read. Content is named by
+//! [`Digest`]. Paths and commands travel as strings that [`text`] converts without loss.
+
+mod digest;
+mod shortcuts;
+pub mod text;
+
+mod generated {
+    include!(concat!(env!("OUT_DIR"), "/floodlit.v1.rs"));
+}
+
+pub use digest::{Sha256, sha256, sha256_of_reader};
+pub use generated::*;
+pub use prost::Message;

@@ -1,0 +1,1 @@
+//! The library that is preloaded for warm start.

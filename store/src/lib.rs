@@ -1,0 +1,1 @@
+//! What is remembered: blobs, cached results and history.
