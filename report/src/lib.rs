@@ -1,19 +1,35 @@
 //! Turns test results into text. Nothing here runs a test, or reaches git or the network.
 //!
-//! A [`TestRecord`] is one test's result, and a [`Run`] is all of them. [`console::Display`] takes
-//! records as they arrive. Every `write_*` function takes a finished run; give it a buffered writer.
+//! A [`TestRecord`] is one test's result, and a [`Run`] is all of them, from a live run or from
+//! the files merged in [`JunitResults`]. [`console::Display`] takes records as they arrive. The
+//! `write_*` functions take a finished run, and should be given a buffered writer.
+//!
+//! - lit's own formats: [`console`], [`write_junit`], [`write_json`], [`write_resultdb`] and
+//!   [`write_time_trace`].
+//! - For reviewers: [`write_markdown`], [`write_html`] and [`write_annotations`]. They read a
+//!   [`Diagnosis`] out of each failure's log and group failures by cause. [`PageOptions`] adds
+//!   what a log cannot say: the base branch's failures, and the reader's [`Checkout`].
+//! - [`write_change_summary`] describes a [`ChangeSummary`], and needs no run.
 
+mod annotations;
 pub mod console;
+mod digest;
 mod html;
 mod json;
 mod junit;
 mod markdown;
 mod model;
 mod page;
+mod text;
 
+pub use annotations::write_annotations;
+pub use digest::{Checkout, Diagnosis, Mismatch, RunLine};
 pub use html::write_html;
 pub use json::{write_json, write_resultdb, write_time_trace};
-pub use junit::write_junit;
-pub use markdown::write_markdown;
+pub use junit::{JunitError, JunitProblem, JunitResults, write_junit};
+pub use markdown::{
+    ChangeSummary, ChangedFile, FileStatus, TeamRule, TeamRuleError, teams_for,
+    write_change_summary, write_markdown,
+};
 pub use model::{Code, Counts, Details, Metric, MicroResult, Run, Suite, TestRecord, Verdict};
-pub use page::PageOptions;
+pub use page::{COMMENT_SIZE_LIMIT, PageOptions, STEP_SUMMARY_SIZE_LIMIT};

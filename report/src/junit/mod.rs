@@ -1,13 +1,20 @@
 //! JUnit XML, in lit's dialect.
 
+mod merge;
+mod read;
 mod write;
 
+pub use merge::JunitResults;
+pub use read::{JunitError, JunitProblem};
 pub use write::write_junit;
 
 use crate::TestRecord;
 
 /// The `type` of a `<failure>` that is known to be flaky, so that the mark survives a merge.
 const FLAKY_TYPE: &str = "flaky";
+
+const EXCLUDED_REASON: &str = "Test not selected (--filter, --max-tests)";
+const INTERRUPTED_REASON: &str = "User interrupt";
 
 /// A test's name as JUnit spells it. Dots separate packages there, so lit replaces them.
 pub(crate) struct JunitName<'a> {
@@ -25,6 +32,12 @@ impl JunitName<'_> {
             directory: directory.replace('.', "_"),
             file,
         }
+    }
+
+    /// The full name that the test has once it is read back from a JUnit file.
+    pub fn full_name(&self) -> String {
+        let slash = if self.directory.is_empty() { "" } else { "/" };
+        format!("{} :: {}{slash}{}", self.suite, self.directory, self.file)
     }
 
     pub fn class(&self) -> String {

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use super::{FLAKY_TYPE, JunitName};
+use super::{EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, JunitName};
 use crate::{Code, Counts, Run, TestRecord, Verdict};
 
 pub fn write_junit(out: &mut dyn Write, run: Run) -> io::Result<()> {
@@ -70,9 +70,9 @@ fn write_case(out: &mut dyn Write, test: &TestRecord) -> io::Result<()> {
 fn skip_reason(test: &TestRecord) -> Cow<'static, str> {
     let missing = test.details.as_ref().map(|d| d.missing_features.join(", "));
     if test.code == Code::EXCLUDED {
-        "Test not selected (--filter, --max-tests)".into()
+        EXCLUDED_REASON.into()
     } else if test.code == Code::SKIPPED {
-        "User interrupt".into()
+        INTERRUPTED_REASON.into()
     } else if let Some(missing) = missing.filter(|missing| !missing.is_empty()) {
         format!("Missing required feature(s): {missing}").into()
     } else {

@@ -1,12 +1,29 @@
-//! The markdown report.
+//! The two comments on a pull request: test results, and the summary of the change.
 
-use std::io::{self, Write};
+mod change;
+mod escape;
+mod failure;
+mod results;
 
-use crate::{Counts, PageOptions, Run};
+pub use change::{
+    ChangeSummary, ChangedFile, FileStatus, TeamRule, TeamRuleError, teams_for,
+    write_change_summary,
+};
+pub use results::write_markdown;
 
-pub fn write_markdown(out: &mut dyn Write, run: Run, _options: &PageOptions) -> io::Result<()> {
-    let counts = Counts::of(run.tests);
-    writeln!(out, "# Test Results\n\n* {} tests passed", counts.passed)?;
-    writeln!(out, "* {} tests skipped", counts.skipped)?;
-    writeln!(out, "* {} tests failed", counts.failed)
+/// The text for the largest value in `range` that gives one. Smaller values must give less text.
+fn largest_fit(
+    range: std::ops::RangeInclusive<usize>,
+    render: impl Fn(usize) -> Option<String>,
+) -> Option<String> {
+    let (mut low, mut high) = range.into_inner();
+    let mut best = render(low)?;
+    while low < high {
+        let middle = low + (high - low).div_ceil(2);
+        match render(middle) {
+            Some(text) => (best, low) = (text, middle),
+            None => high = middle - 1,
+        }
+    }
+    Some(best)
 }

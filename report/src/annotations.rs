@@ -1,0 +1,63 @@
+//! GitHub Actions' workflow commands, which mark the failing lines in a pull request's diff.
+
+use std::io::{self, Write};
+
+use crate::digest::{Failure, digest};
+use crate::{PageOptions, Run};
+
+/// GitHub shows no more than this many errors, and as many warnings, from one step.
+const MOST_PER_LEVEL: usize = 10;
+
+/// Writes a command for each failure, one of each cause first, for a step to print on stdout.
+/// A failure that is flaky, or also fails on the base branch, is only a warning.
+pub fn write_annotations(out: &mut dyn Write, run: Run, options: &PageOptions) -> io::Result<()> {
+    let groups = digest(run, options);
+    let mut failures: Vec<&Failure> = groups.iter().flatten().collect();
+    failures.sort_by_key(|failure| failure.rank);
+    for (level, is_known) in [("error", false), ("warning", true)] {
+        let of_level = failures.iter().filter(|f| f.is_known() == is_known);
+        for failure in of_level.take(MOST_PER_LEVEL) {
+            let (file, line) = place(failure);
+            writeln!(
+                out,
+                "::{level} file={},line={line},title={}::{}",
+                escape_property(file),
+                escape_property(&failure.name),
+                escape_data(&message(failure)),
+            )?;
+        }
+    }
+    Ok(())
+}
+
+fn place<'a>(failure: &'a Failure) -> (&'a str, u32) {
+    let diagnosis = &failure.diagnosis;
+    let run_line = diagnosis.run_line.as_ref().map_or(1, |run| run.line);
+    match diagnosis.mismatches.first() {
+        // `--implicit-check-not` has no file.
+        Some(check) if check.file != "command line" => (&check.file, check.line),
+        _ => (&failure.file, run_line),
+    }
+}
+
+fn message(failure: &Failure) -> String {
+    let mut lines: Vec<String> = failure.diagnosis.error.iter().cloned().collect();
+    if let Some(check) = failure.diagnosis.mismatches.first() {
+        lines.push(format!("{}: {}", check.directive, check.message));
+        let rows = check.rows().into_iter();
+        lines.extend(rows.map(|(label, text)| format!("{label}: {text}")));
+    }
+    lines.extend(failure.marks().iter().map(|mark| format!("({mark})")));
+    lines.push(format!("reproduce: {}", failure.reproduce));
+    lines.extend(failure.update.iter().map(|run| format!("update: {run}")));
+    lines.join("\n")
+}
+
+fn escape_data(text: &str) -> String {
+    let text = text.replace('%', "%25");
+    text.replace('\r', "%0D").replace('\n', "%0A")
+}
+
+fn escape_property(text: &str) -> String {
+    escape_data(text).replace(':', "%3A").replace(',', "%2C")
+}

@@ -1,0 +1,87 @@
+//! Finding the failing RUN line, and what it printed, in a test's log.
+
+use crate::text::one_line;
+
+const COMMAND_LIMIT: usize = 1000;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct RunLine {
+    pub line: u32,
+    /// After substitutions.
+    pub command: String,
+}
+
+/// The last step of a log. A script stops at its first failure, so that is the one that failed.
+pub(super) struct LastStep<'a> {
+    pub run_line: Option<RunLine>,
+    /// Where in the log the step begins.
+    pub offset: usize,
+    /// What its commands printed, without the shell's own remarks.
+    pub output: Vec<&'a str>,
+}
+
+pub(super) fn last_step(log: &str) -> LastStep<'_> {
+    let is_internal_shell = log.contains("\n# executed command: ");
+    let (run_line, offset, rest) = match last_marker(log, is_internal_shell) {
+        Some((run_line, offset, rest)) => (Some(run_line), offset, rest),
+        None => (None, 0, log),
+    };
+    let lines = rest.lines();
+    let output = if is_internal_shell {
+        let quoted = lines.filter_map(|line| line.strip_prefix("# |"));
+        quoted.map(|l| l.strip_prefix(' ').unwrap_or(l)).collect()
+    } else {
+        lines.filter(|line| !is_framing(line)).collect()
+    };
+    LastStep {
+        run_line,
+        offset,
+        output,
+    }
+}
+
+/// The value of a `Name: value` line in the log's opening paragraph.
+pub(super) fn header<'a>(log: &'a str, name: &str) -> Option<&'a str> {
+    let mut opening = log.lines().take(2);
+    opening.find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+}
+
+/// The command that lit's GoogleTest format gives for running one case.
+pub(super) fn unit_test_script(log: &str) -> Option<String> {
+    let mut lines = log.lines().skip_while(|line| *line != "Script:");
+    let script = lines.nth(2).filter(|s| s.contains("--gtest_filter="))?;
+    Some(one_line(script, COMMAND_LIMIT))
+}
+
+/// The RUN line, where its marker's line starts, and the log after its command.
+fn last_marker(log: &str, is_internal_shell: bool) -> Option<(RunLine, usize, &str)> {
+    let mut line_start = log.len();
+    log.split_inclusive('\n').rev().find_map(|whole_line| {
+        let mut rest = &log[line_start..];
+        line_start -= whole_line.len();
+        let (before, after) = whole_line.trim_end().rsplit_once("RUN: at line ")?;
+        let (number, command) = if before == "# " {
+            let command;
+            (command, rest) = rest.split_once('\n').unwrap_or((rest, ""));
+            (after, command)
+        } else if is_internal_shell {
+            return None;
+        } else if before.is_empty() {
+            // bash, with lit 18 to 20.
+            after.split_once(": ")?
+        } else {
+            (after, before.strip_suffix(" # ")?)
+        };
+        let run_line = RunLine {
+            line: number.parse().ok()?,
+            command: one_line(command.trim(), COMMAND_LIMIT),
+        };
+        Some((run_line, line_start, rest))
+    })
+}
+
+/// lit's headings, and bash's trace of each command.
+fn is_framing(line: &str) -> bool {
+    const STARTS: [&str; 5] = ["+ ", "++ ", "Exit Code: ", "Timeout: ", "Command Output ("];
+    line == "--" || STARTS.iter().any(|start| line.starts_with(start))
+}

@@ -1,0 +1,170 @@
+//! Reading FileCheck's diagnostics.
+
+use std::collections::HashMap;
+
+use crate::text::one_line;
+
+pub(super) const LINE_LIMIT: usize = 300;
+
+/// A check that failed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Mismatch {
+    pub file: String,
+    pub line: u32,
+    /// Such as `CHECK-NEXT`.
+    pub directive: String,
+    pub message: String,
+    /// The check's pattern.
+    pub expected: String,
+    /// The line of the tool's output that stands where the pattern should have matched.
+    pub found: Option<String>,
+    /// FileCheck's guess at the intended line, where that is not `found`.
+    pub closest: Option<String>,
+    /// Where the search began, for a check that nothing resembles.
+    pub after: Option<String>,
+}
+
+impl Mismatch {
+    /// What to show, as `(label, text)`. The pattern is first.
+    pub fn rows(&self) -> Vec<(&'static str, &str)> {
+        let is_excluded = self.directive.ends_with("-NOT") || self.message.starts_with("excluded");
+        let pattern_label = if is_excluded { "excluded" } else { "expected" };
+        let found = self.found.as_deref().unwrap_or("(nothing like it)");
+        let mut rows = vec![(pattern_label, self.expected.as_str()), ("found", found)];
+        rows.extend(self.closest.as_deref().map(|text| ("closest", text)));
+        rows.extend(self.after.as_deref().map(|text| ("after", text)));
+        for (_, text) in &mut rows {
+            if text.is_empty() {
+                *text = "(an empty line)";
+            }
+        }
+        rows
+    }
+}
+
+/// `FILE:LINE:COLUMN: SEVERITY: MESSAGE`, and the source line under it.
+struct Diagnostic<'a> {
+    file: &'a str,
+    line: u32,
+    is_error: bool,
+    message: &'a str,
+    source: &'a str,
+}
+
+pub(super) struct Reading<'a> {
+    pub mismatches: Vec<Mismatch>,
+    /// The lines that FileCheck neither wrote nor quoted.
+    pub other_lines: Vec<&'a str>,
+}
+
+pub(super) fn read<'a>(output: &[&'a str]) -> Reading<'a> {
+    let mut checks: Vec<(Diagnostic, Vec<Diagnostic>)> = Vec::new();
+    let mut input = HashMap::new();
+    let mut other_lines = Vec::new();
+    let mut lines = output.iter().copied();
+    while let Some(line) = lines.next() {
+        if line == "<<<<<<" {
+            let dump = lines.by_ref().take_while(|line| *line != ">>>>>>");
+            for (number, text) in dump.filter_map(dump_line) {
+                input.entry(number).or_insert(text);
+            }
+            continue;
+        }
+        match (diagnostic(line), checks.last_mut()) {
+            (Some(mut error), _) if error.is_error && split_directive(error.message).is_some() => {
+                error.source = lines.next().unwrap_or_default();
+                checks.push((error, Vec::new()));
+            }
+            (Some(mut note), Some((_, notes))) if !note.is_error => {
+                note.source = lines.next().unwrap_or_default();
+                notes.push(note);
+            }
+            _ => other_lines.push(line),
+        }
+    }
+    let checks = checks.iter();
+    let mismatches = checks.filter_map(|(error, notes)| mismatch(error, notes, &input));
+    Reading {
+        mismatches: mismatches.collect(),
+        other_lines,
+    }
+}
+
+fn mismatch(
+    error: &Diagnostic,
+    notes: &[Diagnostic],
+    input: &HashMap<u32, &str>,
+) -> Option<Mismatch> {
+    let (directive, message) = split_directive(error.message)?;
+    let note = |start: &str| notes.iter().find(|note| note.message.starts_with(start));
+    let source = |start: &str| note(start).map(|note| note.source.trim());
+
+    let scan_start = note("scanning from here");
+    let in_place = if directive.ends_with("-NEXT") || directive.ends_with("-EMPTY") {
+        scan_start.and_then(|note| input.get(&note.line.checked_add(1)?).copied())
+    } else if directive.ends_with("-SAME") {
+        source("scanning from here").or(source("previous match ended here"))
+    } else {
+        None
+    };
+    let closest = source("possible intended match").or(source("'next' match was here"));
+    let found = source("found here")
+        .or(source("non-matching line after previous match"))
+        .or(in_place)
+        .or(closest);
+
+    let shown = |text: &str| one_line(text.trim(), LINE_LIMIT);
+    Some(Mismatch {
+        file: error.file.into(),
+        line: error.line,
+        directive: shown(directive),
+        message: shown(message),
+        expected: shown(pattern(error.source, directive)),
+        found: found.map(shown),
+        closest: closest.filter(|_| closest != found).map(shown),
+        after: scan_start
+            .filter(|_| found.is_none())
+            .map(|n| shown(n.source)),
+    })
+}
+
+fn diagnostic(line: &str) -> Option<Diagnostic<'_>> {
+    let error = line.split_once(": error: ");
+    let (place, message) = error.or_else(|| line.split_once(": note: "))?;
+    let mut parts = place.rsplitn(3, ':');
+    parts.next()?.parse::<u32>().ok()?;
+    Some(Diagnostic {
+        line: parts.next()?.parse().ok()?,
+        file: parts.next()?,
+        is_error: error.is_some(),
+        message,
+        source: "",
+    })
+}
+
+/// `None` for an error from any tool but FileCheck.
+fn split_directive(message: &str) -> Option<(&str, &str)> {
+    const COMPLAINTS: [&str; 5] = [
+        "expected string not found",
+        "excluded string found",
+        "is not on the line after",
+        "is on the same line",
+        "is not on the same line",
+    ];
+    let (directive, complaint) = message.split_once(": ")?;
+    let is_known = COMPLAINTS.iter().any(|known| complaint.starts_with(known));
+    is_known.then_some((directive, complaint))
+}
+
+/// What follows the directive, with its count or modifiers, in a check's source line.
+fn pattern<'a>(source: &'a str, directive: &str) -> &'a str {
+    let name = directive.split('{').next().unwrap_or(directive);
+    let rest = source.split_once(name).map(|(_, rest)| rest);
+    let pattern = rest.and_then(|rest| rest.split_once(':'));
+    pattern.map_or(source, |(_, pattern)| pattern)
+}
+
+fn dump_line(line: &str) -> Option<(u32, &str)> {
+    let (number, text) = line.trim_start().split_once(':')?;
+    Some((number.parse().ok()?, text.trim()))
+}

@@ -1,0 +1,136 @@
+//! What a reviewer needs to know of each failure, without opening its log.
+
+mod checkout;
+mod diagnosis;
+mod log;
+mod mismatch;
+
+use std::borrow::Cow;
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
+pub use checkout::Checkout;
+pub use diagnosis::Diagnosis;
+pub use log::RunLine;
+pub use mismatch::Mismatch;
+
+use crate::junit::JunitName;
+use crate::text::{one_line, printable, shorten};
+use crate::{PageOptions, Run, TestRecord};
+
+const NAME_LIMIT: usize = 500;
+
+pub(crate) struct Failure<'a> {
+    pub test: &'a TestRecord,
+    pub name: String,
+    /// The test's file. This and the checks' files are relative to the checkout where possible.
+    pub file: String,
+    pub diagnosis: Diagnosis,
+    pub fails_on_base: bool,
+    pub reproduce: String,
+    pub update: Option<String>,
+    /// Its place in line when there is not room for all. One of each cause goes ahead of the rest.
+    pub rank: usize,
+    log: Cow<'a, str>,
+}
+
+/// Failures of one cause. Never empty.
+pub(crate) type Group<'a> = Vec<Failure<'a>>;
+
+/// The run's failures by cause: first the groups with a new failure, and of those the largest.
+pub(crate) fn digest<'a>(run: Run<'a>, options: &PageOptions) -> Vec<Group<'a>> {
+    let failed = run.tests.iter().filter(|test| test.code.is_failure);
+    let mut failures: Vec<Failure> = failed.map(|test| Failure::new(test, options)).collect();
+    failures.sort_by(|a, b| (a.is_known(), &a.name).cmp(&(b.is_known(), &b.name)));
+
+    let mut groups: Vec<Group> = Vec::new();
+    let mut positions = HashMap::new();
+    for failure in failures {
+        let position = match failure.diagnosis.cause.clone() {
+            Some(cause) => *positions.entry(cause).or_insert(groups.len()),
+            None => groups.len(),
+        };
+        match groups.get_mut(position) {
+            Some(group) => group.push(failure),
+            None => groups.push(vec![failure]),
+        }
+    }
+    groups.sort_by_key(|group| (group[0].is_known(), Reverse(group.len())));
+
+    let members = groups.iter_mut().flat_map(|g| g.iter_mut().enumerate());
+    let mut line: Vec<_> = members.collect();
+    line.sort_by_key(|(place, failure)| (failure.is_known(), *place > 0));
+    for (rank, (_, failure)) in line.into_iter().enumerate() {
+        failure.rank = rank;
+    }
+    groups
+}
+
+impl<'a> Failure<'a> {
+    fn new(test: &'a TestRecord, options: &PageOptions) -> Failure<'a> {
+        let log = printable(&test.output);
+        let checkout = &options.checkout;
+        let mut diagnosis = Diagnosis::of(&log);
+        for mismatch in &mut diagnosis.mismatches {
+            mismatch.file = one_line(&checkout.relative(&mismatch.file), NAME_LIMIT);
+        }
+        let file = checkout.relative(&checkout::test_file(test, &log));
+        let generator = checkout.generators.get(&file);
+        let file = one_line(&file, NAME_LIMIT);
+
+        let argument = shell_word(&file);
+        let runner = options.run_command.as_deref().unwrap_or("floodlit -v");
+        let reproduce = log::unit_test_script(&log);
+        // Regenerating checks would hide a crash, not mend it.
+        let is_stale = diagnosis.error.is_none() && !diagnosis.mismatches.is_empty();
+        let generator = generator.filter(|_| is_stale);
+
+        let name = test.full_name();
+        let baseline = &options.baseline_failures;
+        Failure {
+            test,
+            fails_on_base: baseline.contains(&name)
+                || baseline.contains(&JunitName::of(test).full_name()),
+            name: one_line(&name, NAME_LIMIT),
+            reproduce: reproduce.unwrap_or_else(|| format!("{runner} {argument}")),
+            update: generator.map(|script| format!("{} {argument}", shell_word(script))),
+            file,
+            diagnosis,
+            rank: 0,
+            log,
+        }
+    }
+
+    /// Whether there is reason to think that the change under review is not to blame.
+    pub fn is_known(&self) -> bool {
+        self.fails_on_base || self.test.is_flaky_failure()
+    }
+
+    pub fn marks(&self) -> Vec<&'static str> {
+        let on_base = self
+            .fails_on_base
+            .then_some("also fails on the base branch");
+        let flaky = self.test.is_flaky_failure().then_some("flaky");
+        on_base.into_iter().chain(flaky).collect()
+    }
+
+    /// The printable log, in about `limit` bytes.
+    pub fn log(&self, limit: usize) -> Cow<'_, str> {
+        shorten(&self.log, self.diagnosis.focus, limit)
+    }
+}
+
+/// Quoted, so that a file's name can be pasted into a shell and stay a file's name.
+fn shell_word(path: &str) -> String {
+    let path = if path.starts_with('-') {
+        format!("./{path}")
+    } else {
+        path.to_owned()
+    };
+    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-+:,".contains(c);
+    if path.chars().all(is_plain) {
+        path
+    } else {
+        format!("'{}'", path.replace('\'', r"'\''"))
+    }
+}

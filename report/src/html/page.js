@@ -1,0 +1,132 @@
+const data = JSON.parse(document.getElementById("data").textContent);
+const tests = data.tests;
+const find = (selector) => document.querySelector(selector);
+const number = (count) => String(count).replace(/\B(?=(\d{3})+$)/g, ",");
+
+// Strings become text nodes, so nothing that a test printed is read as markup.
+function make(tag, className, ...children) {
+  const element = document.createElement(tag);
+  if (className) element.className = className;
+  element.append(...children);
+  return element;
+}
+
+function showInPages(parent, items, pageSize, render) {
+  let shown = 0;
+  const more = make("button", "");
+  more.onclick = () => {
+    more.before(...items.slice(shown, shown + pageSize).flatMap(render));
+    shown += pageSize;
+    more.hidden = shown >= items.length;
+    more.textContent = more.hidden ? "" : `Show more (${number(items.length - shown)} left)`;
+  };
+  parent.replaceChildren(more);
+  more.onclick();
+}
+
+// The words of `text`, with those marked that lie between what it shares with `other` at each end.
+function markDifference(text, other) {
+  const [ours, theirs] = [text, other].map((line) => line.split(/(\W)/));
+  const shortest = Math.min(ours.length, theirs.length);
+  let start = 0;
+  let end = 0;
+  while (start < shortest && ours[start] === theirs[start]) start++;
+  while (start + end < shortest && ours.at(-1 - end) === theirs.at(-1 - end)) end++;
+  const part = (from, to) => ours.slice(from, to).join("");
+  const changed = part(start, ours.length - end);
+  if (changed === text) return [text];
+  return [part(0, start), make("mark", "", changed), part(ours.length - end)];
+}
+
+function renderCheck({ place, message, rows }) {
+  const cells = rows.map(([label, text], index) => {
+    const other = rows[index === 0 ? 1 : 0][1];
+    return make("div", "", make("small", "", label), make("pre", "", ...markDifference(text, other)));
+  });
+  return [make("p", "", make("code", "", place), " ", message), make("div", "compare", ...cells)];
+}
+
+function renderFailure(failure) {
+  const marks = failure.marks.map((mark) => make("span", "badge", mark));
+  const card = make("article", marks.length ? "known" : "");
+  card.append(make("h4", "", make("span", "failed", failure.code), make("span", "", failure.name), ...marks));
+  if (failure.error.length) card.append(make("pre", "", failure.error.join("\n")));
+  card.append(...failure.checks.flatMap(renderCheck));
+  if (failure.moreChecks) card.append(make("p", "muted", `${failure.moreChecks} more in the log`));
+  const commands = failure.commands.flatMap(([label, command]) => [
+    make("dt", "", label),
+    make("dd", "", make("code", "", command)),
+  ]);
+  const log = make("details", "", make("summary", "", "Log"), make("pre", "", failure.log));
+  card.append(make("dl", "", ...commands), log);
+  return card;
+}
+
+function showFailures(matches) {
+  const entries = [];
+  let inSharedCause = false;
+  for (const group of data.groups) {
+    const members = group.filter((failure) => {
+      failure.searched ??= [failure.code, failure.name, ...failure.marks, failure.log].join(" ").toLowerCase();
+      return matches(failure.searched);
+    });
+    if (!members.length) continue;
+    const shared = members.length > 1;
+    const heading = shared ? `${number(members.length)} tests fail alike` : inSharedCause && "Other failures";
+    members.forEach((failure, index) => entries.push({ failure, heading: index === 0 && heading }));
+    inSharedCause = shared;
+  }
+  find("#failures").hidden = !entries.length;
+  find("#failures h2").textContent = `Failures (${number(entries.length)})`;
+  showInPages(find("#failures div"), entries, 25, ({ failure, heading }) =>
+    heading ? [make("h3", "", heading), renderFailure(failure)] : [renderFailure(failure)]);
+}
+
+function renderRow(test) {
+  const code = tests.codes[tests.code[test]];
+  const time = tests.cached[test] ? "cached" : tests.time[test] === null ? "" : duration(tests.time[test]);
+  return make("div", "row", make("span", code.verdict, code.name), make("span", "", tests.name[test]), make("span", "", time));
+}
+
+const everyTest = tests.name.map((_, test) => test);
+const slowestFirst = everyTest
+  .filter((test) => tests.time[test] > 0 && !tests.cached[test])
+  .sort((a, b) => tests.time[b] - tests.time[a]);
+let searchedText;
+
+function search() {
+  const words = find("#search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  const matches = (text) => words.every((word) => text.includes(word));
+  let isShown = () => true;
+  if (words.length) {
+    searchedText ??= everyTest.map((test) => `${tests.codes[tests.code[test]].name} ${tests.name[test]}`.toLowerCase());
+    const shown = searchedText.map(matches);
+    isShown = (test) => shown[test];
+  }
+  showFailures(matches);
+  find("#timeline").hidden = words.length > 0;
+  const slowest = slowestFirst.filter(isShown);
+  find("#slowest").hidden = !slowest.length;
+  showInPages(find("#slowest div"), slowest, 10, renderRow);
+  const listed = everyTest.filter(isShown);
+  find("#tests h2").textContent = `${words.length ? "Matching" : "All"} tests (${number(listed.length)})`;
+  showInPages(find("#tests div"), listed, 100, renderRow);
+}
+
+document.title = find("#title").textContent = data.title;
+for (const verdict of ["failed", "passed", "skipped"]) {
+  const count = data.counts[verdict];
+  find("#counts").append(make("span", count ? verdict : "muted", `${number(count)} ${verdict}`));
+}
+if (data.cached) find("#counts").append(make("span", "muted", `${number(data.cached)} cached`));
+find("#counts").append(make("span", "muted", duration(data.elapsed * 1000)));
+find("#warning").textContent = data.warning;
+find("#warning").hidden = !data.warning;
+find("#search").oninput = search;
+addEventListener("keydown", (event) => {
+  if (event.key !== "/" || event.target === find("#search")) return;
+  event.preventDefault();
+  find("#search").focus();
+});
+search();
+showTimeline(find("#timeline"), tests);

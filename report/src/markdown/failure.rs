@@ -1,0 +1,69 @@
+//! One failure, in each of the sizes that the results comment has room for.
+
+use super::escape::{code_block, code_span, prose, summary};
+use crate::digest::Failure;
+use crate::junit::JunitName;
+use crate::text::{counted, one_line};
+use crate::{Code, Mismatch};
+
+pub(super) fn name_only(failure: &Failure) -> String {
+    format!("* {}{}\n", code_span(&failure.name), marks(failure))
+}
+
+pub(super) fn explained(failure: &Failure) -> String {
+    let diagnosis = &failure.diagnosis;
+    let mut text = format!("#### {}{}\n\n", code_span(&failure.name), marks(failure));
+    if let Some(error) = &diagnosis.error {
+        let lines = std::iter::once(error).chain(&diagnosis.excerpt);
+        text += &code_block("", &lines.cloned().collect::<Vec<_>>().join("\n"));
+    }
+    if let Some((first, others)) = diagnosis.mismatches.split_first() {
+        text += &mismatch(first, others.len());
+    }
+
+    let mut commands = String::new();
+    if let Some(run_line) = &diagnosis.run_line {
+        commands += &format!("# RUN at line {}\n{}\n", run_line.line, run_line.command);
+    }
+    commands += &format!("# Reproduce\n{}\n", failure.reproduce);
+    if let Some(update) = &failure.update {
+        commands += &format!("# Update the checks\n{update}\n");
+    }
+    text + &code_block("sh", &commands)
+}
+
+pub(super) fn folded_log(failure: &Failure, limit: usize) -> String {
+    let name = JunitName::of(failure.test);
+    let name = one_line(&format!("{}/{}", name.class(), name.file), 500);
+    let log = code_block("", &failure.log(limit));
+    let name = summary(&name);
+    format!("<details>\n<summary>{name}</summary>\n\n{log}</details>\n\n")
+}
+
+fn mismatch(mismatch: &Mismatch, others: usize) -> String {
+    let place = code_span(&format!("{}:{}", mismatch.file, mismatch.line));
+    let directive = code_span(&mismatch.directive);
+    let mut text = format!("{directive} at {place}: {}", prose(&mismatch.message));
+    if others > 0 {
+        text += &format!(" ({} in the log)", counted(others, "more failed check"));
+    }
+    let signs = ['-', '+', ' ', ' '];
+    let rows = signs.iter().zip(mismatch.rows());
+    let rows = rows.map(|(sign, (label, line))| format!("{sign} {label:8} | {line}\n"));
+    text + "\n\n" + &code_block("diff", &rows.collect::<String>())
+}
+
+fn marks(failure: &Failure) -> String {
+    let code = &failure.test.code;
+    let label = (*code != Code::FAIL).then(|| prose(&one_line(&code.label, 50)).to_lowercase());
+    let marks: Vec<&str> = label
+        .as_deref()
+        .into_iter()
+        .chain(failure.marks())
+        .collect();
+    if marks.is_empty() {
+        String::new()
+    } else {
+        format!(" ({})", marks.join(", "))
+    }
+}

@@ -1,0 +1,192 @@
+//! The test results comment, and how it shrinks to fit.
+
+use std::io::{self, Write};
+
+use super::escape::{code_span, prose};
+use super::{failure, largest_fit};
+use crate::digest::{Failure, Group, digest};
+use crate::page::stopped_early_warning;
+use crate::text::{counted, one_line};
+use crate::{Counts, PageOptions, Run};
+
+/// A log cut shorter than this says no more than the explanation above it.
+const SHORTEST_LOG: usize = 400;
+
+/// Even when names are left out, this many failures are explained, in this share of the room.
+const LEAST_EXPLAINED: usize = 3;
+const LEAST_EXPLAINED_SHARE: usize = 8;
+
+/// Counts, then each failure explained, then folded logs by suite.
+///
+/// To fit `size_limit`, logs are cut and then dropped, then explanations, and names last.
+pub fn write_markdown(out: &mut dyn Write, run: Run, options: &PageOptions) -> io::Result<()> {
+    let groups = digest(run, options);
+    let mut by_suite: Vec<&Failure> = groups.iter().flatten().collect();
+    by_suite.sort_by_key(|failure| (&failure.test.suite.name, &failure.test.path));
+    let counts = counts(Counts::of(run.tests));
+    let title = prose(&options.title());
+    let page = Page {
+        opening: format!("# {title}\n\n{counts}\n{}", remarks(run, &by_suite)),
+        groups: &groups,
+        by_suite,
+        limit: options.size_limit.unwrap_or(usize::MAX),
+    };
+    out.write_all(page.fullest().unwrap_or(counts).as_bytes())
+}
+
+fn counts(counts: Counts) -> String {
+    let mut text = format!("* {} passed\n", counted(counts.passed, "test"));
+    for (count, verb) in [(counts.skipped, "skipped"), (counts.failed, "failed")] {
+        if count > 0 {
+            text += &format!("* {} {verb}\n", counted(count, "test"));
+        }
+    }
+    text
+}
+
+fn remarks(run: Run, failures: &[&Failure]) -> String {
+    let mut text = String::new();
+    if let Some(warning) = stopped_early_warning(run) {
+        text += &format!("**{warning}**\n\n");
+    }
+    let known = failures.iter().filter(|failure| failure.is_known()).count();
+    if known > 0 {
+        let new = counted(failures.len() - known, "new failure");
+        text += &format!("{new}; {known} flaky or also failing on the base branch.\n\n");
+    }
+    text
+}
+
+struct Page<'a> {
+    opening: String,
+    groups: &'a [Group<'a>],
+    by_suite: Vec<&'a Failure<'a>>,
+    limit: usize,
+}
+
+/// How much of a page to write. Failures are explained and named in order of rank.
+#[derive(Clone, Copy)]
+struct Plan {
+    log_limit: Option<usize>,
+    explained: usize,
+    named: usize,
+}
+
+impl Page<'_> {
+    fn fullest(&self) -> Option<String> {
+        let all = self.by_suite.len();
+        let render = |log_limit, explained, named| {
+            self.render(Plan {
+                log_limit,
+                explained,
+                named,
+            })
+        };
+        let least = self.least_explained();
+        let log_limits = SHORTEST_LOG..=self.limit;
+        render(Some(usize::MAX), all, all)
+            .or_else(|| largest_fit(log_limits, |limit| render(Some(limit), all, all)))
+            .or_else(|| largest_fit(0..=all, |explained| render(None, explained, all)))
+            .or_else(|| largest_fit(least..=all, |named| render(None, least, named)))
+    }
+
+    fn least_explained(&self) -> usize {
+        let size = |count: usize| -> usize {
+            let first = self.by_suite.iter().filter(|failure| failure.rank < count);
+            first.map(|failure| failure::explained(failure).len()).sum()
+        };
+        let mut counts = (1..=LEAST_EXPLAINED.min(self.by_suite.len())).rev();
+        let fitting = counts.find(|&count| size(count) <= self.limit / LEAST_EXPLAINED_SHARE);
+        fitting.unwrap_or(0)
+    }
+
+    /// `None` as soon as the text is over the limit.
+    fn render(&self, plan: Plan) -> Option<String> {
+        let mut text = Bounded {
+            text: String::new(),
+            limit: self.limit,
+        };
+        text.push(&self.opening)?;
+        if self.by_suite.is_empty() {
+            return Some(text.text);
+        }
+        if plan.named > 0 {
+            text.push("## What Failed\n\n")?;
+            self.push_groups(&mut text, plan)?;
+        }
+        match (plan.log_limit, self.by_suite.len() - plan.named) {
+            (Some(log_limit), _) => self.push_logs(&mut text, log_limit)?,
+            (None, 0) => text.push("\nThe logs were left out, to fit the size limit.\n")?,
+            (None, unnamed) => {
+                let tests = counted(unnamed, "failed test");
+                text.push(&format!(
+                    "\nThe logs and the names of {tests} were left out, to fit the size limit.\n"
+                ))?;
+            }
+        }
+        Some(text.text)
+    }
+
+    fn push_groups(&self, text: &mut Bounded, plan: Plan) -> Option<()> {
+        let mut in_shared_cause = false;
+        for group in self.groups.iter().filter(|g| g[0].rank < plan.named) {
+            if group.len() > 1 {
+                let (count, cause) = (group.len(), cause(&group[0]));
+                text.end_list()?;
+                text.push(&format!("### {count} tests fail alike: {cause}\n\n"))?;
+            } else if in_shared_cause {
+                text.end_list()?;
+                text.push("### Other failures\n\n")?;
+            }
+            in_shared_cause = group.len() > 1;
+            for failure in group.iter().filter(|failure| failure.rank < plan.named) {
+                if failure.rank < plan.explained {
+                    text.end_list()?;
+                    text.push(&failure::explained(failure))?;
+                } else {
+                    text.push(&failure::name_only(failure))?;
+                }
+            }
+        }
+        Some(())
+    }
+
+    fn push_logs(&self, text: &mut Bounded, log_limit: usize) -> Option<()> {
+        text.push("## Failed Tests\n(click on a test name to see its output)\n\n")?;
+        let same_suite = |a: &&Failure, b: &&Failure| a.test.suite.name == b.test.suite.name;
+        for suite in self.by_suite.chunk_by(same_suite) {
+            let name = prose(&one_line(&suite[0].test.suite.name, 200));
+            text.push(&format!("### {name}\n"))?;
+            for failure in suite {
+                text.push(&failure::folded_log(failure, log_limit))?;
+            }
+        }
+        Some(())
+    }
+}
+
+fn cause(failure: &Failure) -> String {
+    let diagnosis = &failure.diagnosis;
+    let expected = diagnosis.mismatches.first().map(|check| check.rows()[0].1);
+    let cause = diagnosis.error.as_deref().or(expected).unwrap_or_default();
+    code_span(&one_line(cause, 100))
+}
+
+struct Bounded {
+    text: String,
+    limit: usize,
+}
+
+impl Bounded {
+    fn push(&mut self, more: &str) -> Option<()> {
+        (more.len() <= self.limit - self.text.len()).then(|| self.text.push_str(more))
+    }
+
+    fn end_list(&mut self) -> Option<()> {
+        self.push(if self.text.ends_with("\n\n") {
+            ""
+        } else {
+            "\n"
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! The HTML page, in the Chromium that `FLOODLIT_TEST_CHROMIUM` names.
+
+use std::path::Path;
+use std::process::Command;
+
+use base64::prelude::{BASE64_STANDARD, Engine};
+use floodlit_report::{Code, PageOptions, write_html};
+use serde_json::{Value, json};
+
+use crate::support::{HOSTILE, record, stale, written};
+
+/// Uses the page as a reader would, and leaves what it saw in an attribute.
+const READER: &str = r##"<script>{
+  const texts = (selector) => [...document.querySelectorAll(selector)].map((e) => e.textContent);
+  const type = (text) => {
+    const box = document.querySelector("input");
+    box.value = text;
+    box.dispatchEvent(new Event("input"));
+  };
+  const seen = {
+    title: document.title,
+    counts: texts("#counts span"),
+    compared: texts(".compare pre"),
+    marked: texts("mark"),
+    logs: texts("details pre"),
+    timeline: texts("#timeline p")[0],
+    slowest: texts("#slowest .row span")[1],
+    firstRow: texts("#tests .row span")[0],
+    injected: [window.ran ?? 0, document.images.length, document.scripts.length],
+  };
+  document.querySelector("#tests button").click();
+  seen.rowsAfterMore = texts("#tests .row").length;
+  type("PASS p/1234");
+  seen.byName = texts("#tests .row");
+  type("sugar");
+  seen.byLog = texts("h4");
+  const bytes = new TextEncoder().encode(JSON.stringify(seen));
+  document.body.dataset.seen = btoa(String.fromCharCode(...bytes));
+}</script>"##;
+
+#[test]
+fn the_page_explains_searches_and_keeps_output_as_text() {
+    let mut tests = vec![
+        stale("a", "add salt now", "add sugar now"),
+        record(HOSTILE, Code::FAIL, HOSTILE),
+        record("slow", Code::PASS, ""),
+    ];
+    (tests[0].start, tests[2].start) = (Some(100.0), Some(100.0));
+    (tests[2].slot, tests[2].elapsed) = (1, Some(4.0));
+    tests.extend((0..2000).map(|n| record(&format!("p/{n}"), Code::PASS, "")));
+    let options = PageOptions {
+        title: Some("</title><b>Linux".into()),
+        ..PageOptions::default()
+    };
+    let page = written(&tests, |out, run| write_html(out, run, &options));
+    assert_eq!(page.matches("</script>").count(), 2);
+    assert!(!page.contains("<!--") && !page.contains("http:") && !page.contains("https:"));
+
+    let Some(chromium) = std::env::var_os("FLOODLIT_TEST_CHROMIUM") else {
+        eprintln!("FLOODLIT_TEST_CHROMIUM is not set, so the page was not opened");
+        return;
+    };
+    let seen = read_in(chromium.as_ref(), &(page + READER));
+    assert_eq!(seen["title"], "</title><b>Linux");
+    assert_eq!(
+        seen["counts"],
+        json!(["2 failed", "2,001 passed", "0 skipped", "1.50 s"])
+    );
+    assert_eq!(seen["compared"], json!(["add salt now", "add sugar now"]));
+    assert_eq!(seen["marked"], json!(["salt", "sugar"]));
+    let log = seen["logs"][0].as_str().unwrap();
+    assert!(log.contains("</details>\n</script><script>window.ran=1</script>\n<!-- <img"));
+    assert_eq!(seen["injected"], json!([0, 0, 3]));
+    assert_eq!(
+        seen["timeline"],
+        "Workers were busy 53% of the time. \
+         demo :: slow held the run up: it ran alone for the last 3.75 s."
+    );
+    assert_eq!(seen["slowest"], "demo :: slow");
+    assert_eq!(seen["firstRow"], "FAIL");
+    assert_eq!(seen["rowsAfterMore"], 200);
+    assert_eq!(seen["byName"], json!(["PASSdemo :: p/12340.25 s"]));
+    assert_eq!(seen["byLog"], json!(["FAILdemo :: a"]));
+}
+
+fn read_in(chromium: &Path, page: &str) -> Value {
+    let folder = tempfile::tempdir().unwrap();
+    let file = folder.path().join("report.html");
+    std::fs::write(&file, page).unwrap();
+    let output = Command::new(chromium)
+        .args([
+            "--headless",
+            "--disable-gpu",
+            "--disable-quic",
+            "--no-first-run",
+        ])
+        .args([
+            "--disable-background-networking",
+            "--disable-component-update",
+        ])
+        .args([
+            "--disable-sync",
+            "--host-resolver-rules=MAP * ~NOTFOUND",
+            "--dump-dom",
+        ])
+        // Chromium refuses to start as root otherwise.
+        .args(is_owned_by_root(&file).then_some("--no-sandbox"))
+        .arg(format!(
+            "--user-data-dir={}",
+            folder.path().join("profile").display()
+        ))
+        .arg(&file)
+        .output()
+        .unwrap();
+    let dom = String::from_utf8_lossy(&output.stdout);
+    let Some((_, rest)) = dom.split_once("data-seen=\"") else {
+        panic!(
+            "the page did not run: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
+    };
+    let encoded = rest.split('"').next().unwrap();
+    serde_json::from_slice(&BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
+}
+
+#[cfg(unix)]
+fn is_owned_by_root(file: &Path) -> bool {
+    std::os::unix::fs::MetadataExt::uid(&file.metadata().unwrap()) == 0
+}
+
+#[cfg(not(unix))]
+fn is_owned_by_root(_: &Path) -> bool {
+    false
+}

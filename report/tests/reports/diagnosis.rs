@@ -1,0 +1,115 @@
+use floodlit_report::{Diagnosis, RunLine};
+
+use crate::support::{next_line_error, shell_log};
+
+fn rows(stderr: &str) -> Vec<String> {
+    let diagnosis = Diagnosis::of(&shell_log(stderr));
+    let rows = diagnosis.mismatches[0].rows().into_iter();
+    rows.map(|(label, text)| format!("{label}: {text}"))
+        .collect()
+}
+
+#[test]
+fn every_shells_log_gives_the_run_line_and_the_check() {
+    let error = next_line_error(r"C:\src\menu.txt", "add salt", "add sugar");
+    let bash = |first: &str, second: &str| {
+        format!(
+            "Exit Code: 1\n\nCommand Output (stderr):\n--\n{first}\n+ true\n\
+             {second}\n+ cook\n+ FileCheck menu\n{error}\n--\n"
+        )
+    };
+    for log in [
+        shell_log(&error),
+        bash(
+            "true # RUN: at line 1",
+            "cook | FileCheck menu # RUN: at line 2",
+        ),
+        bash(
+            "RUN: at line 1: true",
+            "RUN: at line 2: cook | FileCheck menu",
+        ),
+    ] {
+        let diagnosis = Diagnosis::of(&log);
+        let command = "cook | FileCheck menu".into();
+        assert_eq!(diagnosis.run_line, Some(RunLine { line: 2, command }));
+        assert_eq!(diagnosis.error, None);
+        let check = &diagnosis.mismatches[0];
+        assert_eq!((check.file.as_str(), check.line), (r"C:\src\menu.txt", 7));
+        assert_eq!(
+            check.rows(),
+            [("expected", "add salt"), ("found", "add sugar")]
+        );
+    }
+}
+
+#[test]
+fn each_kind_of_check_shows_the_line_that_matters() {
+    let guess = "<stdin>:9:1: note: possible intended match here\nadd malt\n^\nInput was:";
+    let next = next_line_error("m", "add salt", "stir").replace("Input was:", guess);
+    assert_eq!(
+        rows(&next),
+        ["expected: add salt", "found: stir", "closest: add malt"]
+    );
+
+    let excluded = "m:3:9: error: A-NOT: excluded string found in input\n// A-NOT: nut\n^\n\
+        <stdin>:4:5: note: found here\nadd nutmeg\n^~~";
+    assert_eq!(rows(excluded), ["excluded: nut", "found: add nutmeg"]);
+
+    let absent = "m:3:9: error: A-COUNT: expected string not found in input (2 out of 2)\n\
+        # A-COUNT-2: egg\n^\n<stdin>:4:5: note: scanning from here\none egg\n^";
+    assert_eq!(
+        rows(absent),
+        [
+            "expected: egg",
+            "found: (nothing like it)",
+            "after: one egg"
+        ]
+    );
+}
+
+#[test]
+fn a_tools_own_failure_outranks_filechecks_echo_of_it() {
+    let error = |stderr: &str| Diagnosis::of(&shell_log(stderr)).error.unwrap();
+    let empty = "FileCheck error: '<stdin>' is empty.";
+    assert_eq!(
+        error(&format!("{empty}\ncook: error: no pan")),
+        "cook: error: no pan"
+    );
+    let mismatch = next_line_error("m", "a", "b");
+    assert_eq!(
+        error(&format!("LLVM ERROR: fire\n{mismatch}")),
+        "LLVM ERROR: fire"
+    );
+    assert_eq!(error("nothing useful"), "Exit code 1");
+}
+
+#[test]
+fn text_that_filecheck_quotes_is_not_a_crash() {
+    let log = shell_log(&next_line_error("m", "LLVM ERROR: a", "LLVM ERROR: b"));
+    assert_eq!(Diagnosis::of(&log).error, None);
+}
+
+#[test]
+fn failures_without_a_check_have_a_cause_too() {
+    let error = |log: &str| Diagnosis::of(log).error.unwrap();
+    let timeout = "Exit Code: -9\nTimeout: Reached timeout of 3 seconds\n\n";
+    assert_eq!(error(timeout), "Reached timeout of 3 seconds");
+    assert_eq!(
+        error("Exit Code: 0\n\n"),
+        "Passed, but is marked as expected to fail"
+    );
+    assert_eq!(error("Test has no 'RUN:' line"), "Test has no 'RUN:' line");
+    assert_eq!(
+        error("Traceback (most recent call last):\n  x\nKeyError: 1\n"),
+        "KeyError: 1"
+    );
+}
+
+#[test]
+fn a_log_cut_anywhere_is_read_without_panic() {
+    let log = shell_log(&next_line_error("é", "é", "è"));
+    for (at, _) in log.char_indices() {
+        assert!(Diagnosis::of(&log[..at]).mismatches.len() <= 1);
+        assert!(Diagnosis::of(&log[at..]).mismatches.len() <= 1);
+    }
+}

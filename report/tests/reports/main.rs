@@ -1,0 +1,10 @@
+//! Each report, read back as its consumer would read it.
+
+mod browser;
+mod change;
+mod console;
+mod diagnosis;
+mod json;
+mod junit;
+mod markdown;
+mod support;
