@@ -1,0 +1,299 @@
+//! What is at a path now, in the terms that cached results are recorded in.
+
+mod resolve;
+mod stamp;
+
+use std::collections::BTreeMap;
+use std::fs::{self, File, Metadata};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
+
+use floodlit_proto::{Input, Kind, Sha256, sha256, sha256_of_reader, text};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+pub use resolve::{Node, Resolved, resolve};
+pub use stamp::Stamp;
+
+/// A smaller file is hashed about as fast as its stamp is looked up.
+const WORTH_REMEMBERING: u64 = 128 * 1024;
+
+/// How much of a path matters.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Depth {
+    /// Its type, mode and size.
+    Look,
+    /// Also a file's content, or a folder's names.
+    Read,
+}
+
+/// A hash that stands for as long as the file keeps this stamp.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct KnownHash {
+    pub path: String,
+    pub stamp: Stamp,
+    pub sha256: Sha256,
+}
+
+/// Locked while its file is hashed, so that threads which want one compiler hash it once.
+type HashSlot = Arc<Mutex<Option<(Stamp, Sha256)>>>;
+
+/// Describes paths, hashing each version of a large file once.
+#[derive(Default)]
+pub struct Files {
+    hashes: Mutex<FxHashMap<String, HashSlot>>,
+    learned: Mutex<Vec<KnownHash>>,
+    real_folders: Mutex<FxHashSet<PathBuf>>,
+}
+
+impl Files {
+    /// Starts from the hashes that an earlier run [`learned`](Files::learned).
+    pub fn remembered(known: impl IntoIterator<Item = KnownHash>) -> Files {
+        let slot = |known: KnownHash| {
+            let hash = Some((known.stamp, known.sha256));
+            (known.path, Arc::new(Mutex::new(hash)))
+        };
+        Files {
+            hashes: Mutex::new(known.into_iter().map(slot).collect()),
+            ..Files::default()
+        }
+    }
+
+    /// Takes the hashes of large files that were computed since the last call.
+    pub fn learned(&self) -> Vec<KnownHash> {
+        std::mem::take(&mut lock(&self.learned))
+    }
+
+    /// What is at `path` itself: a link is not followed. Fails if its content is wanted and cannot
+    /// be read, or changes meanwhile.
+    pub fn describe(&self, path: &str, depth: Depth) -> io::Result<Input> {
+        let os_path = text::to_path(path);
+        self.describe_found(path, &fs::symlink_metadata(os_path), depth)
+    }
+
+    /// [`describe`](Files::describe), for a caller that has just looked at the path.
+    pub fn describe_found(
+        &self,
+        path: &str,
+        found: &io::Result<Metadata>,
+        depth: Depth,
+    ) -> io::Result<Input> {
+        let mut input = Input {
+            path: path.to_owned(),
+            ..Input::default()
+        };
+        input.set_kind(kind_of(found));
+        let Ok(metadata) = found else {
+            return Ok(input);
+        };
+        match input.kind() {
+            Kind::File => {
+                input.mode = stamp::mode(metadata);
+                input.size = metadata.len();
+                if depth == Depth::Read {
+                    input.sha256 = self.hash_file(path, Stamp::of(metadata))?.to_vec();
+                }
+            }
+            Kind::Folder => {
+                input.mode = stamp::mode(metadata);
+                if depth == Depth::Read {
+                    input.sha256 = hash_listing(&text::to_path(path))?.to_vec();
+                }
+            }
+            Kind::Link => input.target = text::from_os(fs::read_link(text::to_path(path))?),
+            Kind::Absent | Kind::Other => {}
+        }
+        Ok(input)
+    }
+
+    /// Whether this machine has now what `input` records.
+    pub fn holds(&self, input: &Input) -> bool {
+        let path = text::to_path(&input.path);
+        let found = fs::symlink_metadata(&path);
+        let kind = kind_of(&found);
+        if kind != input.kind() {
+            return false;
+        }
+        if kind == Kind::Absent {
+            return true;
+        }
+        // Another size settles it without hashing.
+        if kind == Kind::File && found.as_ref().is_ok_and(|file| file.len() != input.size) {
+            return false;
+        }
+        path.parent().is_none_or(|above| self.is_real_folder(above))
+            && self
+                .describe_found(&input.path, &found, Depth::of(input))
+                .is_ok_and(|now| now == *input)
+    }
+
+    /// Adds what opening the absolute `path` would touch: each link on the way, and what is at the
+    /// end. Returns the path at the end.
+    pub fn collect(
+        &self,
+        path: &Path,
+        depth: Depth,
+        inputs: &mut BTreeMap<String, Input>,
+    ) -> io::Result<PathBuf> {
+        let resolved = resolve(path, true, Node::at);
+        let end = resolved.whole_path();
+        let crossed = resolved.crossed.iter().map(|path| (path, Depth::Look));
+        for (path, depth) in crossed.chain([(&end, depth)]) {
+            let path = text::from_os(path);
+            if inputs.get(&path).is_none_or(|had| Depth::of(had) < depth) {
+                let input = self.describe(&path, depth)?;
+                inputs.insert(path, input);
+            }
+        }
+        Ok(end)
+    }
+
+    /// Whether neither `folder` nor any above it is a link.
+    fn is_real_folder(&self, folder: &Path) -> bool {
+        if lock(&self.real_folders).contains(folder) {
+            return true;
+        }
+        let real = fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir())
+            && folder.parent().is_none_or(|up| self.is_real_folder(up));
+        if real {
+            lock(&self.real_folders).insert(folder.to_owned());
+        }
+        real
+    }
+
+    fn hash_file(&self, path: &str, stamp: Stamp) -> io::Result<Sha256> {
+        if stamp.size < WORTH_REMEMBERING {
+            return read_hash(path, stamp);
+        }
+        let slot = Arc::clone(lock(&self.hashes).entry(path.to_owned()).or_default());
+        let mut known = lock(&slot);
+        if let Some((known_stamp, hash)) = *known
+            && known_stamp == stamp
+        {
+            return Ok(hash);
+        }
+        let trusted = !stamp.is_racy(SystemTime::now());
+        let sha256 = read_hash(path, stamp)?;
+        if trusted {
+            *known = Some((stamp, sha256));
+            let path = path.to_owned();
+            lock(&self.learned).push(KnownHash {
+                path,
+                stamp,
+                sha256,
+            });
+        }
+        Ok(sha256)
+    }
+}
+
+impl Depth {
+    /// The depth that `input` was described to.
+    pub fn of(input: &Input) -> Depth {
+        if input.sha256.is_empty() {
+            Depth::Look
+        } else {
+            Depth::Read
+        }
+    }
+}
+
+/// No code panics under these locks, and what they guard is only ever added to.
+fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+pub fn kind_of(found: &io::Result<Metadata>) -> Kind {
+    match found {
+        Ok(metadata) if metadata.is_file() => Kind::File,
+        Ok(metadata) if metadata.is_dir() => Kind::Folder,
+        Ok(metadata) if metadata.is_symlink() => Kind::Link,
+        Err(error) if matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {
+            Kind::Absent
+        }
+        _ => Kind::Other,
+    }
+}
+
+fn read_hash(path: &str, stamp: Stamp) -> io::Result<Sha256> {
+    let file = File::open(text::to_path(path))?;
+    let (hash, _) = sha256_of_reader(&file)?;
+    if Stamp::of(&file.metadata()?) != stamp {
+        return Err(io::Error::other("it changed while it was read"));
+    }
+    Ok(hash)
+}
+
+/// A listing gives each entry's type as well as its name.
+fn hash_listing(folder: &Path) -> io::Result<Sha256> {
+    let mut entries = Vec::new();
+    for entry in fs::read_dir(folder)? {
+        let entry = entry?;
+        let kind = entry.file_type()?;
+        let mut line = entry.file_name().into_encoded_bytes();
+        line.extend([0, kind.is_file() as u8, kind.is_dir() as u8]);
+        entries.push(line);
+    }
+    entries.sort();
+    Ok(sha256(&entries.concat()))
+}
+
+#[cfg(all(test, unix))]
+mod tests {
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+
+    fn collected(files: &Files, path: &Path) -> Vec<Input> {
+        let mut inputs = BTreeMap::new();
+        files.collect(path, Depth::Read, &mut inputs).unwrap();
+        inputs.into_values().collect()
+    }
+
+    #[test]
+    fn an_edit_that_keeps_size_and_time_is_seen() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("tool");
+        fs::write(&path, vec![1; WORTH_REMEMBERING as usize]).unwrap();
+        let modified = fs::metadata(&path).unwrap().modified().unwrap();
+        let files = Files::default();
+        let inputs = collected(&files, &path);
+        assert!(inputs.iter().all(|input| files.holds(input)));
+
+        fs::write(&path, vec![2; WORTH_REMEMBERING as usize]).unwrap();
+        File::open(&path).unwrap().set_modified(modified).unwrap();
+        assert!(!inputs.iter().all(|input| files.holds(input)));
+    }
+
+    #[test]
+    fn a_moved_link_is_seen_though_the_content_is_the_same() {
+        let folder = tempfile::tempdir().unwrap();
+        for name in ["a", "b"] {
+            fs::create_dir(folder.path().join(name)).unwrap();
+            fs::write(folder.path().join(name).join("file"), "same").unwrap();
+        }
+        let link = folder.path().join("link");
+        symlink("a", &link).unwrap();
+        let inputs = collected(&Files::default(), &link.join("file"));
+
+        fs::remove_file(&link).unwrap();
+        symlink("b", &link).unwrap();
+        let files = Files::default();
+        let broken: Vec<_> = inputs.iter().filter(|input| !files.holds(input)).collect();
+        assert_eq!(broken.len(), 1);
+        assert_eq!(broken[0].target, "a");
+    }
+
+    #[test]
+    fn an_absent_path_holds_until_it_appears() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("missing/file");
+        let files = Files::default();
+        let inputs = collected(&files, &path);
+        fs::create_dir(folder.path().join("missing")).unwrap();
+        assert!(inputs.iter().all(|input| files.holds(input)));
+        fs::write(&path, "").unwrap();
+        assert!(!inputs.iter().all(|input| files.holds(input)));
+    }
+}
