@@ -1,6 +1,6 @@
 //! Why one test failed, as far as its log says.
 
-use super::log::{RunLine, header, last_step};
+use super::log::{RunLine, bash_stdout, header, last_step};
 use super::mismatch::{self, LINE_LIMIT, Mismatch};
 use crate::text::one_line;
 
@@ -64,6 +64,10 @@ impl Diagnosis {
             diagnosis.quote(&lines[at + 1..]);
         } else if let Some(code) = exit_code {
             diagnosis.error = Some(format!("Exit code {}", one_line(code, 20)));
+            if lines.is_empty() {
+                lines = bash_stdout(log);
+                lines.drain(..lines.len().saturating_sub(EXCERPT_LINES));
+            }
             diagnosis.quote(&lines);
         } else if let Some(at) = lines.iter().position(|line| line.ends_with(": Failure")) {
             diagnosis.blame(lines[at]);

@@ -21,7 +21,7 @@ pub(super) struct LastStep<'a> {
 }
 
 pub(super) fn last_step(log: &str) -> LastStep<'_> {
-    let is_internal_shell = log.contains("\n# executed command: ");
+    let is_internal_shell = is_from_internal_shell(log);
     let (run_line, offset, rest) = match last_marker(log, is_internal_shell) {
         Some((run_line, offset, rest)) => (Some(run_line), offset, rest),
         None => (None, 0, log),
@@ -44,6 +44,20 @@ pub(super) fn last_step(log: &str) -> LastStep<'_> {
 pub(super) fn header<'a>(log: &'a str, name: &str) -> Option<&'a str> {
     let mut opening = log.lines().take(2);
     opening.find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
+}
+
+/// What a script printed on stdout under bash, where nothing says which command printed it.
+pub(super) fn bash_stdout(log: &str) -> Vec<&str> {
+    if is_from_internal_shell(log) {
+        return Vec::new();
+    }
+    let section = log.lines().skip_while(|l| *l != "Command Output (stdout):");
+    let lines = section.skip(2).take_while(|line| *line != "--");
+    lines.filter(|line| !line.trim().is_empty()).collect()
+}
+
+fn is_from_internal_shell(log: &str) -> bool {
+    log.contains("\n# executed command: ")
 }
 
 /// The command that lit's GoogleTest format gives for running one case.

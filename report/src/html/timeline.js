@@ -46,7 +46,7 @@ function showTimeline(section, tests) {
     const box = (test, row, leastWidth) => {
       const width = tests.time[test] * perMillisecond;
       const drawn = Math.max(width > 4 ? width - 1 : width, leastWidth);
-      pen.fillRect(left + tests.start[test] * perMillisecond, row * rowHeight, drawn, rowHeight * 0.85);
+      pen.fillRect(left + tests.start[test] * perMillisecond, row * rowHeight, drawn, Math.floor(rowHeight * 0.85));
     };
     lanes.forEach((lane, row) => {
       pen.fillStyle = muted;

@@ -47,7 +47,8 @@ pub(super) fn prose(line: &str) -> String {
             && line[..at].ends_with(char::is_alphanumeric)
             && line[at + 1..].starts_with(char::is_alphanumeric);
         let is_markup = "\\`*_[]<>&~|#$".contains(c) && !in_word;
-        let opens_block = at_start && ("-+=.)".contains(c) || line.starts_with("::"));
+        let is_colon_mark = line.starts_with("::") || line.starts_with(":-");
+        let opens_block = at_start && ("-+=.)".contains(c) || is_colon_mark);
         if is_markup || (opens_block && c.is_ascii_punctuation()) {
             safe.push('\\');
         }

@@ -106,6 +106,13 @@ fn failures_without_a_check_have_a_cause_too() {
 }
 
 #[test]
+fn under_bash_a_silent_failure_shows_the_end_of_stdout() {
+    let log = "Exit Code: 1\n\nCommand Output (stdout):\n--\n-a\n+b\n\n--\n\
+        Command Output (stderr):\n--\ndiff x y # RUN: at line 1\n+ diff x y\n\n--\n";
+    assert_eq!(Diagnosis::of(log).excerpt, ["-a", "+b"]);
+}
+
+#[test]
 fn a_log_cut_anywhere_is_read_without_panic() {
     let log = shell_log(&next_line_error("é", "é", "è"));
     for (at, _) in log.char_indices() {
