@@ -1,1 +1,17 @@
 //! What is remembered: blobs, cached results and history.
+//!
+//! [`Files`] says what is at a path now. [`Keys`] turns a job into a [`Key`], which leads in
+//! [`Results`] to a few [`Pass`]es, each standing while its [`Inputs`] hold. [`History`] has each
+//! test's [`Past`] and the [`Trace`] of its last pass, in a file of its own.
+
+mod database;
+mod files;
+mod history;
+mod key;
+mod results;
+
+pub use files::{Depth, Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve};
+pub use database::{Content, StoreError};
+pub use history::{History, NewTrace, Past, Sighting, Trace};
+pub use key::{Key, KeyParts, Keys, Roots, Variables};
+pub use results::{InputDigests, Inputs, Pass, Results};

@@ -1,0 +1,246 @@
+//! A cache key: all that can change a verdict, apart from the files that the test reads.
+
+mod machine;
+mod roots;
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use floodlit_proto::{Job, Message, Sha256, sha256};
+
+pub use roots::Roots;
+
+/// They tell one terminal or login from the next. Whether they are set is still part of a key.
+const KEYED_BY_NAME_ONLY: [&str; 11] = [
+    "OLDPWD",
+    "SHLVL",
+    "SSH_AUTH_SOCK",
+    "SSH_CLIENT",
+    "SSH_CONNECTION",
+    "SSH_TTY",
+    "TERM_SESSION_ID",
+    "TMUX_PANE",
+    "WINDOWID",
+    "XDG_SESSION_ID",
+    "_",
+];
+
+#[derive(Clone, Copy, Debug)]
+pub struct Key {
+    pub digest: Sha256,
+    pub parts: KeyParts,
+}
+
+/// Short hashes that tell which part of a key changed. They explain, and decide nothing.
+#[derive(Clone, Copy, PartialEq, Eq, Message)]
+pub struct KeyParts {
+    #[prost(fixed64, tag = "1")]
+    pub commands: u64,
+    #[prost(fixed64, tag = "2")]
+    pub environment: u64,
+    /// The rest of the job, and how its inputs are found.
+    #[prost(fixed64, tag = "3")]
+    pub settings: u64,
+    #[prost(fixed64, tag = "4")]
+    pub machine: u64,
+    #[prost(fixed64, tag = "5")]
+    pub version: u64,
+}
+
+/// Makes the keys of one run.
+#[derive(Clone, Debug)]
+pub struct Keys {
+    machine: Sha256,
+    version: Sha256,
+}
+
+impl Keys {
+    /// Call it before any thread that makes files or processes starts: it reads the umask by
+    /// setting it.
+    pub fn for_this_machine() -> Keys {
+        Keys {
+            machine: sha256(machine::describe().as_bytes()),
+            version: sha256(env!("CARGO_PKG_VERSION").as_bytes()),
+        }
+    }
+
+    /// `declared` keeps passes whose inputs were only guessed from runs that did not ask for them.
+    pub fn key(&self, job: &Job, roots: &Roots, declared: bool) -> Key {
+        // No `..`: a new field of Job must be given a place here.
+        let Job {
+            name,
+            shell,
+            lines,
+            argv,
+            env: _,
+            directory,
+            test_file,
+            scratch_base,
+            pipefail,
+            timeout_seconds,
+            retries,
+            interpreter,
+            dialect,
+            preserve_tmp,
+        } = job;
+
+        let mut commands = Fields::new(roots);
+        commands.texts(lines.iter().flat_map(|line| [&*line.label, &line.command]));
+        commands.texts(argv.iter().map(String::as_str));
+
+        let mut environment = Fields::new(roots);
+        environment.texts(keyed_variables(job).flat_map(|(name, value)| [name, value]));
+
+        let mut settings = Fields::new(roots);
+        settings.texts([name, directory, test_file, scratch_base].map(String::as_str));
+        settings.texts(interpreter.iter().map(String::as_str));
+        settings.bytes(&[*pipefail, *preserve_tmp, declared].map(u8::from));
+        let numbers = [*shell as u32, *timeout_seconds, *retries];
+        settings.bytes(numbers.map(u32::to_le_bytes).as_flattened());
+        settings.bytes(&dialect.unwrap_or_default().encode_to_vec());
+
+        let [commands, environment, settings] = [commands, environment, settings].map(Fields::hash);
+        let all = [commands, environment, settings, self.machine, self.version];
+        Key {
+            digest: sha256(all.as_flattened()),
+            parts: KeyParts {
+                commands: shorten(commands),
+                environment: shorten(environment),
+                settings: shorten(settings),
+                machine: shorten(self.machine),
+                version: shorten(self.version),
+            },
+        }
+    }
+}
+
+/// The names in an environment, each with a hash too short to give its value away.
+#[derive(Clone, PartialEq, Message)]
+pub struct Variables {
+    #[prost(btree_map = "string, uint32", tag = "1")]
+    hashes: BTreeMap<String, u32>,
+}
+
+impl Variables {
+    pub fn of(job: &Job) -> Variables {
+        let hash = |value: &str| u32::from(shorten(sha256(value.as_bytes())) as u16);
+        let hashes = keyed_variables(job).map(|(name, value)| (name.to_owned(), hash(value)));
+        Variables {
+            hashes: hashes.collect(),
+        }
+    }
+
+    /// The names that were added, removed or changed.
+    pub fn differences<'a>(&'a self, other: &'a Variables) -> BTreeSet<&'a str> {
+        let names = self.hashes.keys().chain(other.hashes.keys());
+        let changed = names.filter(|&name| self.hashes.get(name) != other.hashes.get(name));
+        changed.map(String::as_str).collect()
+    }
+}
+
+fn keyed_variables(job: &Job) -> impl Iterator<Item = (&str, &str)> {
+    job.env.iter().map(|(name, value)| {
+        let by_name = KEYED_BY_NAME_ONLY.contains(&name.as_str());
+        (name.as_str(), if by_name { "" } else { value })
+    })
+}
+
+fn shorten(hash: Sha256) -> u64 {
+    u64::from_le_bytes(std::array::from_fn(|at| hash[at]))
+}
+
+/// Encodes values so that no two sequences give the same bytes.
+struct Fields<'a> {
+    roots: &'a Roots,
+    encoded: Vec<u8>,
+}
+
+impl<'a> Fields<'a> {
+    fn new(roots: &'a Roots) -> Fields<'a> {
+        let encoded = Vec::with_capacity(1024);
+        Fields { roots, encoded }
+    }
+
+    fn bytes(&mut self, bytes: &[u8]) {
+        self.encoded.extend((bytes.len() as u64).to_le_bytes());
+        self.encoded.extend(bytes);
+    }
+
+    fn texts<'t>(&mut self, texts: impl IntoIterator<Item = &'t str>) {
+        for text in texts {
+            self.bytes(self.roots.hide(text).as_bytes());
+        }
+        self.encoded.extend(u64::MAX.to_le_bytes());
+    }
+
+    fn hash(self) -> Sha256 {
+        sha256(&self.encoded)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use floodlit_proto::{Dialect, ScriptLine};
+
+    use super::*;
+
+    fn digest(change: impl FnOnce(&mut Job)) -> Sha256 {
+        let mut job = Job::default();
+        change(&mut job);
+        let keys = Keys {
+            machine: [1; 32],
+            version: [2; 32],
+        };
+        keys.key(&job, &Roots::default(), false).digest
+    }
+
+    fn set(name: &str, value: &str) -> Sha256 {
+        digest(|job| job.env = [(name.into(), value.into())].into())
+    }
+
+    #[test]
+    fn every_field_counts_and_none_can_pose_as_another() {
+        let line = |label: &str, command: &str| ScriptLine {
+            label: label.into(),
+            command: command.into(),
+        };
+        let dialect = Dialect {
+            readfile: true,
+            ..Dialect::default()
+        };
+        let digests = [
+            digest(|_| {}),
+            digest(|job| job.name = "a".into()),
+            digest(|job| job.shell = 1),
+            digest(|job| job.lines = vec![line("a", "b")]),
+            digest(|job| job.lines = vec![line("", "ab")]),
+            digest(|job| job.argv = vec!["a".into(), "b".into()]),
+            digest(|job| job.interpreter = vec!["a".into(), "b".into()]),
+            digest(|job| job.directory = "a".into()),
+            digest(|job| job.test_file = "a".into()),
+            digest(|job| job.scratch_base = "a".into()),
+            digest(|job| job.pipefail = true),
+            digest(|job| job.preserve_tmp = true),
+            digest(|job| job.timeout_seconds = 1),
+            digest(|job| job.retries = 1),
+            digest(|job| job.dialect = Some(dialect)),
+            set("a", "b"),
+            set("ab", ""),
+            set("SSH_TTY", "1"),
+        ];
+        assert_eq!(BTreeSet::from(digests).len(), digests.len());
+    }
+
+    #[test]
+    fn only_listed_variables_may_change() {
+        assert_eq!(set("SSH_TTY", "1"), set("SSH_TTY", "2"));
+        assert_ne!(set("TERM", "1"), set("TERM", "2"));
+    }
+
+    #[test]
+    fn the_manual_lists_the_variables() {
+        let manual = include_str!("../../docs/cache.md");
+        for name in KEYED_BY_NAME_ONLY {
+            assert!(manual.contains(&format!("`{name}`")), "{name}");
+        }
+    }
+}

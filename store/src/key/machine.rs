@@ -1,0 +1,100 @@
+//! What a test can learn of this machine without reading a file that is recorded.
+
+use std::env::consts::{ARCH, OS};
+
+pub fn describe() -> String {
+    format!("{OS} {ARCH}\n{}\n{}", processor(), process())
+}
+
+#[cfg(target_os = "linux")]
+fn processor() -> String {
+    use std::io::{BufRead, BufReader};
+
+    let Ok(file) = std::fs::File::open("/proc/cpuinfo") else {
+        return String::new();
+    };
+    first_processor(BufReader::new(file).lines().map_while(Result::ok))
+}
+
+/// The model and the features, without the clock rate and the numbering, which vary.
+#[cfg(target_os = "linux")]
+fn first_processor(lines: impl Iterator<Item = String>) -> String {
+    const FIELDS: [&str; 15] = [
+        "CPU architecture",
+        "CPU implementer",
+        "CPU part",
+        "CPU variant",
+        "Features",
+        "cpu",
+        "cpu family",
+        "facilities",
+        "features",
+        "flags",
+        "isa",
+        "model",
+        "model name",
+        "uarch",
+        "vendor_id",
+    ];
+    let is_kept = |line: &String| {
+        let field = line.split(':').next().unwrap_or_default();
+        FIELDS.contains(&field.trim())
+    };
+    let first = lines.take_while(|line| !line.is_empty());
+    first.filter(is_kept).collect::<Vec<_>>().join("\n")
+}
+
+#[cfg(all(unix, not(target_os = "linux")))]
+fn processor() -> String {
+    let names = ["-i", "hw.model", "machdep.cpu", "hw.optional"];
+    let sysctl = std::process::Command::new("sysctl").args(names).output();
+    String::from_utf8_lossy(&sysctl.map(|output| output.stdout).unwrap_or_default()).into_owned()
+}
+
+#[cfg(windows)]
+fn processor() -> String {
+    std::env::var("PROCESSOR_IDENTIFIER").unwrap_or_default()
+}
+
+/// The kernel, and what tests inherit from this process.
+#[cfg(unix)]
+fn process() -> String {
+    use rustix::fs::Mode;
+    use rustix::process::{Resource, geteuid, getrlimit, umask};
+
+    let mask = umask(Mode::RWXG | Mode::RWXO);
+    umask(mask);
+    let limits = [
+        Resource::Stack,
+        Resource::As,
+        Resource::Data,
+        Resource::Fsize,
+    ];
+    format!(
+        "{:?} root={} umask={:o} {:?}",
+        rustix::system::uname().release(),
+        geteuid().is_root(),
+        mask.bits(),
+        limits.map(|resource| getrlimit(resource).current),
+    )
+}
+
+#[cfg(windows)]
+fn process() -> String {
+    String::new()
+}
+
+#[cfg(all(test, target_os = "linux"))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn features_count_and_the_clock_does_not() {
+        let describe = |clock: &str, flags: &str| {
+            let text = format!("processor\t: 0\ncpu MHz\t\t: {clock}\nflags\t\t: {flags}\n");
+            first_processor(text.lines().map(String::from))
+        };
+        assert_eq!(describe("800", "sse"), describe("3000", "sse"));
+        assert_ne!(describe("800", "sse"), describe("800", "sse avx"));
+    }
+}

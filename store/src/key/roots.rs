@@ -1,0 +1,121 @@
+//! Leaving a checkout's place out of keys and inputs, so that other checkouts share its passes.
+
+use std::borrow::Cow;
+use std::path::{Path, PathBuf};
+
+use floodlit_proto::{Input, InputSet, Kind, text};
+
+/// Followed by a root's number. No path, command or variable can hold it.
+const MARK: char = '\0';
+
+/// The folders whose place does not matter. With none, every path stands as it is.
+#[derive(Clone, Debug, Default)]
+pub struct Roots {
+    /// Each with its mark, the longest first, since one may lie in another.
+    roots: Vec<(String, String)>,
+}
+
+impl Roots {
+    /// Every checkout must list its folders in the same order, such as source tree, build tree.
+    pub fn new(folders: &[PathBuf]) -> Roots {
+        let numbered = folders.iter().enumerate();
+        let mut roots: Vec<(String, String)> = numbered
+            .filter(|(_, folder)| folder.parent().is_some())
+            .map(|(number, folder)| (text::from_os(folder), format!("{MARK}{number}{MARK}")))
+            .collect();
+        roots.sort_by_key(|(root, _)| std::cmp::Reverse(root.len()));
+        Roots { roots }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.roots.is_empty()
+    }
+
+    /// Puts marks in place of the roots.
+    pub fn hide<'a>(&self, text: &'a str) -> Cow<'a, str> {
+        let mut text = Cow::Borrowed(text);
+        for (root, mark) in &self.roots {
+            if text.contains(root) {
+                text = Cow::Owned(replace_whole_names(&text, root, mark));
+            }
+        }
+        text
+    }
+
+    /// Puts this checkout's roots in place of the marks.
+    pub fn show(&self, text: String) -> String {
+        let roots = self.roots.iter();
+        roots.fold(text, |text, (root, mark)| text.replace(mark, root))
+    }
+
+    /// Also leaves out the folders above a root that were only passed through.
+    pub fn hide_inputs(&self, set: &InputSet) -> InputSet {
+        let kept = set.inputs.iter().filter(|input| !self.leads_to_root(input));
+        let hidden = kept.map(|input| Input {
+            path: self.hide(&input.path).into_owned(),
+            target: self.hide(&input.target).into_owned(),
+            ..input.clone()
+        });
+        InputSet {
+            inputs: hidden.collect(),
+        }
+    }
+
+    pub fn show_inputs(&self, mut set: InputSet) -> InputSet {
+        for input in &mut set.inputs {
+            input.path = self.show(std::mem::take(&mut input.path));
+            input.target = self.show(std::mem::take(&mut input.target));
+        }
+        set
+    }
+
+    fn leads_to_root(&self, input: &Input) -> bool {
+        let is_inside = |path: &str, folder: &str| Path::new(path).starts_with(folder);
+        let mut roots = self.roots.iter().map(|(root, _)| root);
+        input.kind() == Kind::Folder
+            && input.sha256.is_empty()
+            && roots.clone().any(|root| is_inside(root, &input.path))
+            && !roots.any(|root| is_inside(&input.path, root))
+    }
+}
+
+/// `/src` is not a root in `/src2/a`.
+fn replace_whole_names(text: &str, root: &str, mark: &str) -> String {
+    let continues_name = |next: char| next.is_alphanumeric() || "._-+@~".contains(next);
+    let mut pieces = text.split(root);
+    let mut replaced = pieces.next().unwrap_or_default().to_owned();
+    for piece in pieces {
+        let is_whole = !piece.starts_with(continues_name);
+        replaced.extend([if is_whole { mark } else { root }, piece]);
+    }
+    replaced
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_moves_to_another_checkout() {
+        let here = Roots::new(&["/a/src".into(), "/a/src/build".into()]);
+        let there = Roots::new(&["/b".into(), "/out".into()]);
+        let hidden = here.hide("/a/src/build/opt -I/a/src /a/src2/x '/a/src/t.ll'");
+        let moved = there.show(hidden.into_owned());
+        assert_eq!(moved, "/out/opt -I/b /a/src2/x '/b/t.ll'");
+    }
+
+    #[test]
+    fn a_folder_above_a_root_counts_only_if_it_was_listed() {
+        let folder = |path: &str, listed: bool| Input {
+            path: path.into(),
+            kind: Kind::Folder.into(),
+            sha256: vec![1; 32 * usize::from(listed)],
+            ..Input::default()
+        };
+        let roots = Roots::new(&["/home/a/src".into()]);
+        let kept = vec![folder("/home/a", true), folder("/home/a/src", false)];
+        let inputs = [vec![folder("/home", false)], kept.clone()].concat();
+        let hidden = roots.hide_inputs(&InputSet { inputs });
+        assert_eq!(roots.show_inputs(hidden).inputs, kept);
+    }
+}

@@ -1,0 +1,276 @@
+//! Cached passes: a key leads to a few passes, each with the inputs that it was seen to read.
+
+use std::path::Path;
+
+use floodlit_proto::{InputSet, Message, Sha256, Shortcuts, sha256};
+use rusqlite::{Connection, Row};
+
+use crate::database::{
+    Content, Database, Layout, StoreError, now, number, remove_rows, shrink, used_bytes,
+};
+
+const LAYOUT: Layout = Layout {
+    file_name: "results.sqlite",
+    version: 1,
+    tables: "
+        CREATE TABLE passes (
+            key BLOB NOT NULL,
+            own BLOB NOT NULL,
+            shared BLOB NOT NULL,
+            used_at INTEGER NOT NULL,
+            checksum BLOB NOT NULL,
+            details BLOB NOT NULL,
+            UNIQUE (key, own, shared)
+        );",
+};
+
+/// Enough to switch among a few branches or builds.
+const PASSES_PER_KEY: u32 = 4;
+
+/// A hit is written down only if the last use was longer ago, so that most runs write nothing.
+const USE_PRECISION_SECONDS: i64 = 3600;
+
+const COLUMNS: &str = "key, own, shared, used_at, checksum, details";
+
+/// The two halves of what a test read, by the digests of their [`InputSet`]s.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct InputDigests {
+    pub own: Sha256,
+    pub shared: Sha256,
+}
+
+/// The two halves of what a test read, ready to be stored.
+#[derive(Clone, Debug)]
+pub struct Inputs {
+    pub own: Content,
+    pub shared: Content,
+}
+
+impl Inputs {
+    pub fn of(own: &InputSet, shared: &InputSet) -> Inputs {
+        Inputs {
+            own: Content::of(own),
+            shared: Content::of(shared),
+        }
+    }
+
+    pub fn digests(&self) -> InputDigests {
+        InputDigests {
+            own: self.own.digest,
+            shared: self.shared.digest,
+        }
+    }
+}
+
+#[derive(Clone, PartialEq, Message)]
+struct Details {
+    #[prost(double, tag = "1")]
+    elapsed_seconds: f64,
+    #[prost(message, optional, tag = "2")]
+    used: Option<Shortcuts>,
+    #[prost(bytes = "vec", tag = "3")]
+    zstd_output: Vec<u8>,
+}
+
+/// A pass that stands if its inputs still hold.
+#[derive(Clone, Debug)]
+pub struct Pass {
+    pub inputs: InputDigests,
+    key: Sha256,
+    used_at: i64,
+    details: Details,
+}
+
+impl Pass {
+    pub fn elapsed_seconds(&self) -> f64 {
+        self.details.elapsed_seconds
+    }
+
+    pub fn shortcuts(&self) -> Shortcuts {
+        self.details.used.unwrap_or_default()
+    }
+
+    pub fn output(&self) -> String {
+        let bytes = zstd::decode_all(&*self.details.zstd_output).unwrap_or_default();
+        String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// From a row's id and [`COLUMNS`]. `None` if it is damaged.
+    fn from_row(row: &Row) -> Option<Pass> {
+        let key = row.get(1).ok()?;
+        let inputs = InputDigests {
+            own: row.get(2).ok()?,
+            shared: row.get(3).ok()?,
+        };
+        let details = row.get_ref(6).ok()?.as_blob().ok()?;
+        if row.get(5) != Ok(checksum(&key, inputs, details)) {
+            return None;
+        }
+        Some(Pass {
+            inputs,
+            key,
+            used_at: row.get(4).ok()?,
+            details: Details::decode(details).ok()?,
+        })
+    }
+}
+
+fn checksum(key: &Sha256, inputs: InputDigests, details: &[u8]) -> Sha256 {
+    sha256(&[key, &inputs.own, &inputs.shared, details].concat())
+}
+
+/// The cache of passes. Writes wait for [`Results::flush`] or [`Results::close`].
+pub struct Results {
+    database: Database,
+}
+
+impl Results {
+    pub fn open(folder: &Path) -> Result<Results, StoreError> {
+        Database::open(folder, &LAYOUT).map(|database| Results { database })
+    }
+
+    /// The undamaged passes of `key`, the last used first.
+    pub fn passes(&self, key: &Sha256) -> Vec<Pass> {
+        let passes = self.database.read(|connection| {
+            connection
+                .prepare_cached(
+                    "SELECT rowid, key, own, shared, used_at, checksum, details
+                     FROM passes WHERE key = ? ORDER BY used_at DESC, rowid DESC",
+                )?
+                .query_map([key], |row| Ok(Pass::from_row(row)))?
+                .filter_map(Result::transpose)
+                .collect::<rusqlite::Result<Vec<Pass>>>()
+        });
+        let mut passes = passes.unwrap_or_default();
+        // A damaged index could lead to the row of another key.
+        passes.retain(|pass| pass.key == *key);
+        passes
+    }
+
+    /// `None` if it is missing or damaged.
+    pub fn input_set(&self, digest: &Sha256) -> Option<InputSet> {
+        self.database.content(digest)
+    }
+
+    pub fn add(&self, key: Sha256, inputs: &Inputs, seconds: f64, used: Shortcuts, output: String) {
+        let digests = inputs.digests();
+        let insert = move |connection: &Connection| {
+            let details = Details {
+                elapsed_seconds: seconds,
+                used: Some(used),
+                zstd_output: zstd::bulk::compress(output.as_bytes(), 1).unwrap_or_default(),
+            };
+            let details = details.encode_to_vec();
+            let sum = checksum(&key, digests, &details);
+            connection
+                .prepare_cached("INSERT OR REPLACE INTO passes VALUES (?, ?, ?, ?, ?, ?)")?
+                .execute((key, digests.own, digests.shared, now(), sum, details))?;
+            connection
+                .prepare_cached(
+                    "DELETE FROM passes WHERE rowid IN (
+                         SELECT rowid FROM passes WHERE key = ?
+                         ORDER BY used_at DESC, rowid DESC LIMIT -1 OFFSET ?)",
+                )?
+                .execute((key, PASSES_PER_KEY))
+                .map(drop)
+        };
+        self.database
+            .write_later(&[&inputs.own, &inputs.shared], insert);
+    }
+
+    /// Notes a hit, which keeps the pass from being evicted.
+    pub fn mark_used(&self, pass: &Pass) {
+        let (now, key, inputs) = (now(), pass.key, pass.inputs);
+        if now.saturating_sub(pass.used_at) < USE_PRECISION_SECONDS {
+            return;
+        }
+        self.database.write_later(&[], move |connection| {
+            connection
+                .prepare_cached(
+                    "UPDATE passes SET used_at = ? WHERE key = ? AND own = ? AND shared = ?",
+                )?
+                .execute((now, key, inputs.own, inputs.shared))
+                .map(drop)
+        });
+    }
+
+    /// Drops every pass of a key that has been seen to fail.
+    pub fn forget(&self, key: Sha256) {
+        self.database.write_later(&[], move |connection| {
+            let mut delete = connection.prepare_cached("DELETE FROM passes WHERE key = ?")?;
+            delete.execute([key]).map(drop)
+        });
+    }
+
+    pub fn flush(&self) {
+        self.database.flush();
+    }
+
+    pub fn count(&self) -> u64 {
+        self.database.count("passes")
+    }
+
+    pub fn bytes(&self) -> u64 {
+        self.database.bytes()
+    }
+
+    /// Removes inputs that no pass names. If more than `max_bytes` remain, evicts the passes that
+    /// were used longest ago, with room to spare. Returns how many were evicted.
+    pub fn collect_garbage(&self, max_bytes: u64) -> u64 {
+        let evicted = self.database.write(|connection| {
+            let mut evicted = 0;
+            remove_unused_inputs(connection)?;
+            let goal = max_bytes / 5 * 4;
+            let mut bytes = used_bytes(connection)?;
+            while bytes > goal && (evicted > 0 || bytes > max_bytes) {
+                let count = number(connection, "SELECT count(*) FROM passes")?;
+                if count == 0 {
+                    break;
+                }
+                let share = ((bytes - goal) as f64 / bytes as f64).max(0.05);
+                evicted += connection.execute(
+                    "DELETE FROM passes WHERE rowid IN (
+                         SELECT rowid FROM passes ORDER BY used_at, rowid LIMIT ?)",
+                    [(count as f64 * share).ceil() as i64],
+                )? as u64;
+                remove_unused_inputs(connection)?;
+                bytes = used_bytes(connection)?;
+            }
+            shrink(connection)?;
+            Ok(evicted)
+        });
+        evicted.unwrap_or(0)
+    }
+
+    /// Checks every entry, removes those that are damaged, and returns how many passes were lost.
+    pub fn verify(&self) -> u64 {
+        self.database.remove_damaged_contents();
+        let removed = self.database.write(|connection| {
+            let is_sound = |row: &Row| Pass::from_row(row).is_some();
+            let damaged = remove_rows(connection, "passes", COLUMNS, is_sound)?;
+            let without_inputs = connection.execute(
+                "DELETE FROM passes WHERE own NOT IN (SELECT digest FROM contents)
+                 OR shared NOT IN (SELECT digest FROM contents)",
+                [],
+            )?;
+            Ok(damaged + without_inputs as u64)
+        });
+        removed.unwrap_or(0)
+    }
+
+    /// Flushes, and says what went wrong since the file was opened.
+    pub fn close(self) -> Result<(), StoreError> {
+        self.database.close()
+    }
+}
+
+fn remove_unused_inputs(connection: &Connection) -> rusqlite::Result<usize> {
+    connection.execute(
+        "DELETE FROM contents
+         WHERE digest NOT IN (SELECT own FROM passes UNION SELECT shared FROM passes)",
+        [],
+    )
+}
+
+#[cfg(test)]
+mod tests;
