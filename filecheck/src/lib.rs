@@ -1,43 +1,41 @@
-//! LLVM's FileCheck as a library.
+//! LLVM's FileCheck as a library: bytes in, verdict and diagnostics out.
+//!
+//! There are two ways in. [`main`] is the whole program, with LLVM's messages. [`StandIn`] replaces
+//! a FileCheck process during a test run, and only ever says yes or "ask the real one";
+//! [`known_llvm_major`] and [`PROBES`] decide which binaries it may replace.
+//!
+//! Both work in the same steps:
+//!
+//! 1. `flags` reads the command line into `Options`.
+//! 2. A `Script` is parsed from the check file. `directive` finds its lines, and `pattern` makes
+//!    each into fixed text or a regex with holes, helped by `numeric` and `variables`.
+//! 3. The `Checker` applies the rules of order and position. It has the `Matcher` find each pattern
+//!    in the `Input`, through `regex` where it must.
+//! 4. The checker tells an `Observer` of every search. The program's, in `report`, writes the
+//!    messages and the annotated input. The stand-in's does nothing.
+//!
+//! A place in a check file is passed around as a slice of its text.
 
-/// `floodlit filecheck`: the whole program. Returns the exit code.
-pub fn main(_args: Vec<std::ffi::OsString>) -> u8 {
-    eprintln!("error: this build has no checker");
-    2
-}
+mod checker;
+mod cli;
+mod defines;
+mod diagnostic;
+mod directive;
+mod flags;
+mod input;
+mod matcher;
+mod numeric;
+mod options;
+mod pattern;
+mod probes;
+mod regex;
+mod report;
+mod script;
+mod stand_in;
+mod text;
+mod variables;
+mod words;
 
-/// The in-process stand-in for FileCheck, which may only say yes.
-pub struct StandIn {
-    check_file: Vec<u8>,
-}
-
-impl StandIn {
-    pub fn new(_args: &[&[u8]], _filecheck_opts: Option<&[u8]>, _llvm_major: u32) -> Option<Self> {
-        None
-    }
-
-    pub fn check_file(&self) -> &[u8] {
-        &self.check_file
-    }
-
-    pub fn input_file(&self) -> Option<&[u8]> {
-        None
-    }
-
-    pub fn passes(&self, _check_text: &[u8], _input: &[u8]) -> bool {
-        false
-    }
-}
-
-pub fn known_llvm_major(_version_output: &[u8]) -> Option<u32> {
-    None
-}
-
-pub struct Probe {
-    pub args: &'static [&'static str],
-    pub check: &'static str,
-    pub input: &'static str,
-    pub passes: bool,
-}
-
-pub const PROBES: &[Probe] = &[];
+pub use cli::{Outcome, main, run_in_memory};
+pub use probes::{PROBES, Probe};
+pub use stand_in::{StandIn, known_llvm_major};
