@@ -5,5 +5,11 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     tonic_prost_build::configure()
         .btree_map(".")
         .compile_fds(descriptors)?;
+    if cfg!(feature = "grpc") {
+        tonic_prost_build::configure()
+            .btree_map(".")
+            .extern_path(".floodlit.v1", "crate")
+            .compile_fds(protox::compile(["floodlit/v1/fleet.proto"], ["."])?)?;
+    }
     Ok(())
 }

@@ -3,8 +3,12 @@
 //! A [`Job`] is one test with everything expanded. An [`Attempt`] says how to run it, and an
 //! [`Outcome`] what happened, with the [`Input`]s that it was seen to read. Content is named by
 //! [`Digest`]. Paths and commands travel as strings that [`text`] converts without loss.
+//!
+//! The `grpc` feature adds the module of that name: the services, and clients for them.
 
 mod digest;
+#[cfg(feature = "grpc")]
+pub mod grpc;
 mod shortcuts;
 pub mod text;
 

@@ -1,0 +1,74 @@
+//! Talking gRPC, to a coordinator or to any REAPI service.
+//!
+//! A [`Target`] is a checked URL with its credentials, and gives [`Connection`]s. Over one,
+//! [`Cache`] moves blobs and action results, and [`open_run`] starts a run on a coordinator.
+//! [`fleet`] and [`reapi`] hold the generated messages and services.
+
+mod cache;
+mod connection;
+mod packet;
+mod retry;
+mod run;
+mod shared;
+mod transfer;
+
+/// Generated from `floodlit/v1/fleet.proto`, which documents the protocol.
+#[allow(clippy::large_enum_variant)]
+pub mod fleet {
+    include!(concat!(env!("OUT_DIR"), "/floodlit.fleet.v1.rs"));
+}
+
+pub use bazel_remote_apis::build::bazel::remote::execution::v2 as reapi;
+pub use bazel_remote_apis::build::bazel::semver;
+pub use bazel_remote_apis::google;
+pub use cache::{Cache, Source};
+pub use connection::{ConnectError, Connection, Credentials, Target, Token, describe};
+pub use packet::{Unpacked, pack};
+pub use retry::{Backoff, is_transient};
+pub use run::{RunResults, RunSender, open_run};
+pub use shared::{SharedSet, SharedSets};
+pub use tonic::{self, Code, Status};
+
+use crate::Digest;
+
+/// The most that one message may hold, on the wire or unpacked.
+pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
+/// Changes when peers of the last one could no longer be understood.
+const PROTOCOL: u32 = 1;
+
+impl fleet::Version {
+    pub fn current() -> fleet::Version {
+        fleet::Version {
+            protocol: PROTOCOL,
+            release: env!("CARGO_PKG_VERSION").to_owned(),
+        }
+    }
+
+    /// Refuses a peer that this release cannot talk to.
+    pub fn check(peer: Option<&fleet::Version>) -> Result<(), Status> {
+        let peer = peer.cloned().unwrap_or_default();
+        if peer.protocol == PROTOCOL {
+            return Ok(());
+        }
+        Err(Status::failed_precondition(format!(
+            "floodlit {:.40} (protocol {}) cannot talk to floodlit {} (protocol {PROTOCOL}); \
+             install the same release on both",
+            peer.release,
+            peer.protocol,
+            env!("CARGO_PKG_VERSION"),
+        )))
+    }
+}
+
+impl From<Digest> for reapi::Digest {
+    fn from(Digest { hash, size_bytes }: Digest) -> Self {
+        reapi::Digest { hash, size_bytes }
+    }
+}
+
+impl From<reapi::Digest> for Digest {
+    fn from(reapi::Digest { hash, size_bytes }: reapi::Digest) -> Self {
+        Digest { hash, size_bytes }
+    }
+}
