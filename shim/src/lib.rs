@@ -1,1 +1,95 @@
-//! The library that is preloaded for warm start.
+//! The library that is preloaded for warm start, and the messages that it understands.
+//!
+//! A tool that is started with [`LIBRARY`] preloaded stops just before `main` and becomes a
+//! *parent*. It sends one [`Greeting`] on its control socket. Then, for each [`Request`], it forks a
+//! child that calls the real `main`, and tells of it in [`Reply`]s. The library is C, so that no
+//! second runtime enters the tool; `c/shim.h` holds the same constants.
+
+/// A shared object. Empty on platforms without warm start.
+pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
+
+/// Holds the number of the control socket.
+pub const CONTROL_VARIABLE: &str = "FLOODLIT_WARM_SOCKET";
+
+/// A parent's argument, folder and per-test variables hold this text. A constructor that keeps any
+/// of them is found by it.
+pub const DECOY: &str = "floodlit-warm-decoy";
+
+/// An observed child first calls `faccessat` with this as its folder and its ticket as the mode.
+pub const TICKET_DESCRIPTOR: i32 = -0x464c;
+
+/// The size of the largest message, either way.
+pub const LARGEST_MESSAGE: usize = 64 * 1024;
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Greeting<'a> {
+    Ready {
+        /// The loader would also have looked for libraries in the working folder.
+        searches_working_folder: bool,
+        libraries: Vec<&'a [u8]>,
+    },
+    Refused(&'a [u8]),
+}
+
+impl Greeting<'_> {
+    pub fn parse(message: &[u8]) -> Option<Greeting<'_>> {
+        match message.split_first()? {
+            (b'N', reason) => Some(Greeting::Refused(reason)),
+            (kind @ (b'Y' | b'.'), names) => Some(Greeting::Ready {
+                searches_working_folder: *kind == b'.',
+                libraries: names.split(|b| *b == 0).filter(|n| !n.is_empty()).collect(),
+            }),
+            _ => None,
+        }
+    }
+}
+
+/// Sent with four descriptors: the child's standard three, and a socket for the replies.
+pub struct Request<'a> {
+    /// 0 for a child that is not observed.
+    pub ticket: u32,
+    /// The parent is used enough to pay for moving its code onto huge pages first.
+    pub use_huge_pages: bool,
+    pub folder: &'a [u8],
+    pub arguments: &'a [&'a [u8]],
+    /// `NAME=VALUE`, for names that the parent was started with.
+    pub variables: &'a [&'a [u8]],
+}
+
+impl Request<'_> {
+    /// `None` if it is too large.
+    pub fn encode(&self) -> Option<Vec<u8>> {
+        let header = [
+            self.ticket,
+            self.use_huge_pages.into(),
+            self.arguments.len() as u32,
+            self.variables.len() as u32,
+        ];
+        let mut message = header.map(u32::to_ne_bytes).concat();
+        for string in [&[self.folder], self.arguments, self.variables].concat() {
+            message.extend(string);
+            message.push(0);
+        }
+        (message.len() <= LARGEST_MESSAGE).then_some(message)
+    }
+}
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Reply {
+    Started { pid: i32 },
+    /// With the status as `waitpid` gives it.
+    Ended { status: i32 },
+    /// The child never reached `main`.
+    Failed { errno: i32 },
+}
+
+impl Reply {
+    pub fn parse([a, b, c, d, value @ ..]: [u8; 8]) -> Reply {
+        let value = i32::from_ne_bytes(value);
+        match i32::from_ne_bytes([a, b, c, d]) {
+            0 => Reply::Started { pid: value },
+            1 => Reply::Ended { status: value },
+            _ => Reply::Failed { errno: value },
+        }
+    }
+}

@@ -1,0 +1,205 @@
+// Decides whether what happened before main would be the same for every command.
+#include <dirent.h>
+#include <dlfcn.h>
+#include <errno.h>
+#include <link.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <stdio_ext.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/auxv.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "shim.h"
+
+// A tool that starts with fewer page faults gains nothing worth any risk. LLVM's take thousands.
+#define FEWEST_FAULTS 450
+#define MOST_DECOYS 16
+
+static bool pid_was_read, terminal_was_tested;
+
+EXPORTED pid_t getpid(void) {
+  pid_was_read = true;
+  return syscall(SYS_getpid);
+}
+
+EXPORTED int isatty(int descriptor) {
+  static int (*real)(int);
+  if (!real)
+    real = dlsym(RTLD_NEXT, "isatty");
+  terminal_was_tested = true;
+  return real(descriptor);
+}
+
+static int count_entries(const char *folder) {
+  DIR *listing = opendir(folder);
+  if (!listing)
+    return -1;
+  int count = 0;
+  for (struct dirent *entry; (entry = readdir(listing));)
+    count += entry->d_name[0] != '.';
+  closedir(listing);
+  return count;
+}
+
+static bool wrote_output(void) {
+  struct stat output;
+  return fstat(STDOUT_FILENO, &output) != 0 || output.st_size > 0 || __fpending(stdout) > 0 ||
+         __fpending(stderr) > 0;
+}
+
+static bool has_timer(void) {
+  for (int kind = ITIMER_REAL; kind <= ITIMER_PROF; kind++) {
+    struct itimerval timer;
+    if (getitimer(kind, &timer) != 0 || timerisset(&timer.it_value))
+      return true;
+  }
+  FILE *timers = fopen("/proc/self/timers", "r");
+  bool any = timers && fgetc(timers) != EOF;
+  if (timers)
+    fclose(timers);
+  return any;
+}
+
+// Addresses that only make sense for the command line that the parent was started with.
+struct decoys {
+  uintptr_t first_slot, last_slot;
+  int string_count;
+  const char *strings[MOST_DECOYS];
+  bool found;
+};
+
+static void search(struct decoys *decoys, uintptr_t start, uintptr_t end) {
+  if (start >= end)
+    return;
+  decoys->found |= memmem((void *)start, end - start, DECOY, strlen(DECOY)) != NULL;
+  start = (start + sizeof start - 1) & -sizeof start;
+  for (const uintptr_t *word = (void *)start; (uintptr_t)(word + 1) <= end; word++) {
+    if (*word < decoys->first_slot || word == (void *)&environ)
+      continue;
+    decoys->found |= *word <= decoys->last_slot;
+    for (int index = 0; index < decoys->string_count; index++)
+      decoys->found |= *word - (uintptr_t)decoys->strings[index] < strlen(decoys->strings[index]);
+  }
+}
+
+static bool contains(const struct dl_phdr_info *object, const void *address) {
+  for (const ElfW(Phdr) *part = object->dlpi_phdr; part < object->dlpi_phdr + object->dlpi_phnum; part++)
+    if (part->p_type == PT_LOAD && (uintptr_t)address - object->dlpi_addr - part->p_vaddr < part->p_memsz)
+      return true;
+  return false;
+}
+
+static int search_object(struct dl_phdr_info *object, size_t size, void *decoys) {
+  (void)size;
+  // The loader and the C library keep argv too, for themselves alone.
+  if (contains(object, (void *)getauxval(AT_BASE)) || contains(object, &pid_was_read) ||
+      strstr(object->dlpi_name, "/libc.so."))
+    return 0;
+  const ElfW(Phdr) *parts = object->dlpi_phdr, *end = parts + object->dlpi_phnum;
+  uintptr_t constant_end = 0;
+  for (const ElfW(Phdr) *part = parts; part < end; part++)
+    if (part->p_type == PT_GNU_RELRO)
+      constant_end = part->p_vaddr + part->p_memsz;
+  for (const ElfW(Phdr) *part = parts; part < end; part++)
+    if (part->p_type == PT_LOAD && part->p_flags & PF_W) {
+      uintptr_t start = part->p_vaddr > constant_end ? part->p_vaddr : constant_end;
+      search(decoys, object->dlpi_addr + start, object->dlpi_addr + part->p_vaddr + part->p_memsz);
+    }
+  return 0;
+}
+
+static const char *inspect_memory(char **argv) {
+  struct decoys decoys = {.first_slot = (uintptr_t)argv, .strings = {argv[1]}, .string_count = 1};
+  char **slot = argv + 3;
+  for (; *slot; slot++)
+    if (strstr(*slot, DECOY) && decoys.string_count < MOST_DECOYS)
+      decoys.strings[decoys.string_count++] = *slot;
+  decoys.last_slot = (uintptr_t)slot;
+  dl_iterate_phdr(search_object, &decoys);
+
+  FILE *maps = fopen("/proc/self/maps", "r");
+  if (!maps)
+    return "its memory cannot be inspected";
+  bool shares_memory = false;
+  for (char line[8192], access[5]; fgets(line, sizeof line, maps);) {
+    unsigned long start, end;
+    if (sscanf(line, "%lx-%lx %4s", &start, &end, access) != 3)
+      continue;
+    shares_memory |= access[1] == 'w' && access[3] == 's';
+    if (strstr(line, "[heap]"))
+      search(&decoys, start, end);
+  }
+  fclose(maps);
+  if (shares_memory)
+    return "it has shared memory before main";
+  return decoys.found ? "it reads its arguments, folder or per-test variables before main" : NULL;
+}
+
+const char *reason_to_refuse(char **argv, int control) {
+  struct rusage usage;
+  if (getrusage(RUSAGE_SELF, &usage) != 0 || usage.ru_minflt + usage.ru_majflt < FEWEST_FAULTS)
+    return "it starts quickly anyway";
+  if (dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path"))
+    return "it is built with a sanitizer";
+  if (count_entries("/proc/self/task") != 1)
+    return "it starts threads before main";
+  if (waitpid(-1, NULL, WNOHANG) != -1 || errno != ECHILD)
+    return "it starts processes before main";
+  // The shim's own file comes after the control socket, and the listing takes one more.
+  close(control + 1);
+  if (count_entries("/proc/self/fd") != 5)
+    return "it opens files before main";
+  if (wrote_output())
+    return "it prints before main";
+  if (pid_was_read || terminal_was_tested)
+    return "it looks at its process or terminal before main";
+  if (has_timer())
+    return "it sets a timer before main";
+  return inspect_memory(argv);
+}
+
+struct greeting {
+  char *at, *end;
+  bool is_usable, searches_working_folder;
+};
+
+static void inspect_search_path(struct greeting *greeting, const char *name) {
+  void *handle = dlopen(*name ? name : NULL, RTLD_NOLOAD | RTLD_LAZY);
+  Dl_serinfo size, *path = NULL;
+  if (handle && dlinfo(handle, RTLD_DI_SERINFOSIZE, &size) == 0 && (path = malloc(size.dls_size))) {
+    *path = size;
+    dlinfo(handle, RTLD_DI_SERINFO, path);
+    const Dl_serpath *folders = path->dls_serpath;
+    for (unsigned index = 0; index < path->dls_cnt; index++) {
+      bool is_working_folder = strcmp(folders[index].dls_name, ".") == 0;
+      greeting->searches_working_folder |= is_working_folder;
+      greeting->is_usable &= is_working_folder || folders[index].dls_name[0] == '/';
+    }
+  }
+  free(path);
+  if (handle)
+    dlclose(handle);
+}
+
+size_t describe_libraries(char *text, size_t room) {
+  struct greeting greeting = {text + 1, text + room, true, false};
+  for (struct link_map *object = _r_debug.r_map; object; object = object->l_next) {
+    const char *name = object->l_name;
+    bool is_library = name[0] == '/' && strncmp(name, "/proc/", 6) != 0;
+    if (is_library || !*name)
+      inspect_search_path(&greeting, name);
+    if (is_library && strlen(name) >= (size_t)(greeting.end - greeting.at))
+      return 0;
+    if (is_library)
+      greeting.at = stpcpy(greeting.at, name) + 1;
+  }
+  text[0] = greeting.searches_working_folder ? '.' : 'Y';
+  return greeting.is_usable ? greeting.at - text : 0;
+}

@@ -1,0 +1,19 @@
+// What the shim's parts share. src/lib.rs describes the messages.
+#include <stdbool.h>
+#include <stddef.h>
+
+#define CONTROL_VARIABLE "FLOODLIT_WARM_SOCKET"
+#define DECOY "floodlit-warm-decoy"
+#define TICKET_DESCRIPTOR (-0x464c)
+#define LARGEST_MESSAGE (64 * 1024)
+
+#define EXPORTED __attribute__((visibility("default")))
+
+// Why a fork of this process would differ from a fresh start, or NULL.
+const char *reason_to_refuse(char **argv, int control);
+
+// Writes the greeting of a parent that is ready, and returns its length. 0 if there can be none.
+size_t describe_libraries(char *greeting, size_t room);
+
+// Makes forks and their page faults cheaper, at the price of a copy of the code.
+void move_onto_huge_pages(void);
