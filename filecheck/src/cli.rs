@@ -5,7 +5,7 @@ use std::io::{self, IsTerminal, Read, Write};
 
 use crate::checker::{Checker, NumericScope};
 use crate::defines::CommandLineSources;
-use crate::diagnostic::Diagnostics;
+use crate::diagnostic::{Diagnostics, aborts};
 use crate::flags::{self, Request, UsageError};
 use crate::input::Input;
 use crate::matcher::{Budget, Matcher};
@@ -23,7 +23,7 @@ const BAD_USAGE: u8 = 1;
 const COULD_NOT_CHECK: u8 = 2;
 
 /// The automaton's and the backtracker's allowance for one search, and for each input byte.
-const STEPS: u64 = 1_000_000_000;
+const STEPS: u64 = 200_000_000;
 const STEPS_PER_BYTE: u64 = 1_000;
 
 /// What the program has to say, and its exit code.
@@ -155,8 +155,11 @@ impl Host<'_> {
             Err(ScriptError::UnusedPrefixes(names)) => return Err(unused_prefixes(&names)),
             Err(ScriptError::Invalid(errors)) => {
                 print_errors(out, &sources, &errors);
-                let aborts = errors.iter().any(|error| error.aborts);
-                return Ok(if aborts { FAILED } else { COULD_NOT_CHECK });
+                return Ok(if aborts(&errors) {
+                    FAILED
+                } else {
+                    COULD_NOT_CHECK
+                });
             }
         };
 

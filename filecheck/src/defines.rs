@@ -4,7 +4,7 @@
 
 use std::ops::Range;
 
-use crate::diagnostic::{Diagnostic, Diagnostics, Parsed, fail};
+use crate::diagnostic::{Diagnostic, Diagnostics, Parsed, Sequel, fail, with_blank_lines};
 use crate::numeric::{self, ValueError};
 use crate::options::Options;
 use crate::text::{show, split_once};
@@ -59,7 +59,7 @@ impl CommandLineSources {
         if errors.is_empty() {
             Ok((names, values))
         } else {
-            Err(errors)
+            Err(with_blank_lines(errors))
         }
     }
 }
@@ -101,7 +101,7 @@ fn define_number<'a>(
             ValueError::Undefined(name) => format!("undefined variable: {}", show(name)),
             ValueError::Overflow => "overflow error".into(),
         },
-        aborts: false,
+        sequel: Sequel::Nothing,
     };
     let value = (expression.evaluate(values))
         .map_err(|errors| errors.into_iter().map(unplaced).collect::<Vec<_>>())?;

@@ -6,8 +6,16 @@ pub struct Diagnostic<'a> {
     /// Starts at the offending byte. `None` when the error is about no place in particular.
     pub at: Option<&'a [u8]>,
     pub message: String,
-    /// FileCheck stops at once, with exit code 1, on this error.
-    pub aborts: bool,
+    pub sequel: Sequel,
+}
+
+/// What FileCheck does after printing an error.
+#[derive(Debug, PartialEq)]
+pub enum Sequel {
+    Nothing,
+    BlankLine,
+    /// It stops at once, with exit code 1.
+    Abort,
 }
 
 pub type Diagnostics<'a> = Vec<Diagnostic<'a>>;
@@ -18,13 +26,24 @@ impl<'a> Diagnostic<'a> {
         Diagnostic {
             at: Some(at),
             message: message.into(),
-            aborts: false,
+            sequel: Sequel::Nothing,
         }
     }
 }
 
 pub fn fail<'a, T>(at: &'a [u8], message: impl Into<String>) -> Parsed<'a, T> {
     Err(vec![Diagnostic::new(at, message)])
+}
+
+pub fn with_blank_lines(mut errors: Diagnostics) -> Diagnostics {
+    for error in errors.iter_mut().filter(|error| error.at.is_some()) {
+        error.sequel = Sequel::BlankLine;
+    }
+    errors
+}
+
+pub fn aborts(errors: &Diagnostics) -> bool {
+    errors.iter().any(|error| error.sequel == Sequel::Abort)
 }
 
 /// A search passed one of our limits. This is neither a match nor the absence of one, so that it

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use crate::diagnostic::{Diagnostic, Parsed, fail};
+use crate::diagnostic::{Diagnostic, Parsed, Sequel, fail, with_blank_lines};
 use crate::directive::{Directive, Kind};
 use crate::numeric::{self, Block, Expression, Format};
 use crate::options::Options;
@@ -212,8 +212,8 @@ impl<'a> PatternParser<'a> {
         let mut inside = &rest[2..end];
         *rest = &rest[end + 2..];
         if eat(&mut inside, "#") {
-            let block = numeric::parse_block(inside, self.line, &mut self.names)?;
-            return self.numeric_block(block, inside);
+            let block = numeric::parse_block(inside, self.line, &mut self.names);
+            return self.numeric_block(block.map_err(with_blank_lines)?, inside);
         }
         let (head, regex) = match split_once(inside, b':') {
             Some((head, regex)) => (head, Some(regex)),
@@ -222,7 +222,7 @@ impl<'a> PatternParser<'a> {
         if let Some(at) = head.iter().position(|&byte| is_blank(byte)) {
             return fail(&head[at..], "unexpected whitespace");
         }
-        let name = take_name(&mut { inside })?;
+        let name = take_name(&mut { inside }).map_err(with_blank_lines)?;
         let is_pseudo = name.starts_with(b"@");
         match regex {
             Some(_) if is_pseudo || name != head => {
@@ -230,8 +230,8 @@ impl<'a> PatternParser<'a> {
             }
             Some(regex) => self.define_string(name, regex),
             None if is_pseudo => {
-                let block = numeric::parse_line_offset(inside, self.line, &mut self.names)?;
-                self.numeric_block(block, inside)
+                let block = numeric::parse_line_offset(inside, self.line, &mut self.names);
+                self.numeric_block(block.map_err(with_blank_lines)?, inside)
             }
             None if name != head => fail(name, "invalid name in string variable use"),
             None => self.use_string(name),
@@ -312,7 +312,7 @@ fn variable_block_end(text: &[u8]) -> Parsed<'_, usize> {
                 let error =
                     Diagnostic::new(&text[at..], "missing closing \"]\" for regex variable");
                 return Err(vec![Diagnostic {
-                    aborts: true,
+                    sequel: Sequel::Abort,
                     ..error
                 }]);
             }

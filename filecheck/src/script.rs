@@ -1,7 +1,7 @@
 //! A parsed check file.
 
 use crate::defines::CommandLineSources;
-use crate::diagnostic::{Diagnostics, Parsed, fail};
+use crate::diagnostic::{Diagnostics, Parsed, aborts, fail};
 use crate::directive::{Directive, Kind, Scanner};
 use crate::options::Options;
 use crate::pattern::{Body, Pattern, PatternParser};
@@ -44,7 +44,7 @@ impl<'a> Script<'a> {
             let directive = Directive::new(b"IMPLICIT-CHECK", Kind::Not, text);
             implicit_nots.push(match parser.parse(directive) {
                 Ok(pattern) => pattern,
-                Err(errors) if errors.iter().any(|error| error.aborts) => return Err(errors.into()),
+                Err(errors) if aborts(&errors) => return Err(errors.into()),
                 Err(errors) => {
                     tolerated.push(errors);
                     parser.finish(directive)

@@ -107,7 +107,7 @@ impl RealFileCheck {
         let started = Instant::now();
         let status = loop {
             std::thread::sleep(Duration::from_micros(700) + started.elapsed() / 8);
-            if started.elapsed() > Duration::from_secs(30) {
+            if started.elapsed() > Duration::from_secs(10) {
                 child.kill()?;
             }
             if let Some(status) = child.try_wait()? {
@@ -140,7 +140,10 @@ impl Tally {
         let Some((code, printed)) = real.run(case)? else {
             self.real_crashed_or_hung += 1;
             self.false_passes += usize::from(stand_in == Some(true));
-            return Ok((stand_in == Some(true)).then_some("false-pass"));
+            return Ok(Some(match stand_in {
+                Some(true) => "false-pass",
+                _ => "real-crashed",
+            }));
         };
         let passed_quietly = code == 0 && printed.is_empty();
         self.exit_codes[usize::from(code)] += 1;

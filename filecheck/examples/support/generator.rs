@@ -1,5 +1,7 @@
 //! Random checks over a tiny alphabet, so that patterns often match, and in several ways.
 
+use std::collections::HashMap;
+
 use super::case::Case;
 use super::random::Random;
 
@@ -34,6 +36,7 @@ const TEXT: &[&str] = &[
 const ODD_TEXT: &[&str] = &[
     "\r\n", "\r", "\t", "  ", "\n\n", "-3", "0x1f", "10", "007", "F", "\0", "é", "\"", "\\", "[[",
 ];
+const WORDS: &[&str] = &["a.b", "a.b", "aXb", "(\"c\\", "7", "12", "-3"];
 const SUFFIXES: &[&str] = &[
     "",
     "",
@@ -109,11 +112,12 @@ pub struct Generator(pub Random);
 
 impl Generator {
     pub fn case(&mut self) -> Case {
-        match self.0.below(8) {
+        match self.0.below(12) {
             0 | 1 => self.regexes(),
             2 => self.long_dag_group(),
             3 | 4 => self.damaged_script(),
-            _ => self.script(),
+            5..=7 => self.script(),
+            _ => self.fitted_script(),
         }
     }
 
@@ -233,6 +237,87 @@ impl Generator {
             case.flags.push(self.pick(DISPLAY_FLAGS));
         }
         case
+    }
+
+    /// Written from its input, with a few slips, so that checking gets far and often passes.
+    fn fitted_script(&mut self) -> Case {
+        let (mut check, mut input) = ("CHECK: start\n".to_string(), "start".to_string());
+        let mut variables = HashMap::new();
+        let mut unordered = String::new();
+        let mut line_breaks = 0;
+        for label in 0..3 + self.0.below(20) {
+            let separator = self.pick(&[" ", " ", "\t ", "\n", "\n", "\r\n", "\n\n"]);
+            line_breaks += separator.matches('\n').count();
+            let word = *self.0.pick(WORDS);
+            input += &(separator + word);
+            let mut suffix = match (self.0.below(10), line_breaks) {
+                (0, _) => continue,
+                (1, _) => "-DAG",
+                (2, _) => "-LABEL",
+                _ if self.one_in(40) => self.0.pick(SUFFIXES),
+                (3..=6, 0) => "-SAME",
+                (3..=6, 1) => "-NEXT",
+                _ => "",
+            };
+            let pattern = if suffix == "-LABEL" {
+                input += &format!(" L{label}:");
+                format!("L{label}:")
+            } else {
+                self.pattern_for(word, &mut variables)
+            };
+            if !unordered.is_empty() && suffix != "-LABEL" && self.one_in(2) {
+                suffix = "-DAG";
+            }
+            let line = format!("CHECK{suffix}: {pattern}\n");
+            if suffix == "-DAG" {
+                unordered.insert_str(0, &line);
+            } else {
+                check += &std::mem::take(&mut unordered);
+                if self.one_in(4) {
+                    check += &format!("CHECK-NOT: {}\n", self.pick(WORDS));
+                }
+                check += &line;
+            }
+            line_breaks = 0;
+        }
+        let mut case = Case::new(&[], &(check + &unordered), &input);
+        for (odds, flags) in [
+            (3, &["--enable-var-scope"][..]),
+            (3, FLAGS),
+            (4, DISPLAY_FLAGS),
+        ] {
+            if self.one_in(odds) {
+                case.flags.push(self.pick(flags));
+            }
+        }
+        case
+    }
+
+    fn pattern_for(&mut self, word: &'static str, values: &mut HashMap<&str, &str>) -> String {
+        let number = word.parse::<i64>();
+        let names = if number.is_ok() {
+            ["N", "$M"]
+        } else {
+            ["X", "$G"]
+        };
+        let name = *self.0.pick(&names);
+        match (self.0.below(6), number, values.get(name)) {
+            (0, ..) => word.into(),
+            (1, ..) => self.pick(&["{{[^ ]+}}", "{{[[:graph:]]+}}", "{{(.|..)[^ ]*}}"]),
+            (2..=4, Ok(number), Some(old)) => {
+                let old: i64 = old.parse().unwrap_or(0);
+                format!("[[#{name}+{}]]", number - old)
+            }
+            (_, Ok(_), _) => {
+                values.insert(name, word);
+                format!("[[#%d,{name}:]]")
+            }
+            (_, _, Some(&old)) if old == word => format!("[[{name}]]"),
+            _ => {
+                values.insert(name, word);
+                format!("[[{name}:[^ ]+]]")
+            }
+        }
     }
 
     fn damaged_script(&mut self) -> Case {

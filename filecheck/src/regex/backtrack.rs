@@ -10,8 +10,8 @@ use crate::diagnostic::{Fuel, GaveUp};
 
 /// LLVM abandons a path after this many references to empty groups.
 const MAX_EMPTY_REFERENCES: usize = 101;
-/// Bounds the memory spent on paths not yet tried.
-const MAX_TRAIL: usize = 1 << 22;
+/// LLVM recurses where we add to the trail, and not much deeper than this its stack overflows.
+const MAX_TRAIL: usize = 50_000;
 
 pub fn find(
     automaton: &mut Automaton,

@@ -43,7 +43,7 @@ fn only_a_named_newline_crosses_lines() {
 
 #[test]
 fn a_backreference_repeats_the_text() {
-    assert_finds(r"(r[0-9]+) \1", "r1 r2 r22 r22", &["r22 r22", "r22"]);
+    assert_finds(r"(r[0-9]+) \1", "r1 r3 r22 r22", &["r22 r22", "r22"]);
     assert_finds(r"(a+)b\1", "aaaba", &["aba", "a"]);
 }
 

@@ -109,6 +109,8 @@ pub fn print(out: &mut Painter, options: &Options, input: &[u8], mut annotations
         highlights_unmatched: options.verbosity() > Verbosity::Errors,
     };
     dump.out.write("Input was:\n<<<<<<\n");
+    // Invisible, but it keeps coloured output identical to LLVM's.
+    dump.out.styled(Style::Bold, "");
     let mut first = 0;
     for run in shown.chunk_by(|a, b| a == b) {
         let indexes = first..first + run.len();

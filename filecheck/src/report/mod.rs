@@ -9,7 +9,7 @@ pub mod source;
 use std::ops::Range;
 
 use crate::checker::{Event, Observer, Search, line_starts};
-use crate::diagnostic::Diagnostic;
+use crate::diagnostic::{Diagnostic, Sequel};
 use crate::directive::{Directive, Kind};
 use crate::matcher::{Matcher, Miss};
 use crate::options::{DumpWhen, Options, Verbosity};
@@ -40,6 +40,9 @@ impl ScriptSources<'_> {
         match error.at {
             Some(at) => self.print(out, Severity::Error, at, &error.message),
             None => out.write(format!("{}\n", error.message)),
+        }
+        if error.sequel == Sequel::BlankLine {
+            out.write("\n");
         }
     }
 
