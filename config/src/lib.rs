@@ -1,1 +1,46 @@
-//! floodlit.toml: types, loading and presets.
+//! `floodlit.toml`.
+//!
+//! [`find`] and [`load`] give a [`Config`], which has one field for each of the file's tables. Every
+//! table is optional, and a key that floodlit does not know is an [`Error`].
+
+mod cache;
+mod changed;
+mod file;
+mod marks;
+mod suite;
+mod summary;
+
+use std::path::PathBuf;
+
+use serde::Deserialize;
+
+pub use cache::{Cache, parse_size};
+pub use changed::*;
+pub use file::{Error, FILE_NAME, find, load};
+pub use marks::{Globs, Marks};
+pub use suite::{Shell, Suite};
+pub use summary::*;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The folder that holds the file.
+    #[serde(skip)]
+    pub root: PathBuf,
+    pub suite: Option<Suite>,
+    pub tests: Marks,
+    pub changed: Changed,
+    pub fleet: Fleet,
+    pub cache: Cache,
+    pub summary: Summary,
+}
+
+/// `[fleet]`: defaults for the flags of the same names.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Fleet {
+    pub coordinator: Option<String>,
+    pub remote_cache: Option<String>,
+    pub remote_executor: Option<String>,
+    pub remote_instance: Option<String>,
+}
