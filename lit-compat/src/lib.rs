@@ -1,1 +1,29 @@
-//! What a lit suite means: turns it into jobs.
+//! What a lit suite means.
+//!
+//! [`discover`] has the suite's own lit read its configs, in a Python process, or reads a `[suite]`
+//! from `floodlit.toml`. It gives a [`Discovery`] of [`Test`]s, each in a [`Suite`]. Everything per
+//! test is then Rust: [`Test::plan`] reads the directives and gives a [`Plan`], which is a verdict, a
+//! job for a worker, or a referral to the [`Pool`], where lit's own code runs the test.
+//!
+//! [`syntax`] parses a job's commands, [`gtest`] reads what a GoogleTest shard left, and [`times`]
+//! keeps lit's timing file. [`pyregex`] and [`python_text`] give Python's meaning to patterns and text.
+
+mod discovery;
+pub mod gtest;
+mod host;
+mod options;
+mod plan;
+pub mod pyregex;
+pub mod python_text;
+mod scope;
+mod script;
+pub mod syntax;
+mod test;
+pub mod times;
+mod toml_suite;
+
+pub use discovery::{Discovery, LoadError, discover};
+pub use host::pool::{Pool, PoolError, PythonMetric, PythonResult, ResultCode};
+pub use options::{DiagnosticLevel, LoadOptions, Order};
+pub use plan::{Decided, Plan};
+pub use test::{Suite, Test};

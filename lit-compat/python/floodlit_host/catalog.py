@@ -1,0 +1,215 @@
+"""Runs lit's discovery, and sends floodlit each test as it is found."""
+
+from __future__ import annotations
+
+import copy
+import os
+from types import SimpleNamespace
+
+import lit.discovery
+import lit.Test
+from lit.TestingConfig import TestingConfig
+
+from floodlit_host import probe, processes, tuning
+from floodlit_host.launcher import LoadError
+from floodlit_host.settings import Describer, format_of
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Any
+
+    from floodlit_host.channel import Channel
+
+_BATCH = 1024
+_TEST = lit.Test.Test
+
+
+class Catalog:
+    """A scope is a suite with one of its configs. Most tests are only a scope and a
+    path, so they are not kept here; the pool makes them again when it needs them."""
+
+    def __init__(self, channel: Channel, lit_config: Any, options: dict[str, Any]) -> None:
+        self.scopes: list[tuple[Any, Any]] = []
+        self.kept: list[Any] = []
+        self._channel = channel
+        self._lit_config = lit_config
+        self._options = options
+        self._suites: dict[Any, int] = {}
+        self._scope_numbers: dict[tuple[int, int], int] = {}
+        self._sent: list[dict[str, Any]] = []
+        # By id, beside the config, which keeps that id taken.
+        self._files: dict[int, tuple[Any, list[str]]] = {}
+        traits, self._unknown = probe.probe()
+        self._describer = Describer(channel, lit_config, options, traits or {})
+        channel.send("lit", {"version": probe.version(), "traits": traits})
+        processes.replace_psutil()
+        # floodlit reads the times itself, and survives a damaged file.
+        lit.Test.read_test_times = lambda *_: {}
+        self._track_files()
+        if traits:
+            tuning.list_folders_cheaply()
+        self._watch = probe.Watch()
+
+    def discover(self) -> None:
+        get_tests = lit.discovery.getTests
+
+        def stream(path: str, lit_config: Any, suites: Any, *rest: Any) -> Any:
+            suite, tests = get_tests(path, lit_config, suites, *rest)
+            if self._send_tests(tests):
+                return suite, [None]  # lit only asks whether there were any.
+            if suite and self._options["sole_input"] and not os.path.exists(path):
+                inside = lit.discovery.getTestSuite(path, lit_config, suites)[1]
+                if not os.path.exists(suite.getSourcePath(inside)):
+                    raise LoadError(f"{path} does not exist; check the path")
+            return suite, []
+
+        def outermost(*arguments: Any) -> Any:
+            # A config or a format may run discovery of its own.
+            lit.discovery.getTests = get_tests
+            try:
+                return stream(*arguments)
+            finally:
+                lit.discovery.getTests = outermost
+
+        lit.discovery.getTests = outermost
+        lit.discovery.find_tests_for_inputs(self._lit_config, self._options["inputs"])
+        lit.discovery.getTests = get_tests
+
+    def send_final_state(self) -> None:
+        """Later configs can have changed earlier ones, or lit itself."""
+        self._unknown = self._unknown or self._watch.patched()
+        for suite in self._suites:
+            self._send_suite(suite)
+        for number, before in enumerate(self._sent):
+            now = self._scope(number)
+            if now != before:
+                self._channel.send("scope", now)
+
+    def _files_of(self, config: Any) -> list[str]:
+        return self._files.setdefault(id(config), (config, []))[1]
+
+    def _track_files(self) -> None:
+        load = TestingConfig.load_from_path
+
+        def load_from_path(config: Any, path: str, litConfig: Any) -> None:
+            self._files_of(config).append(os.path.realpath(path))
+            load(config, path, litConfig)
+
+        def inherit(parent: Any) -> Any:
+            config = tuning.copy_config(parent)
+            self._files_of(config).extend(self._files_of(parent))
+            return config
+
+        TestingConfig.load_from_path = load_from_path
+        lit.discovery.copy = SimpleNamespace(deepcopy=inherit, copy=copy.copy)
+
+    def _send_suite(self, suite: Any) -> None:
+        config = suite.config
+        pairs = [pair for pair in config.substitutions if len(pair) == 2]
+        body = {
+            "id": self._suites[suite],
+            "name": str(suite.name),
+            "source_root": str(suite.source_root),
+            "exec_root": str(suite.exec_root),
+            "features": sorted(map(str, config.available_features)),
+            "substitutions": [(str(a), str(b)) for a, b in pairs],
+        }
+        self._channel.send("suite", body)
+
+    def _scope(self, number: int) -> dict[str, Any]:
+        suite, config = self.scopes[number]
+        group = getattr(config, "parallelism_group", None)
+        return {
+            "id": number,
+            "suite": self._suites[suite],
+            "suite_name": str(suite.config.name),
+            "files": list(self._files_of(config) or self._files_of(suite.config)),
+            "group": None if group is None or callable(group) else str(group),
+            "runner": {"python": self._unknown}
+            if self._unknown
+            else self._describer.describe(config),
+        }
+
+    def _scope_number(self, suite: Any, config: Any) -> int:
+        key = (id(suite), id(config))
+        if key not in self._scope_numbers:
+            if suite not in self._suites:
+                self._suites[suite] = len(self._suites)
+                self._send_suite(suite)
+                self._unknown = self._unknown or self._watch.patched()
+            self._scope_numbers[key] = len(self.scopes)
+            self.scopes.append((suite, config))
+            self._sent.append(self._scope(len(self._sent)))
+            self._channel.send("scope", self._sent[-1])
+        return self._scope_numbers[key]
+
+    def _send_tests(self, tests: Iterable[Any]) -> bool:
+        names: list[str] = []
+        batch: dict[str, Any] = {}
+        current: tuple[Any, ...] = ()
+        attributes = 0
+        for test in tests:
+            config, path = test.config, test.path_in_suite
+            group = getattr(config, "parallelism_group", None)
+            group = group(test) if callable(group) else None
+            key = (test.suite, config, path[:-1], group)
+            if key != current or len(names) == _BATCH:
+                if names:
+                    self._channel.send("tests", batch)
+                current, names = key, []
+                attributes = len(vars(_TEST(test.suite, path, config)))
+                batch = {
+                    "scope": self._scope_number(test.suite, config),
+                    "folder": "".join(part + "/" for part in path[:-1]),
+                    "group": None if group is None else str(group),
+                    "names": names,
+                }
+            if (
+                type(test) is _TEST
+                and len(vars(test)) == attributes
+                and not (test.file_path or test.xfails or test.requires or test.unsupported)
+                and test.allowed_retries == getattr(config, "test_retry_attempts", 0)
+                and path
+            ):
+                names.append(path[-1])
+            else:
+                special = {"names": list(path[-1:]) or [""], "kept": self._keep(test)}
+                self._channel.send("tests", {**batch, **special})
+        if names:
+            self._channel.send("tests", batch)
+        return bool(current)
+
+    def _keep(self, test: Any) -> dict[str, Any]:
+        self.kept.append(test)
+        kept = {
+            "id": len(self.kept) - 1,
+            "file": str(test.getFilePath()),
+            "full_name": test.getFullName(),
+        }
+        results = getattr(test, "gtest_json_file", None)
+        if results:
+            kept["shard"] = {
+                "results": results,
+                "case_folder": "".join(part + "/" for part in test.path_in_suite[:-2]),
+                **self._shard_command(test),
+            }
+        return kept
+
+    def _shard_command(self, test: Any) -> dict[str, Any]:
+        try:
+            native = not self._unknown and format_of(test.config) == "gtest"
+        except probe.Unknown:
+            native = False
+        if not native or type(test) is not _TEST:
+            return {}
+        variables = [
+            ("GTEST_OUTPUT", "json:" + test.gtest_json_file),
+            ("GTEST_SHUFFLE", str(int(self._options["order"] == "random"))),
+        ]
+        if self._lit_config.gtest_sharding:
+            index, total = test.path_in_suite[-2:]
+            for name, value in ("GTEST_TOTAL_SHARDS", total), ("GTEST_SHARD_INDEX", index):
+                variables.append((name, os.environ.get(name, value)))
+        command = test.config.test_format.prepareCmd([test.file_path])
+        return {"argv": list(map(str, command)), "variables": variables}

@@ -1,0 +1,179 @@
+"""The host's life: load lit, discover, then serve the pool until floodlit is done."""
+
+from __future__ import annotations
+
+import atexit
+import contextlib
+import os
+import signal
+import sys
+import threading
+
+from floodlit_host import launcher
+from floodlit_host.channel import Channel
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from floodlit_host.catalog import Catalog
+
+
+def _make_lit_config(options: dict[str, Any], params: dict[str, object]) -> Any:
+    from lit.LitConfig import LitConfig
+
+    for parameter in options["params"]:
+        name, _, value = parameter.partition("=")
+        params[name] = value
+    arguments = {
+        "progname": os.path.basename(sys.argv[0]),
+        "path": options["path"],
+        "quiet": options["diagnostic_level"] == "error",
+        "diagnostic_level": options["diagnostic_level"],
+        "useValgrind": options["valgrind"],
+        "valgrindLeakCheck": options["valgrind_leak_check"],
+        "valgrindArgs": options["valgrind_args"],
+        "noExecute": options["no_execute"],
+        "debug": options["debug"],
+        "isWindows": os.name == "nt",
+        "order": options["order"],
+        "params": params,
+        "config_prefix": options["config_prefix"],
+        "per_test_coverage": options["per_test_coverage"],
+        "gtest_sharding": not options["no_gtest_sharding"],
+        "maxRetriesPerTest": options["max_retries"],
+        "update_tests": options["update_tests"],
+    }
+    code = LitConfig.__init__.__code__
+    accepted = code.co_varnames[: code.co_argcount]
+    if _timeout_is_per_config():
+        arguments["maxIndividualTestTime"] = options["timeout"]
+    return LitConfig(**{k: v for k, v in arguments.items() if k in accepted})
+
+
+def _timeout_is_per_config() -> bool:
+    from lit.TestingConfig import TestingConfig
+
+    return "maxIndividualTestTime" in TestingConfig.__init__.__code__.co_varnames
+
+
+def _force_timeout(lit_config: Any, options: dict[str, Any]) -> None:
+    """Where one timeout serves the whole run, the command line's replaces the configs'."""
+    wanted, configured = options["timeout"], lit_config.maxIndividualTestTime
+    if wanted is None or wanted == configured or _timeout_is_per_config():
+        return
+    if configured and options["diagnostic_level"] == "note":
+        sys.stderr.write(
+            f"{lit_config.progname}: note: The test suite configuration requested an "
+            f"individual test timeout of {configured} seconds but a timeout of {wanted} "
+            "seconds was requested on the command line. "
+            f"Forcing timeout to be {wanted} seconds.\n"
+        )
+    lit_config.maxIndividualTestTime = wanted
+
+
+def _flush() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(Exception):
+            stream.flush()
+
+
+class Host:
+    def __init__(self, options: dict[str, Any], sources: dict[str, str]) -> None:
+        self.channel = Channel()
+        self.options = options
+        self.sources = sources
+        self.lit_config: Any = None
+        self.catalog: Catalog | None = None
+        self.pool: Any = None
+        self.discovering = True
+
+    def discover(self) -> dict[str, Any]:
+        script, package = self.options["launcher"], self.options["package_folder"]
+        sys.argv = [script or "lit", *self.options["inputs"]]
+        if package:
+            sys.path.insert(0, package)
+        params = launcher.run_launcher(script) if script else {}
+        launcher.import_lit()
+
+        import lit.Test
+
+        from floodlit_host import catalog, processes
+
+        processes.replace_psutil()
+        codes = getattr(lit.Test.ResultCode, "all_codes", list)
+        standard = {code.name for code in codes()}
+        lit_config = self.lit_config = _make_lit_config(self.options, params)
+        self.catalog = catalog.Catalog(self.channel, lit_config, self.options)
+        self.catalog.discover()
+        _force_timeout(lit_config, self.options)
+        self.catalog.send_final_state()
+        made_up = {code.name: code for code in codes() if code.name not in standard}
+        return {
+            "parallelism_groups": {
+                str(name): max(1, min(int(size), 2**31))
+                for name, size in lit_config.parallelism_groups.items()
+                if size is not None
+            },
+            "warnings": lit_config.numWarnings,
+            "errors": lit_config.numErrors,
+            "has_updaters": bool(getattr(lit_config, "test_updaters", None)),
+            "xpass_is_failure": bool(lit.Test.XPASS.isFailure),
+            "result_codes": [
+                {"name": c.name, "label": c.label, "is_failure": bool(c.isFailure)}
+                for c in made_up.values()
+            ],
+        }
+
+    def serve(self) -> None:
+        try:
+            for request in self.channel.requests():
+                if self.pool is None:
+                    from floodlit_host.pool import Pool
+
+                    self.pool = Pool(self)
+                self.pool.submit(request)
+        except Exception:  # noqa: BLE001
+            sys.excepthook(*sys.exc_info())
+        self.leave()
+
+    def leave(self) -> None:
+        try:
+            if self.discovering:
+                from floodlit_host.processes import kill_tree
+
+                kill_tree(os.getpid())
+            if self.pool:
+                self.pool.stop()
+            # Configs' clean-ups run; the interpreter's own slow one does not.
+            atexit._run_exitfuncs()
+            _flush()
+        finally:
+            os._exit(0)
+
+
+def main(options: dict[str, Any], sources: dict[str, str]) -> None:
+    host = Host(options, sources)
+    # A terminal signals floodlit too, which then ends the host in good order. A
+    # handler, unlike ignoring, is not inherited by the programs that configs start.
+    signal.signal(signal.SIGINT, lambda *_: None)
+    server = threading.Thread(target=host.serve, daemon=True)
+    server.start()
+    kind, body = "failed", None
+    try:
+        kind, body = "done", host.discover()
+    except launcher.LoadError as error:
+        body = {"message": str(error), "reported": False}
+    except SystemExit as error:
+        # lit's fatal() has said why, and exits with 2.
+        message = f"a config ended the run with sys.exit({error.code!r})"
+        body = {"message": message, "reported": error.code == 2}
+    except Exception:  # noqa: BLE001
+        import traceback
+
+        message = f"lit failed while looking for tests:\n{traceback.format_exc().rstrip()}"
+        body = {"message": message, "reported": False}
+    _flush()
+    host.discovering = False
+    host.channel.send(kind, body)
+    server.join()

@@ -1,0 +1,143 @@
+"""Hands tests to processes that run them with lit's own code."""
+
+from __future__ import annotations
+
+import contextlib
+import copy
+import multiprocessing
+import multiprocessing.reduction
+import os
+import shutil
+import signal
+import sys
+import tempfile
+import threading
+import traceback
+
+import lit.Test
+
+from floodlit_host.processes import kill_tree
+from floodlit_host.settings import retries
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from floodlit_host.main import Host
+
+# Where processes are spawned, not forked, they start without this package.
+_START = """
+install(sources)
+from floodlit_host.runner import serve
+serve(connection, lit_config, inherited)
+"""
+_MARKER = "lit-unsupported-marker"
+
+
+class Pool:
+    """Starts a process whenever a test may run and all are busy."""
+
+    def __init__(self, host: Host) -> None:
+        self._host = host
+        self._lock = threading.Lock()
+        self._stopped = False
+        self._processes: list[Any] = []
+        self._idle: list[tuple[Any, Any]] = []
+        self._groups = {
+            str(name): threading.Semaphore(max(1, size))
+            for name, size in host.lit_config.parallelism_groups.items()
+            if size is not None
+        }
+        self._slots = threading.Semaphore(host.options["workers"] or sys.maxsize)
+        self._temp = None
+        self._temp_variables = {}
+        if "LIT_PRESERVES_TMP" not in os.environ:
+            self._temp = tempfile.mkdtemp(prefix="lit-tmp-")
+            names = ("TMP", "TMPDIR", "TEMP", "TEMPDIR")
+            self._temp_variables = dict.fromkeys(names, self._temp)
+            os.environ.update(self._temp_variables)
+
+    def submit(self, request: dict[str, Any]) -> None:
+        threading.Thread(target=self._answer, args=(request,), daemon=True).start()
+
+    def stop(self) -> None:
+        with self._lock:
+            self._stopped = True
+            for process in self._processes:
+                kill_tree(process.pid)
+                if sys.platform != "win32":
+                    # The group also holds children whose parents have gone.
+                    with contextlib.suppress(OSError):
+                        os.killpg(process.pid, signal.SIGKILL)
+        if self._temp:
+            shutil.rmtree(self._temp, ignore_errors=True)
+
+    def _answer(self, request: dict[str, Any]) -> None:
+        reply = {"id": request["id"]}
+        try:
+            group = self._groups.get(request["group"]) or contextlib.nullcontext()
+            with group, self._slots:
+                reply["result"] = self._run(request)
+        except (EOFError, ConnectionError):
+            reply["error"] = "the Python process that ran the test died"
+        except Exception:  # noqa: BLE001
+            reply["error"] = traceback.format_exc()
+        if not self._stopped:
+            self._host.channel.send("reply", reply)
+
+    def _test(self, request: dict[str, Any]) -> Any:
+        catalog = self._host.catalog
+        assert catalog is not None
+        if request["kept"] is None:
+            suite, config = catalog.scopes[request["scope"]]
+            test = lit.Test.Test(suite, tuple(request["path"].split("/")), config)
+            test.allowed_retries = retries(config, self._host.options)
+        else:
+            test = copy.copy(catalog.kept[request["kept"]])
+        test.config.environment.update(self._temp_variables)
+        marks = request["marks"]
+        if marks["xfail"]:
+            test.xfails = [*test.xfails, "*"]
+        if marks["unsupported"] and not marks["unsupported_not"]:
+            test.config.available_features.add(_MARKER)
+            test.unsupported = [*test.unsupported, _MARKER]
+        for name in ("xfail_not", "exclude_xfail", "unsupported_not"):
+            if marks[name]:
+                setattr(test, name, True)
+        return test
+
+    def _start(self) -> tuple[Any, Any]:
+        if self._stopped:
+            raise EOFError
+        ours, theirs = multiprocessing.Pipe()
+        forked = multiprocessing.get_start_method() == "fork"
+        sources = self._host.sources
+        names = {
+            "__name__": "floodlit_boot",
+            "sources": sources,
+            "connection": theirs,
+            "lit_config": self._host.lit_config,
+            "inherited": [*self._host.channel.descriptors(), ours.fileno()] if forked else [],
+        }
+        process = multiprocessing.Process(target=exec, args=(sources["boot"] + _START, names))
+        process.start()
+        theirs.close()
+        self._processes.append(process)
+        return process, ours
+
+    def _run(self, request: dict[str, Any]) -> Any:
+        with self._lock:
+            test = self._test(request)
+            data = multiprocessing.reduction.ForkingPickler.dumps(test)
+            process, connection = self._idle.pop() if self._idle else self._start()
+        try:
+            connection.send_bytes(data)
+            result = connection.recv()
+        except (EOFError, ConnectionError):
+            with self._lock:
+                # Its number must not be signalled once it is another process's.
+                self._processes.remove(process)
+            raise
+        with self._lock:
+            self._idle.append((process, connection))
+        return result

@@ -1,0 +1,86 @@
+"""One of the pool's processes."""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+import time
+import traceback
+
+import lit.Test
+import lit.worker
+
+from floodlit_host.processes import replace_psutil
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bytes):
+        return value.decode("utf-8", "replace")
+    return "" if value is None else str(value)
+
+
+def _metric(name: object, metric: Any) -> dict[str, Any]:
+    # JSON has no NaN or infinity.
+    value = json.loads(json.dumps(metric.todata()), parse_constant=lambda _: None)
+    return {"name": str(name), "text": str(metric.format()), "value": value}
+
+
+def _describe(result: Any) -> dict[str, Any]:
+    code = result.code
+    updates = getattr(result, "test_updater_outputs", [])
+    return {
+        "code": {
+            "name": code.name,
+            "label": getattr(code, "label", code.name),
+            "is_failure": bool(code.isFailure),
+        },
+        "output": _text(result.output),
+        "elapsed": float(result.elapsed or 0),
+        "start": float(getattr(result, "start", None) or 0),
+        "attempts": getattr(result, "attempts", 1),
+        "max_attempts": getattr(result, "max_allowed_attempts", None) or 1,
+        "updater_outputs": [_text(text) if text else None for text in updates],
+        "missing_features": [],
+        "metrics": [_metric(*item) for item in result.metrics.items()],
+        "micro_results": [(str(k), _describe(v)) for k, v in result.microResults.items()],
+    }
+
+
+def _run(connection: Any) -> dict[str, Any]:
+    start = time.time()
+    try:
+        test = lit.worker.execute(connection.recv())
+        described = _describe(test.result)
+        if test.result.code is lit.Test.UNSUPPORTED:
+            described["missing_features"] = test.getMissingRequiredFeatures()
+        return described
+    except (Exception, KeyboardInterrupt):  # noqa: BLE001
+        output = f"Exception during script execution:\n{traceback.format_exc()}\n"
+        result = lit.Test.Result(lit.Test.UNRESOLVED, output, time.time() - start)
+        result.start = start
+        return _describe(result)
+
+
+def serve(connection: Any, lit_config: Any, inherited: list[int]) -> None:
+    for descriptor in inherited:
+        os.close(descriptor)
+    if sys.platform != "win32":
+        os.setpgid(0, 0)
+        # Outside the terminal's foreground group, a write could otherwise stop it.
+        signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+    replace_psutil()
+    lit.worker.initialize(lit_config, {})
+    try:
+        while connection.poll(None):
+            result = _run(connection)
+            sys.stdout.flush()
+            sys.stderr.flush()
+            connection.send(result)
+    except OSError:
+        return  # The host is gone.

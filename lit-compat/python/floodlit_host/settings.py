@@ -1,0 +1,157 @@
+"""Describes a lit config as data."""
+
+from __future__ import annotations
+
+import copy
+import os
+from itertools import chain
+
+import lit.formats
+import lit.TestingConfig
+
+from floodlit_host.probe import Unknown
+from floodlit_host.tuning import only_strings
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from floodlit_host.channel import Channel
+
+# Taken now, because a config may put its own classes under these names.
+_FORMATS = {lit.formats.ShTest: "sh", lit.formats.GoogleTest: "gtest"}
+_CAPTURES = getattr(lit.TestingConfig, "SubstituteCaptures", None)
+
+
+def format_of(config: Any) -> str:
+    test_format = config.test_format
+    kind = type(test_format)
+    if kind not in _FORMATS:
+        raise Unknown(f"the test format is {kind.__name__}")
+    for name in vars(test_format):
+        if hasattr(kind, name):
+            raise Unknown(f"a config replaces the test format's {name}")
+    return _FORMATS[kind]
+
+
+def retries(config: Any, options: dict[str, Any]) -> Any:
+    return getattr(config, "test_retry_attempts", options["max_retries"] or 0)
+
+
+def _count(value: object, what: str) -> int:
+    if not isinstance(value, int) or not 0 <= value < 2**32:
+        raise Unknown(f"{what} is {value!r}")
+    return int(value)
+
+
+def _strings(items: Any, what: str) -> list[str]:
+    if not isinstance(items, (list, tuple, set, frozenset)) or not only_strings(items):
+        raise Unknown(f"{what} is not a collection of strings")
+    return list(items)
+
+
+def _substitutions(pairs: Any) -> tuple[tuple[str, str, bool], ...]:
+    """Each pattern, its replacement, and whether that may name groups."""
+    rows = []
+    for pattern, value in pairs:
+        if type(pattern) is str and type(value) is str:
+            rows.append((pattern, value, False))
+        elif type(pattern) is str and type(value) is _CAPTURES:
+            rows.append((pattern, str(value), True))
+        else:
+            raise Unknown(f"the substitution {pattern!r} is not a pair of strings")
+    return tuple(rows)
+
+
+class Describer:
+    def __init__(
+        self,
+        channel: Channel,
+        lit_config: Any,
+        options: dict[str, Any],
+        traits: dict[str, Any],
+    ) -> None:
+        self._channel = channel
+        self._lit_config = lit_config
+        self._options = options
+        self._traits = traits
+        self._tables: dict[str, dict[object, int]] = {}
+        self._bash: dict[object, str] = {}
+
+    def describe(self, config: Any) -> dict[str, Any]:
+        try:
+            return {"native": self._describe(config)}
+        except Unknown as reason:
+            return {"python": str(reason)}
+        except Exception as error:  # noqa: BLE001
+            return {"python": f"the config holds an unusual value ({error})"}
+
+    def _table(self, kind: str, rows: tuple[object, ...]) -> int:
+        """Sends the rows once, however many configs share them."""
+        known = self._tables.setdefault(kind, {})
+        number = known.get(rows)
+        if number is None:
+            number = known[rows] = len(known)
+            self._channel.send(kind, rows)
+        return number
+
+    def _bash_path(self) -> str:
+        key = (self._lit_config.bashPath, *self._lit_config.path)
+        if key not in self._bash:
+            # On a copy: lit looks only once all configs are read.
+            self._bash[key] = copy.copy(self._lit_config).getBashPath()
+        return self._bash[key]
+
+    def _describe(self, config: Any) -> dict[str, Any]:
+        lit_config, params = self._lit_config, self._lit_config.params
+        kind = format_of(config)
+        test_format = config.test_format
+        environment = tuple(config.environment.items())
+        if not only_strings(chain.from_iterable(environment)):
+            raise Unknown("the environment holds something other than strings")
+        if any("=" in name or "\0" in name + value for name, value in environment):
+            raise Unknown("the environment holds an invalid variable")
+        features = sorted(_strings(config.available_features, "available_features"))
+        substitutions: tuple[object, ...] = ()
+        preamble, external = [], False
+        if kind == "sh":
+            pairs = chain(test_format.extra_substitutions, config.substitutions)
+            substitutions = _substitutions(pairs)
+            preamble = _strings(test_format.preamble_commands, "preamble_commands")
+            external = bool(test_format.execute_external)
+        in_config = self._traits["timeout_in_config"]
+        timeout = (config if in_config else lit_config).maxIndividualTestTime
+        output_limit = None
+        if self._traits["has_output_limit"]:
+            output_limit = _count(int(params.get("output_limit", 10240)), "output_limit")
+        recursion_limit = config.recursiveExpansionLimit
+        if recursion_limit is not None:
+            recursion_limit = _count(recursion_limit, "recursiveExpansionLimit")
+        valgrind = lit_config.valgrindArgs if lit_config.useValgrind else []
+        return {
+            "substitutions": self._table("substitutions", substitutions),
+            "environment": self._table("environment", environment),
+            "features": self._table("features", tuple(features)),
+            "settings": {
+                "gtest": kind == "gtest",
+                "bash": self._bash_path() if external else None,
+                "preamble": preamble,
+                "unsupported": bool(config.unsupported),
+                "pipefail": bool(config.pipefail),
+                "limit_to_features": _strings(
+                    config.limit_to_features or [], "limit_to_features"
+                ),
+                "recursion_limit": recursion_limit,
+                "retries": _count(retries(config, self._options), "test_retry_attempts"),
+                "timeout": _count(timeout, "the timeout"),
+                "valgrind": _strings(valgrind, "valgrindArgs"),
+                "no_execute": bool(lit_config.noExecute),
+                "per_test_coverage": bool(lit_config.per_test_coverage),
+                "windows": bool(lit_config.isWindows),
+                "normalize_slashes": self._traits["has_normalized_slashes"]
+                and bool(params.get("use_normalized_slashes")),
+                "output_limit": output_limit,
+                "preserve_tmp": "LIT_PRESERVES_TMP" in os.environ,
+                "directory": os.getcwd(),
+            },
+        }

@@ -1,0 +1,213 @@
+//! Builds suites, scopes and tests from the host's messages.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use floodlit_proto::text;
+
+use super::messages::{Batch, Message, Runner, ScopeMessage, SuiteMessage};
+use crate::options::Marker;
+use crate::pyregex::{self, Regex};
+use crate::python_text::repr;
+use crate::scope::{Config, Scope, Traits};
+use crate::script::substitute::Substitution;
+use crate::test::Extra;
+use crate::{Discovery, Suite, Test};
+
+pub struct Catalog<'a> {
+    discovery: &'a mut Discovery,
+    marker: Arc<Marker>,
+    /// The host numbers its suites from 0, but others may come before them.
+    first_suite: usize,
+    traits: Option<Arc<Traits>>,
+    regexes: HashMap<String, Regex>,
+    substitutions: Vec<Result<Arc<[Substitution]>, String>>,
+    environments: Vec<Arc<BTreeMap<String, String>>>,
+    features: Vec<Arc<BTreeSet<String>>>,
+    scopes: Vec<Arc<Scope>>,
+}
+
+/// Replaces the item at `index`, or adds it as the next one.
+fn put<T>(items: &mut Vec<T>, index: usize, item: T) -> Option<()> {
+    if index == items.len() {
+        items.push(item);
+    } else {
+        *items.get_mut(index)? = item;
+    }
+    Some(())
+}
+
+impl<'a> Catalog<'a> {
+    pub fn new(marker: Arc<Marker>, discovery: &'a mut Discovery) -> Self {
+        Self {
+            first_suite: discovery.suites.len(),
+            discovery,
+            marker,
+            traits: None,
+            regexes: HashMap::new(),
+            substitutions: Vec::new(),
+            environments: Vec::new(),
+            features: Vec::new(),
+            scopes: Vec::new(),
+        }
+    }
+
+    /// `None` when the message names something that has not been sent.
+    pub fn add(&mut self, message: Message, found: &mut dyn FnMut(&[Test])) -> Option<()> {
+        match message {
+            Message::Lit { version, traits } => {
+                self.discovery.lit_version = version;
+                self.traits = traits.map(Arc::new);
+            }
+            Message::Substitutions(rows) => {
+                let literal = self.traits.as_ref()?.literal_replacements;
+                let table = rows.iter().map(|(pattern, value, captures)| {
+                    self.substitution(pattern, value, literal && !captures)
+                        .map_err(|error| {
+                            format!("the substitution {} needs Python: {error}", repr(pattern))
+                        })
+                });
+                let table = table.collect();
+                self.substitutions.push(table);
+            }
+            Message::Environment(rows) => {
+                self.environments.push(Arc::new(rows.into_iter().collect()));
+            }
+            Message::Features(names) => self.features.push(Arc::new(names)),
+            Message::Suite(suite) => self.add_suite(suite)?,
+            Message::Scope(scope) => self.add_scope(scope)?,
+            Message::Tests(batch) => {
+                let before = self.discovery.tests.len();
+                self.add_tests(batch)?;
+                found(&self.discovery.tests[before..]);
+            }
+            Message::Done(_) | Message::Failed { .. } | Message::Reply { .. } => return None,
+        }
+        Some(())
+    }
+
+    /// Gives every test its final scope, and says which need the pool.
+    pub fn finish(self) {
+        let mut reasons: BTreeMap<(usize, &str), usize> = BTreeMap::new();
+        for test in &mut self.discovery.tests {
+            let Some(scope) = test.scope.host_id.map(|id| &self.scopes[id]) else {
+                continue;
+            };
+            test.scope = scope.clone();
+            let reason = match &scope.config {
+                Err(reason) => reason,
+                Ok(config) if !config.settings.gtest && test.kept().is_some() => {
+                    "a test format made or changed them"
+                }
+                Ok(_) => continue,
+            };
+            *reasons.entry((scope.suite.id, reason)).or_default() += 1;
+        }
+        for ((suite, reason), count) in reasons {
+            let name = &self.discovery.suites[suite].name;
+            let tests = if count == 1 { "test runs" } else { "tests run" };
+            let notice = format!("{name}: {count} {tests} in Python, uncached: {reason}");
+            self.discovery.notices.push(notice);
+        }
+    }
+
+    fn substitution(
+        &mut self,
+        pattern: &str,
+        value: &str,
+        literal: bool,
+    ) -> Result<Substitution, pyregex::Error> {
+        if !self.regexes.contains_key(pattern) {
+            self.regexes
+                .insert(pattern.to_owned(), Regex::lazy(pattern, false)?);
+        }
+        Substitution::new(pattern, self.regexes[pattern].clone(), value, literal)
+    }
+
+    fn add_suite(&mut self, message: SuiteMessage) -> Option<()> {
+        let suite = Suite {
+            id: self.first_suite + message.id,
+            name: message.name,
+            source_root: text::to_path(&message.source_root),
+            exec_root: text::to_path(&message.exec_root),
+            features: message.features,
+            substitutions: message.substitutions,
+        };
+        // An unchanged suite stays the one that its scopes hold.
+        if self
+            .discovery
+            .suites
+            .get(suite.id)
+            .is_some_and(|known| **known == suite)
+        {
+            return Some(());
+        }
+        put(&mut self.discovery.suites, suite.id, Arc::new(suite))
+    }
+
+    fn add_scope(&mut self, message: ScopeMessage) -> Option<()> {
+        let config = match message.runner {
+            Runner::Python(reason) => Err(reason),
+            Runner::Native {
+                substitutions,
+                environment,
+                features,
+                settings,
+            } => {
+                let traits = self.traits.clone()?;
+                let builtins = &traits.default_substitutions;
+                let unknown = builtins.iter().find(|builtin| builtin.meaning.is_none());
+                match (unknown, self.substitutions.get(substitutions)?) {
+                    (Some(builtin), _) => Err(format!(
+                        "this lit has a substitution that floodlit does not know ({})",
+                        builtin.pattern
+                    )),
+                    (None, Err(reason)) => Err(reason.clone()),
+                    (None, Ok(substitutions)) => Ok(Config {
+                        substitutions: substitutions.clone(),
+                        environment: self.environments.get(environment)?.clone(),
+                        features: self.features.get(features)?.clone(),
+                        settings,
+                        traits,
+                    }),
+                }
+            }
+        };
+        let scope = Scope {
+            host_id: Some(message.id),
+            suite: self
+                .discovery
+                .suites
+                .get(self.first_suite + message.suite)?
+                .clone(),
+            suite_name: message.suite_name,
+            files: message
+                .files
+                .iter()
+                .map(|file| text::to_path(file))
+                .collect(),
+            group: message.group,
+            marker: self.marker.clone(),
+            config,
+        };
+        put(&mut self.scopes, message.id, Arc::new(scope))
+    }
+
+    fn add_tests(&mut self, batch: Batch) -> Option<()> {
+        let Batch {
+            scope,
+            folder,
+            names,
+            group,
+            kept,
+        } = batch;
+        let scope = self.scopes.get(scope)?;
+        let extra = (group.is_some() || kept.is_some()).then(|| Arc::new(Extra { group, kept }));
+        self.discovery.tests.extend(names.iter().map(|name| Test {
+            scope: scope.clone(),
+            path: [folder.as_str(), name].concat().into(),
+            extra: extra.clone(),
+        }));
+        Some(())
+    }
+}

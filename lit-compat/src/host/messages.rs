@@ -1,0 +1,90 @@
+//! What the Python host sends, one JSON object a line.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
+
+use crate::scope::{Settings, Traits};
+use crate::test::Kept;
+use crate::{PythonResult, ResultCode};
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Message {
+    /// Always first. Without traits, every scope is left to Python.
+    Lit {
+        version: [u32; 3],
+        traits: Option<Traits>,
+    },
+    /// The next table of its kind: patterns, replacements, and whether those name groups.
+    Substitutions(Vec<(String, String, bool)>),
+    Environment(Vec<(String, String)>),
+    Features(BTreeSet<String>),
+    /// A new suite, or the final state of a known one. Likewise a scope.
+    Suite(SuiteMessage),
+    Scope(ScopeMessage),
+    Tests(Batch),
+    Done(Summary),
+    Failed {
+        message: String,
+        reported: bool,
+    },
+    Reply {
+        id: u64,
+        result: Option<PythonResult>,
+        error: Option<String>,
+    },
+}
+
+#[derive(Deserialize)]
+pub struct SuiteMessage {
+    pub id: usize,
+    pub name: String,
+    pub source_root: String,
+    pub exec_root: String,
+    pub features: Vec<String>,
+    pub substitutions: Vec<(String, String)>,
+}
+
+#[derive(Deserialize)]
+pub struct ScopeMessage {
+    pub id: usize,
+    pub suite: usize,
+    pub suite_name: String,
+    pub files: Vec<String>,
+    pub group: Option<String>,
+    pub runner: Runner,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Runner {
+    /// The numbers are those of tables.
+    Native {
+        substitutions: usize,
+        environment: usize,
+        features: usize,
+        settings: Settings,
+    },
+    Python(String),
+}
+
+#[derive(Deserialize)]
+pub struct Batch {
+    pub scope: usize,
+    /// Empty, or ending in `/`.
+    pub folder: String,
+    pub names: Vec<String>,
+    pub group: Option<String>,
+    pub kept: Option<Kept>,
+}
+
+#[derive(Deserialize)]
+pub struct Summary {
+    pub parallelism_groups: BTreeMap<String, u32>,
+    pub warnings: u32,
+    pub errors: u32,
+    pub has_updaters: bool,
+    pub xpass_is_failure: bool,
+    pub result_codes: Vec<ResultCode>,
+}

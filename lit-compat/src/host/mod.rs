@@ -1,0 +1,94 @@
+//! The Python process in which the suite's own lit reads configs and runs the pool.
+
+mod catalog;
+pub mod locate;
+mod messages;
+pub mod pool;
+mod process;
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use floodlit_proto::text;
+use serde_json::json;
+
+use crate::options::Marker;
+use crate::{Discovery, LoadError, LoadOptions, Pool, Test};
+use catalog::Catalog;
+use messages::Message;
+
+/// Adds the tests under `inputs` to the discovery, and leaves the host running as its pool.
+pub fn discover(
+    options: &LoadOptions,
+    inputs: &[PathBuf],
+    marker: Arc<Marker>,
+    discovery: &mut Discovery,
+    found: &mut dyn FnMut(&[Test]),
+) -> Result<(), LoadError> {
+    let lit = locate::locate(options, inputs)?;
+    let texts = |paths: &[PathBuf]| paths.iter().map(text::from_os).collect::<Vec<_>>();
+    let settings = json!({
+        "inputs": texts(inputs),
+        "sole_input": options.inputs.len() == 1,
+        "launcher": lit.launcher.as_ref().map(text::from_os),
+        "package_folder": lit.package_folder.as_ref().map(text::from_os),
+        "params": options.params,
+        "path": texts(&options.path),
+        "config_prefix": options.config_prefix,
+        "diagnostic_level": options.diagnostic_level,
+        "debug": options.debug,
+        "valgrind": options.valgrind,
+        "valgrind_leak_check": options.valgrind_leak_check,
+        "valgrind_args": options.valgrind_args,
+        "no_execute": options.no_execute,
+        "order": options.order,
+        "per_test_coverage": options.per_test_coverage,
+        "no_gtest_sharding": options.no_gtest_sharding,
+        "max_retries": options.max_retries,
+        "timeout": options.timeout,
+        "update_tests": options.update_tests,
+        "workers": options.workers,
+    });
+    let python = lit.python.display();
+    let (mut process, mut messages) = process::start(&lit.python, &settings).map_err(|error| {
+        LoadError::new(format!(
+            "cannot start Python ({python}), which reads the suite's configs: {error}"
+        ))
+    })?;
+    let mut catalog = Catalog::new(marker, discovery);
+    let summary = loop {
+        match messages.next() {
+            Ok(Some(Message::Done(summary))) => break summary,
+            Ok(Some(Message::Failed { message, reported })) => {
+                return Err(LoadError { message, reported });
+            }
+            Ok(Some(message)) => catalog
+                .add(message, found)
+                .ok_or_else(|| LoadError::new(format!("{python} sent a message out of order")))?,
+            Ok(None) => {
+                let status = process
+                    .end()
+                    .map(|status| format!(" ({status})"))
+                    .unwrap_or_default();
+                return Err(LoadError::new(format!(
+                    "{python} ended while reading the suite's configs{status}; floodlit needs a \
+                     working Python 3.8 or newer"
+                )));
+            }
+            Err(error) => {
+                return Err(LoadError::new(format!(
+                    "cannot understand {python}: {error}"
+                )));
+            }
+        }
+    };
+    catalog.finish();
+    discovery.parallelism_groups = summary.parallelism_groups;
+    discovery.warnings += summary.warnings;
+    discovery.errors += summary.errors;
+    discovery.result_codes = summary.result_codes;
+    discovery.xpass_is_failure = summary.xpass_is_failure;
+    discovery.pool = Pool::serve(process, messages, summary.has_updaters)
+        .map_err(|error| LoadError::new(format!("cannot start a thread: {error}")))?;
+    Ok(())
+}

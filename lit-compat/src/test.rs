@@ -1,0 +1,135 @@
+//! A discovered test.
+
+use std::collections::BTreeSet;
+use std::fmt;
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
+use std::sync::Arc;
+
+use floodlit_proto::text;
+use serde::Deserialize;
+
+use crate::gtest::ShardSpec;
+use crate::options::Marks;
+use crate::scope::Scope;
+use crate::script::{directives, features};
+
+#[derive(Debug, PartialEq, Eq)]
+pub struct Suite {
+    /// Its index in [`Discovery::suites`](crate::Discovery::suites).
+    pub id: usize,
+    pub name: String,
+    pub source_root: PathBuf,
+    pub exec_root: PathBuf,
+    /// Of the root config, sorted.
+    pub features: Vec<String>,
+    /// Of the root config, in the order in which they are applied.
+    pub substitutions: Vec<(String, String)>,
+}
+
+#[derive(Clone)]
+pub struct Test {
+    pub(crate) scope: Arc<Scope>,
+    pub(crate) path: Box<str>,
+    pub(crate) extra: Option<Arc<Extra>>,
+}
+
+/// What few tests have.
+pub(crate) struct Extra {
+    /// Chosen by a function of the config's.
+    pub group: Option<String>,
+    pub kept: Option<Kept>,
+}
+
+/// A test that is more than a path, so that the Python host keeps its object.
+#[derive(Deserialize)]
+pub(crate) struct Kept {
+    pub id: usize,
+    pub file: String,
+    pub full_name: String,
+    pub shard: Option<ShardSpec>,
+}
+
+impl Test {
+    pub fn suite(&self) -> &Arc<Suite> {
+        &self.scope.suite
+    }
+
+    /// The path in its suite, joined with `/`.
+    pub fn path(&self) -> &str {
+        &self.path
+    }
+
+    pub fn full_name(&self) -> String {
+        match self.kept() {
+            Some(kept) => kept.full_name.clone(),
+            None => [&self.scope.suite_name, " :: ", &self.path].concat(),
+        }
+    }
+
+    /// The test's file, or a GoogleTest shard's program.
+    pub fn file(&self) -> PathBuf {
+        match self.kept() {
+            Some(kept) => text::to_path(&kept.file),
+            None => self.under(&self.suite().source_root),
+        }
+    }
+
+    pub fn parallelism_group(&self) -> Option<&str> {
+        let own = self.extra.as_ref().and_then(|extra| extra.group.as_deref());
+        own.or(self.scope.group.as_deref())
+    }
+
+    /// Every config file that shaped the test, in the order of loading.
+    pub fn config_files(&self) -> &[PathBuf] {
+        &self.scope.files
+    }
+
+    pub fn is_gtest_shard(&self) -> bool {
+        self.shard().is_some()
+    }
+
+    /// The names and patterns in its `REQUIRES`, `UNSUPPORTED` and `XFAIL` lines.
+    pub fn used_features(&self) -> Result<BTreeSet<String>, String> {
+        let mut used = BTreeSet::new();
+        if self.is_gtest_shard() {
+            return Ok(used);
+        }
+        let file = self.under(&self.suite().source_root);
+        let describe = |stop| format!("{}: {stop}", file.display());
+        let found = directives::read(&file, false).map_err(describe)?;
+        for expression in [found.requires, found.unsupported, found.xfails]
+            .iter()
+            .flatten()
+        {
+            if expression != "*" {
+                used.extend(features::names(expression).map_err(describe)?);
+            }
+        }
+        Ok(used)
+    }
+
+    pub(crate) fn under(&self, root: &Path) -> PathBuf {
+        root.join(text::to_os(&self.path.replace('/', MAIN_SEPARATOR_STR)))
+    }
+
+    pub(crate) fn kept(&self) -> Option<&Kept> {
+        self.extra.as_ref()?.kept.as_ref()
+    }
+
+    pub(crate) fn shard(&self) -> Option<&ShardSpec> {
+        self.kept()?.shard.as_ref()
+    }
+
+    pub(crate) fn marks(&self) -> Marks {
+        self.scope.marker.marks(&self.path, &self.full_name())
+    }
+}
+
+impl fmt::Debug for Test {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter
+            .debug_tuple("Test")
+            .field(&self.full_name())
+            .finish()
+    }
+}
