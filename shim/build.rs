@@ -12,7 +12,12 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         .debug(false)
         .try_get_compiler()?
         .to_command()
-        .args(["-shared", "-std=gnu11", "-D_GNU_SOURCE", "-fvisibility=hidden"])
+        .args([
+            "-shared",
+            "-std=gnu11",
+            "-D_GNU_SOURCE",
+            "-fvisibility=hidden",
+        ])
         .args(["c/serve.c", "c/inspect.c", "c/pages.c", "-ldl", "-o"])
         .arg(library)
         .status()?;

@@ -89,9 +89,9 @@ static void replace_variable(char *assignment) {
 }
 
 static void become_child(const int descriptors[DESCRIPTORS]) {
-  bool ready = setpgid(0, 0) == 0;
+  bool ready = syscall(SYS_setpgid, 0, 0, OWN_CALL) == 0;
   if (request.ticket)
-    syscall(SYS_faccessat, TICKET_DESCRIPTOR, NULL, request.ticket);
+    syscall(SYS_faccessat, OWN_CALL, NULL, request.ticket);
   ready = ready && chdir(request.strings) == 0;
   for (int standard = 0; standard < 3; standard++)
     ready = ready && dup2(descriptors[standard], standard) == standard;
@@ -185,7 +185,7 @@ static void serve(void) {
       continue;
     }
     // The runner may signal the group before the child has made it.
-    setpgid(pid, pid);
+    syscall(SYS_setpgid, pid, pid, OWN_CALL);
     reply(descriptors[REPLIES], STARTED, pid);
     children[child_count].pid = pid;
     children[child_count++].replies = descriptors[REPLIES];

@@ -4,7 +4,7 @@
 
 #define CONTROL_VARIABLE "FLOODLIT_WARM_SOCKET"
 #define DECOY "floodlit-warm-decoy"
-#define TICKET_DESCRIPTOR (-0x464c)
+#define OWN_CALL (-0x464c4954)
 #define LARGEST_MESSAGE (64 * 1024)
 
 #define EXPORTED __attribute__((visibility("default")))

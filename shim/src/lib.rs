@@ -15,8 +15,9 @@ pub const CONTROL_VARIABLE: &str = "FLOODLIT_WARM_SOCKET";
 /// of them is found by it.
 pub const DECOY: &str = "floodlit-warm-decoy";
 
-/// An observed child first calls `faccessat` with this as its folder and its ticket as the mode.
-pub const TICKET_DESCRIPTOR: i32 = -0x464c;
+/// Tells our own system calls from a test's. It is a spare third argument to `setpgid`, and the
+/// folder of the `faccessat` by which an observed child shows its ticket, given as the mode.
+pub const OWN_CALL: i32 = -0x464c_4954;
 
 /// The size of the largest message, either way.
 pub const LARGEST_MESSAGE: usize = 64 * 1024;
@@ -76,11 +77,17 @@ impl Request<'_> {
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Reply {
-    Started { pid: i32 },
+    Started {
+        pid: i32,
+    },
     /// With the status as `waitpid` gives it.
-    Ended { status: i32 },
+    Ended {
+        status: i32,
+    },
     /// The child never reached `main`.
-    Failed { errno: i32 },
+    Failed {
+        errno: i32,
+    },
 }
 
 impl Reply {

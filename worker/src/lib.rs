@@ -1,1 +1,28 @@
 //! Runs a job.
+//!
+//! An [`Executor`] makes one attempt at a job. It cleans the job's `scratch` files, and has a `shell`
+//! run the script, with lit's `builtins`. The shell hands each `pipeline` over, whose commands become
+//! a new `process`, a `warm` one, or a call of the in-process `checker`; idle slots may `split` the
+//! lines among them. Meanwhile `observe` records what the test reads. Nothing here judges whether a
+//! shortcut's failure stands: the client does that.
+
+mod builtins;
+mod capture;
+mod checker;
+mod context;
+mod declared;
+mod executor;
+mod observe;
+mod on_demand;
+mod pipeline;
+mod process;
+mod scratch;
+mod shell;
+mod split;
+mod stop;
+mod sync;
+mod warm;
+
+pub use declared::declared_inputs;
+pub use executor::Executor;
+pub use stop::Cancel;

@@ -38,14 +38,20 @@ fn a_leading_backslash_is_literal_only_to_lit() {
 
 #[test]
 fn globs_are_marked_as_lit_marks_them() {
-    let command = internal("x *.c '*' a'b'* *'b'").unwrap().remove(0).1.remove(0);
+    let command = internal("x *.c '*' a'b'* *'b'")
+        .unwrap()
+        .remove(0)
+        .1
+        .remove(0);
     let globs: Vec<_> = command.words.iter().map(|word| word.is_glob).collect();
     assert_eq!(globs, [false, true, false, true, false]);
 }
 
 #[test]
 fn lit_refuses_these() {
-    for line in ["a |", "a ;", "| a", "a 'b", "a b\\", "a >", "'' a", "a b'*'*"] {
+    for line in [
+        "a |", "a ;", "| a", "a 'b", "a b\\", "a >", "'' a", "a b'*'*",
+    ] {
         assert_eq!(internal(line), None, "{line}");
     }
 }

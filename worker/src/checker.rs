@@ -1,0 +1,175 @@
+//! Standing in for FileCheck, where the real one has shown that it agrees with ours.
+
+use std::fs::{self, File};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use floodlit_filecheck::{PROBES, StandIn, known_llvm_major};
+use floodlit_proto::{Observation, text};
+use floodlit_store::Stamp;
+
+use crate::context::{Context, Lane};
+use crate::on_demand::OnDemand;
+use crate::pipeline::{Finished, Pipeline, Stream, empty_input};
+use crate::process::Launch;
+
+const OPTIONS_VARIABLE: &str = "FILECHECK_OPTS";
+const LARGEST_FILE: u64 = 256 << 20;
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Binary {
+    path: String,
+    stamp: Stamp,
+    library_path: Option<String>,
+    observed: bool,
+}
+
+struct Trusted {
+    llvm_major: u32,
+    /// The binary and its libraries: inputs of each test that we check in its place.
+    inputs: Option<Arc<Observation>>,
+}
+
+pub struct Checkers(OnDemand<Binary, Trusted>);
+
+pub struct Check {
+    stand_in: StandIn,
+    check_text: Vec<u8>,
+    /// The content of `--input-file`.
+    input: Option<Vec<u8>>,
+}
+
+impl Check {
+    pub fn passes(&self, stdin: &[u8]) -> bool {
+        let input = self.input.as_deref().unwrap_or(stdin);
+        self.stand_in.passes(&self.check_text, input)
+    }
+}
+
+/// `FileCheck`, also with a version or `.exe` after it.
+pub fn is_filecheck(program: &str) -> bool {
+    let name = program.rsplit(['/', '\\']).next().unwrap_or(program);
+    let stem = name.split(['-', '.']).next().unwrap_or(name);
+    stem == "FileCheck" || (cfg!(windows) && stem.eq_ignore_ascii_case("FileCheck"))
+}
+
+impl Checkers {
+    pub fn new() -> Checkers {
+        Checkers(OnDemand::new(16))
+    }
+
+    /// `None` when the real program must run. `is_alone`: no command writes to its stdin.
+    pub fn prepare(&self, lane: &Lane, launch: &Launch, is_alone: bool) -> Option<Check> {
+        let context = &lane.context;
+        let tests_filecheck = || context.job.name.split([' ', '/']).any(|s| s == "FileCheck");
+        if !context.allowed.checker
+            || !is_filecheck(&launch.program)
+            || !Path::new(&launch.program).is_absolute()
+            || !launch.limits.is_empty()
+            || launch.env.contains_key("LD_PRELOAD")
+            || tests_filecheck()
+        {
+            return None;
+        }
+        let binary = Binary {
+            path: launch.program.clone(),
+            stamp: Stamp::of(&fs::metadata(text::to_path(&launch.program)).ok()?),
+            library_path: launch.env.get("LD_LIBRARY_PATH").cloned(),
+            observed: lane.tap.is_some(),
+        };
+        let trusted = self.0.get(&binary, || examine(context, launch).ok()?)?;
+
+        let args: Vec<_> = launch.args[1..].iter().map(|a| text::to_bytes(a)).collect();
+        let args: Vec<&[u8]> = args.iter().map(AsRef::as_ref).collect();
+        let options = launch.env.get(OPTIONS_VARIABLE).map(|o| text::to_bytes(o));
+        let stand_in = StandIn::new(&args, options.as_deref(), trusted.llvm_major)?;
+        let folder = text::to_path(&launch.directory);
+        let read = |name| read_plain_file(&folder.join(text::to_os(&text::from_bytes(name))));
+        let input = match stand_in.input_file() {
+            // The real one would leave its stdin unread, which the writer can tell.
+            Some(name) => Some(is_alone.then(|| read(name))??),
+            None => None,
+        };
+        let check_text = read(stand_in.check_file())?;
+        if let Some((tap, inputs)) = lane.tap.as_ref().zip(trusted.inputs.as_ref()) {
+            tap.recorder.charge(inputs);
+        }
+        // The real one cannot start in a folder that is gone.
+        folder.is_dir().then_some(Check {
+            stand_in,
+            check_text,
+            input,
+        })
+    }
+}
+
+/// Not a pipe or a device, which the real FileCheck might then find empty, nor a name that means
+/// another file in another process.
+fn read_plain_file(path: &Path) -> Option<Vec<u8>> {
+    let found = fs::metadata(path).ok()?;
+    let is_relative_to_process = path.starts_with("/dev") || path.starts_with("/proc");
+    let is_plain = found.is_file() && found.len() <= LARGEST_FILE && !is_relative_to_process;
+    is_plain.then(|| fs::read(path).ok())?
+}
+
+/// Asks for its version and runs the probes, as work that belongs to no test.
+fn examine(context: &Arc<Context>, launch: &Launch) -> io::Result<Option<Trusted>> {
+    let services = &context.services;
+    let folder = crate::observe::unobserved({
+        let services = Arc::clone(services);
+        move || services.scratch.lend_folder()
+    })??;
+    let mut launch = launch.clone();
+    Arc::make_mut(&mut launch.env).remove(OPTIONS_VARIABLE);
+    launch.directory = text::from_os(&folder);
+    let lane = Lane {
+        context: Arc::clone(context),
+        tap: None,
+    };
+    let own_folders = vec![folder.clone()];
+    let work = move || agreed_version(&lane, launch, folder);
+    let (version, inputs) = match context.recorder {
+        Some(_) => {
+            let (version, inputs) = services.record(own_folders, work)?;
+            (version, Some(inputs))
+        }
+        None => (work(), None),
+    };
+    Ok(version?.map(|llvm_major| Trusted { llvm_major, inputs }))
+}
+
+fn agreed_version(lane: &Lane, mut launch: Launch, folder: PathBuf) -> io::Result<Option<u32>> {
+    // A script may add flags that no probe would notice.
+    let mut start = [0; 2];
+    File::open(text::to_path(&launch.program))?.read_exact(&mut start)?;
+    if start == *b"#!" {
+        return Ok(None);
+    }
+    let mut run = |args: &[&str], stdin| -> io::Result<Finished> {
+        launch.args.truncate(1);
+        launch.args.extend(args.iter().map(|arg| arg.to_string()));
+        Pipeline::new(lane, false).run_alone(&launch, stdin, Stream::Stdout)
+    };
+    let banner = run(&["--version"], empty_input()?)?.stdout.text();
+    let Some(llvm_major) = known_llvm_major(banner.as_bytes()) else {
+        return Ok(None);
+    };
+    for (number, probe) in PROBES.iter().enumerate() {
+        let (check, input) = (
+            format!("{number}.check"),
+            folder.join(format!("{number}.input")),
+        );
+        fs::write(folder.join(&check), probe.check)?;
+        fs::write(&input, probe.input)?;
+        let status = run(
+            &[&[check.as_str()], probe.args].concat(),
+            File::open(input)?,
+        )?
+        .status;
+        if (status == 0) != probe.passes {
+            return Ok(None);
+        }
+    }
+    Ok(Some(llvm_major))
+}

@@ -1,0 +1,265 @@
+//! One attempt at a job, from a clean start to its outcome.
+
+use std::fs;
+use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::sync::{Arc, OnceLock};
+use std::time::{Instant, SystemTime, UNIX_EPOCH};
+
+use floodlit_proto::{Attempt, Job, Outcome, Shell, Verdict, text};
+use floodlit_store::Files;
+
+use crate::checker::Checkers;
+use crate::context::{Context, Services, TEMPORARY_FOLDER_VARIABLES};
+use crate::observe::{Observers, Recorder, split_inputs};
+use crate::process::{self, Janitor, Tree};
+use crate::scratch::Scratch;
+use crate::shell::{Halt, Script, Transcript};
+use crate::split;
+use crate::stop::{Cancel, Stop};
+use crate::sync::{Lock, Slots};
+use crate::warm::{Layouts, WarmTools};
+
+/// For the pipes of a long pipeline, its children and its observer.
+const DESCRIPTORS_PER_SLOT: u64 = 20;
+/// For warm parents, the store, reports and connections.
+const DESCRIPTORS_APART: u64 = 192;
+
+/// Runs jobs, from as many threads as it has slots. Dropping it ends every process that it started.
+pub struct Executor {
+    services: Arc<Services>,
+    can_observe: OnceLock<Result<(), String>>,
+}
+
+impl Executor {
+    pub fn new(slots: usize) -> io::Result<Executor> {
+        Executor::with_files(slots, Arc::default())
+    }
+
+    /// Shares the hashes that `files` knows and learns.
+    pub fn with_files(slots: usize, files: Arc<Files>) -> io::Result<Executor> {
+        let scratch = Scratch::new()?;
+        let services = Services {
+            files,
+            slots: Slots::new(Executor::slots_that_fit(slots)),
+            warm: WarmTools::new(),
+            checkers: Checkers::new(),
+            observers: Observers::default(),
+            janitor: Arc::new(Janitor::start(scratch.root())?),
+            scratch,
+        };
+        Ok(Executor {
+            services: Arc::new(services),
+            can_observe: OnceLock::new(),
+        })
+    }
+
+    /// `wanted`, or fewer if this process may not open enough files for that many tests at once.
+    pub fn slots_that_fit(wanted: usize) -> usize {
+        let fitting = |limit: u64| limit.saturating_sub(DESCRIPTORS_APART) / DESCRIPTORS_PER_SLOT;
+        let most = process::descriptor_limit().map_or(u64::MAX, fitting);
+        (wanted as u64).min(most).max(1) as usize
+    }
+
+    /// Where this fails, attempts run unobserved whatever they ask.
+    pub fn can_observe(&self) -> Result<(), String> {
+        let try_out = || self.services.observers.try_out(&self.services.files);
+        self.can_observe.get_or_init(try_out).clone()
+    }
+
+    pub fn run(&self, job: &Job, attempt: &Attempt, cancel: &Cancel) -> Outcome {
+        let _slot = self.services.slots.take();
+        let (start, clock) = (SystemTime::now(), Instant::now());
+        let ran = catch_unwind(AssertUnwindSafe(|| {
+            self.in_clean_folders(job, attempt, cancel)
+        }));
+        let aborted = |output| Outcome {
+            output,
+            ..Outcome::default()
+        };
+        let mut outcome = match ran {
+            _ if cancel.is_cancelled() => aborted("the attempt was cancelled".into()),
+            Ok(Ok(outcome)) => outcome,
+            Ok(Err(fault)) => aborted(format!("floodlit could not run this test: {fault}")),
+            Err(_) => aborted("floodlit failed while it ran this test".into()),
+        };
+        let since_epoch = start.duration_since(UNIX_EPOCH).unwrap_or_default();
+        outcome.start_seconds = since_epoch.as_secs_f64();
+        outcome.elapsed_seconds = clock.elapsed().as_secs_f64();
+        outcome
+    }
+
+    fn in_clean_folders(
+        &self,
+        job: &Job,
+        attempt: &Attempt,
+        cancel: &Cancel,
+    ) -> io::Result<Outcome> {
+        let scratch = &self.services.scratch;
+        let in_folder = |folder: &str, error: io::Error| {
+            io::Error::new(error.kind(), format!("cannot prepare {folder}: {error}"))
+        };
+        scratch
+            .clean(&job.scratch_base, attempt.run)
+            .map_err(|error| in_folder(&job.scratch_base, error))?;
+        if job.scratch_base.is_empty() || !job.scratch_base.starts_with(&job.directory) {
+            fs::create_dir_all(text::to_path(&job.directory))
+                .map_err(|error| in_folder(&job.directory, error))?;
+        }
+        let temporary = (!job.preserve_tmp)
+            .then(|| scratch.lend_folder())
+            .transpose()?;
+        let outcome = self.with_retries(
+            &Arc::new(job.clone()),
+            attempt,
+            cancel,
+            temporary.as_deref(),
+        );
+        temporary
+            .into_iter()
+            .for_each(|folder| scratch.take_back(folder));
+        outcome
+    }
+
+    fn with_retries(
+        &self,
+        job: &Arc<Job>,
+        attempt: &Attempt,
+        cancel: &Cancel,
+        temporary: Option<&Path>,
+    ) -> io::Result<Outcome> {
+        let mut earlier = crate::capture::Excerpt::default();
+        let mut leaked = Vec::new();
+        let mut number = 1;
+        loop {
+            let mut outcome = self.try_once(job, attempt, cancel, temporary)?;
+            leaked.append(&mut outcome.leaked);
+            if outcome.verdict() == Verdict::Fail && number <= job.retries && !cancel.is_cancelled()
+            {
+                earlier.push(format!("\nAttempt {number} failed:\n{}", outcome.output));
+                number += 1;
+                continue;
+            }
+            if outcome.verdict() == Verdict::Pass {
+                outcome.output += &earlier.text();
+            }
+            return Ok(Outcome {
+                attempts: number,
+                leaked,
+                ..outcome
+            });
+        }
+    }
+
+    fn try_once(
+        &self,
+        job: &Arc<Job>,
+        attempt: &Attempt,
+        cancel: &Cancel,
+        temporary: Option<&Path>,
+    ) -> io::Result<Outcome> {
+        let allowed = attempt.shortcuts.unwrap_or_default();
+        let script = match Script::parse(job, allowed) {
+            Ok(script) => Arc::new(script),
+            Err(log) => return Ok(unresolved(log)),
+        };
+        let mut env = job.env.clone();
+        let temporary_name = temporary.map(text::from_os);
+        if let Some(folder) = &temporary_name {
+            env.extend(TEMPORARY_FOLDER_VARIABLES.map(|name| (name.to_owned(), folder.clone())));
+        }
+        let recorder =
+            ((attempt.observe || allowed.split) && self.can_observe().is_ok()).then(|| {
+                let own_folders = temporary.into_iter().map(Path::to_owned).collect();
+                Recorder::new(Arc::clone(&self.services.files), Some(job), own_folders)
+            });
+        let context = Arc::new(Context {
+            services: Arc::clone(&self.services),
+            job: Arc::clone(job),
+            env: Arc::new(env),
+            allowed,
+            used: Lock::default(),
+            recorder,
+            layouts: Layouts::for_test(job, script.commands()),
+            stop: Stop::new(cancel.clone(), job.timeout_seconds),
+            tree: Tree::new(Arc::clone(&self.services.janitor), temporary_name)?,
+            held_pipes: Lock::default(),
+        });
+
+        let is_stateless = script.lines_share_no_state();
+        let ran = if allowed.split && is_stateless && context.recorder.is_some() {
+            split::run_side_by_side(&context, &script)
+        } else {
+            context.on_lane(move |lane| script.run(lane, 0..script.line_count()))?
+        };
+        let suspect = !context.held_pipes.lock().is_empty()
+            || (context.recorder.as_ref()).is_some_and(|recorder| recorder.saw_detaching());
+        let leaked = context.tree.kill_leftovers(suspect);
+        let mut outcome = match ran {
+            Ok(transcript) => judge(&context, &transcript),
+            Err(Halt::Exception(message)) => {
+                unresolved(format!("Exception during script execution:\n{message}\n\n"))
+            }
+            Err(Halt::Fault(fault)) => return Err(fault),
+        };
+        let used = *context.used.lock();
+        if let Some(recorder) = &context.recorder {
+            if !leaked.is_empty() {
+                recorder.refuse("it left a process behind");
+            }
+            let splittable = is_stateless && recorder.lines_are_apart();
+            if used.split && !splittable {
+                return Err(io::Error::other(
+                    "its RUN lines share a file, so they cannot be split",
+                ));
+            }
+            let observation = outcome.observation.insert(recorder.finish());
+            observation.splittable = splittable;
+            split_inputs(observation, job);
+        }
+        Ok(Outcome {
+            used: Some(used),
+            leaked,
+            ..outcome
+        })
+    }
+}
+
+impl Drop for Executor {
+    fn drop(&mut self) {
+        // A daemon that closed its output and left its group has not been noticed yet.
+        let root = text::from_os(self.services.scratch.root());
+        if let Ok(everything) = Tree::new(Arc::clone(&self.services.janitor), Some(root)) {
+            everything.kill();
+        }
+    }
+}
+
+fn unresolved(output: String) -> Outcome {
+    Outcome {
+        verdict: Verdict::Unresolved.into(),
+        output,
+        exit_code: 1,
+        ..Outcome::default()
+    }
+}
+
+fn judge(context: &Context, transcript: &Transcript) -> Outcome {
+    let timed_out = context.stop.timed_out();
+    let verdict = match transcript.status {
+        _ if timed_out => Verdict::Timeout,
+        0 => Verdict::Pass,
+        _ => Verdict::Fail,
+    };
+    let output = match context.job.shell() {
+        Shell::None => transcript.stdout.text(),
+        _ => transcript.log(timed_out.then_some(context.job.timeout_seconds)),
+    };
+    Outcome {
+        verdict: verdict.into(),
+        output,
+        exit_code: transcript.status,
+        ..Outcome::default()
+    }
+}

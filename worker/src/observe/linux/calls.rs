@@ -1,0 +1,195 @@
+//! The system calls through which a process can depend on the world, and what each means.
+
+use libc::*;
+
+use crate::observe::recorder::Access::{self, Alter, Look, Make, Overwrite, Read, Update};
+
+#[cfg(target_arch = "x86_64")]
+pub const ARCHITECTURE: u32 = 0xc000_003e;
+#[cfg(target_arch = "aarch64")]
+pub const ARCHITECTURE: u32 = 0xc000_00b7;
+
+/// Calls from this number on are newer than this table, so nothing is assumed of them.
+pub const FIRST_UNKNOWN: c_long = 463;
+const SYS_FCHMODAT2: c_long = 452;
+
+/// `fstat` is made with these, so they pass unseen when the flags at this index say "no path".
+pub const OFTEN_ON_DESCRIPTORS: [(c_long, usize); 2] = [(SYS_newfstatat, 3), (SYS_statx, 2)];
+
+/// Where a call has a path: the indexes of the arguments.
+#[derive(Clone, Copy)]
+pub struct Place {
+    pub folder: Option<usize>,
+    pub path: usize,
+}
+
+/// Whether a link at the end of the path is followed.
+#[derive(Clone, Copy)]
+pub enum Follow {
+    Always,
+    Never,
+    /// Unless the argument at this index has AT_SYMLINK_NOFOLLOW.
+    ByFlags(usize),
+}
+
+#[derive(Clone, Copy)]
+pub enum Meaning {
+    Path(Place, Follow, Access),
+    /// The flags are the next argument, or start the structure that it points to.
+    Open {
+        place: Place,
+        indirect: bool,
+    },
+    Execute(Place),
+    List,
+    Socket,
+    Connect,
+    Bind,
+    Detach,
+    /// Reaches files in a way that cannot be followed.
+    Opaque(&'static str),
+}
+
+use Follow::{Always, ByFlags, Never};
+use Meaning::{Execute, Opaque, Path};
+
+const fn plain(path: usize) -> Place {
+    Place { folder: None, path }
+}
+
+const fn at(folder: usize) -> Place {
+    Place {
+        folder: Some(folder),
+        path: folder + 1,
+    }
+}
+
+const fn open(place: Place, indirect: bool) -> Meaning {
+    Meaning::Open { place, indirect }
+}
+
+/// What is moved or linked into the scratch files will be read there unseen, so it counts as read.
+const RENAME_AT: &[Meaning] = &[
+    Path(at(0), Never, Read),
+    Path(at(0), Never, Alter),
+    Path(at(2), Never, Overwrite),
+];
+
+const COMMON: &[(c_long, &[Meaning])] = &[
+    (SYS_openat, &[open(at(0), false)]),
+    (SYS_newfstatat, &[Path(at(0), ByFlags(3), Look)]),
+    (SYS_statx, &[Path(at(0), ByFlags(2), Look)]),
+    (SYS_faccessat, &[Path(at(0), Always, Look)]),
+    (SYS_faccessat2, &[Path(at(0), ByFlags(3), Look)]),
+    (SYS_readlinkat, &[Path(at(0), Never, Look)]),
+    (SYS_chdir, &[Path(plain(0), Always, Look)]),
+    (SYS_execve, &[Execute(plain(0))]),
+    (SYS_execveat, &[Execute(at(0))]),
+    (SYS_getdents64, &[Meaning::List]),
+    (SYS_openat2, &[open(at(0), true)]),
+    (SYS_statfs, &[Path(plain(0), Always, Look)]),
+    (SYS_getxattr, &[Path(plain(0), Always, Look)]),
+    (SYS_lgetxattr, &[Path(plain(0), Never, Look)]),
+    (SYS_listxattr, &[Path(plain(0), Always, Look)]),
+    (SYS_llistxattr, &[Path(plain(0), Never, Look)]),
+    (SYS_inotify_add_watch, &[Path(plain(1), Always, Look)]),
+    (SYS_mkdirat, &[Path(at(0), Never, Make)]),
+    (SYS_mknodat, &[Path(at(0), Never, Make)]),
+    (SYS_symlinkat, &[Path(at(1), Never, Make)]),
+    (
+        SYS_linkat,
+        &[Path(at(0), Always, Read), Path(at(2), Never, Make)],
+    ),
+    (SYS_unlinkat, &[Path(at(0), Never, Alter)]),
+    (SYS_renameat2, RENAME_AT),
+    (SYS_truncate, &[Path(plain(0), Always, Alter)]),
+    (SYS_fchmodat, &[Path(at(0), Always, Alter)]),
+    (SYS_FCHMODAT2, &[Path(at(0), ByFlags(3), Alter)]),
+    (SYS_fchownat, &[Path(at(0), ByFlags(4), Alter)]),
+    (SYS_utimensat, &[Path(at(0), ByFlags(3), Alter)]),
+    (SYS_setxattr, &[Path(plain(0), Always, Alter)]),
+    (SYS_lsetxattr, &[Path(plain(0), Never, Alter)]),
+    (SYS_removexattr, &[Path(plain(0), Always, Alter)]),
+    (SYS_lremovexattr, &[Path(plain(0), Never, Alter)]),
+    (SYS_socket, &[Meaning::Socket]),
+    (SYS_connect, &[Meaning::Connect]),
+    (SYS_bind, &[Meaning::Bind]),
+    (SYS_setsid, &[Meaning::Detach]),
+    (SYS_setpgid, &[Meaning::Detach]),
+    (SYS_io_uring_setup, &[Opaque("io_uring")]),
+    (SYS_open_by_handle_at, &[Opaque("file handles")]),
+    (SYS_chroot, &[Opaque("chroot")]),
+    (SYS_pivot_root, &[Opaque("pivot_root")]),
+    (SYS_mount, &[Opaque("mount")]),
+    (SYS_move_mount, &[Opaque("mount")]),
+    (SYS_open_tree, &[Opaque("mount")]),
+    (SYS_setns, &[Opaque("namespaces")]),
+];
+
+#[cfg(target_arch = "x86_64")]
+const OLDER: &[(c_long, &[Meaning])] = &[
+    (SYS_access, &[Path(plain(0), Always, Look)]),
+    (SYS_readlink, &[Path(plain(0), Never, Look)]),
+    (SYS_open, &[open(plain(0), false)]),
+    (SYS_stat, &[Path(plain(0), Always, Look)]),
+    (SYS_lstat, &[Path(plain(0), Never, Look)]),
+    (SYS_creat, &[Path(plain(0), Always, Overwrite)]),
+    (SYS_getdents, &[Meaning::List]),
+    (SYS_mkdir, &[Path(plain(0), Never, Make)]),
+    (SYS_mknod, &[Path(plain(0), Never, Make)]),
+    (SYS_symlink, &[Path(plain(1), Never, Make)]),
+    (
+        SYS_link,
+        &[Path(plain(0), Always, Read), Path(plain(1), Never, Make)],
+    ),
+    (SYS_unlink, &[Path(plain(0), Never, Alter)]),
+    (SYS_rmdir, &[Path(plain(0), Never, Alter)]),
+    (SYS_renameat, RENAME_AT),
+    (
+        SYS_rename,
+        &[
+            Path(plain(0), Never, Read),
+            Path(plain(0), Never, Alter),
+            Path(plain(1), Never, Overwrite),
+        ],
+    ),
+    (SYS_chmod, &[Path(plain(0), Always, Alter)]),
+    (SYS_chown, &[Path(plain(0), Always, Alter)]),
+    (SYS_lchown, &[Path(plain(0), Never, Alter)]),
+    (SYS_utime, &[Path(plain(0), Always, Alter)]),
+    (SYS_utimes, &[Path(plain(0), Always, Alter)]),
+    (SYS_futimesat, &[Path(at(0), Always, Alter)]),
+];
+
+/// The C library's bindings lack `renameat` here.
+#[cfg(target_arch = "aarch64")]
+const OLDER: &[(c_long, &[Meaning])] = &[(38, RENAME_AT)];
+
+pub fn numbers() -> impl Iterator<Item = c_long> {
+    COMMON.iter().chain(OLDER).map(|(number, _)| *number)
+}
+
+pub fn meanings(call: &seccomp_data) -> &'static [Meaning] {
+    let mut known = COMMON.iter().chain(OLDER);
+    match known.find(|(number, _)| *number == c_long::from(call.nr)) {
+        Some((_, meanings)) if call.arch == ARCHITECTURE => meanings,
+        _ => &[Opaque("a system call that floodlit does not know")],
+    }
+}
+
+/// Whether the last link is followed, and what is done to the file.
+pub fn open_mode(flags: c_int) -> (bool, Access) {
+    let has = |flag: c_int| flags & flag == flag;
+    let access = if has(O_PATH) {
+        Look
+    } else if has(O_CREAT | O_EXCL) {
+        Make
+    } else if has(O_CREAT | O_TRUNC) {
+        Overwrite
+    } else if flags & (O_ACCMODE | O_CREAT | O_TRUNC) != O_RDONLY {
+        Update
+    } else {
+        Read
+    };
+    (!has(O_NOFOLLOW) && access != Make, access)
+}

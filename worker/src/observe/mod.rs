@@ -1,0 +1,70 @@
+//! Learning what a test reads.
+//!
+//! Work that is given to an [`Observer`] runs on a thread whose system calls, and those of every
+//! process that it starts, are reported to a [`Tap`]: the way into the attempt's
+//! [`Recorder`]. So our own builtins are observed as any tool is.
+
+mod footprint;
+mod recorder;
+
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+mod linux;
+#[cfg(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+))]
+use linux as platform;
+#[cfg(not(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+)))]
+mod unsupported;
+#[cfg(not(all(
+    target_os = "linux",
+    any(target_arch = "x86_64", target_arch = "aarch64")
+)))]
+use unsupported as platform;
+
+use std::io;
+use std::sync::Arc;
+
+use floodlit_store::Files;
+
+pub use platform::{Observer, unobserved};
+pub use recorder::{Recorder, Tap, split_inputs};
+
+use crate::sync::Lock;
+
+/// Observers that are not in use. Making one takes two threads and a filter.
+#[derive(Default)]
+pub struct Observers(Lock<Vec<Observer>>);
+
+impl Observers {
+    pub fn run<T: Send + 'static>(
+        &self,
+        tap: Tap,
+        work: impl FnOnce() -> T + Send + 'static,
+    ) -> io::Result<T> {
+        let spare = self.0.lock().pop();
+        let observer = spare.map_or_else(Observer::start, Ok)?;
+        let result = observer.run(tap, work)?;
+        self.0.lock().push(observer);
+        Ok(result)
+    }
+
+    /// Observes one look at a file, to learn whether this machine allows it.
+    pub fn try_out(&self, files: &Arc<Files>) -> Result<(), String> {
+        let recorder = Recorder::new(Arc::clone(files), None, Vec::new());
+        let look = || std::fs::metadata("/").is_ok();
+        let tap = Tap::new(Arc::clone(&recorder));
+        let looked = self.run(tap, look).map_err(|error| error.to_string())?;
+        let seen = recorder.finish();
+        match (looked, seen.incomplete) {
+            (true, false) => Ok(()),
+            _ => Err(seen.uncacheable),
+        }
+    }
+}

@@ -1,0 +1,417 @@
+//! Turns the paths that an attempt names into its inputs.
+//!
+//! Each path is resolved while the call that names it waits, since a link may be gone later. What
+//! is there is noted then, and must still be there when the attempt ends.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, Metadata};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::time::SystemTime;
+
+use floodlit_proto::{Input, InputSet, Job, Kind, Observation, text};
+use floodlit_store::{Depth, Files, Node, Stamp, kind_of, resolve};
+use rustc_hash::FxHashMap;
+
+use super::footprint::Footprint;
+use crate::sync::Lock;
+
+/// Past this a test is crawling a disk, and checking it would cost as much as running it.
+const MOST_PATHS: usize = 200_000;
+
+/// These describe the machine or the process itself, or hold nothing.
+const NOT_INPUTS: &[&str] = &[
+    "/dev/fd",
+    "/dev/full",
+    "/dev/null",
+    "/dev/random",
+    "/dev/stderr",
+    "/dev/stdin",
+    "/dev/stdout",
+    "/dev/tty",
+    "/dev/urandom",
+    "/dev/zero",
+    "/proc/cpuinfo",
+    "/proc/filesystems",
+    "/proc/meminfo",
+    "/proc/mounts",
+    "/proc/self",
+    "/proc/stat",
+    "/proc/sys",
+    "/proc/thread-self",
+    "/sys/devices/system",
+    "/sys/fs/cgroup",
+    "/sys/fs/selinux",
+    "/sys/kernel/mm",
+];
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    Look,
+    /// Opening for reading. A folder's names count only once they are listed.
+    Read,
+    List,
+    /// Makes it if it is absent, and otherwise does nothing.
+    Make,
+    /// Makes it, or replaces all its content.
+    Overwrite,
+    /// Makes it, or changes it in a way that depends on what it held.
+    Update,
+    /// Removes or alters it if it exists, and otherwise does nothing.
+    Alter,
+    Connect,
+}
+
+struct Seen {
+    found: io::Result<Metadata>,
+    node: Node,
+    /// `None` for a folder that was only passed through.
+    depth: Option<Depth>,
+    /// Described at once, where a stamp would not show a later change.
+    early: Option<Input>,
+    /// The test wrote it, so from then on it is no input.
+    written: bool,
+}
+
+#[derive(Default)]
+struct State {
+    seen: FxHashMap<OsString, Seen>,
+    footprint: Footprint,
+    charged: Vec<Arc<Observation>>,
+    /// The first reason not to cache.
+    uncacheable: Option<String>,
+    incomplete: bool,
+    detached: bool,
+}
+
+pub struct Recorder {
+    files: Arc<Files>,
+    /// Any path that starts with these bytes is the test's own.
+    scratch_prefixes: Vec<Vec<u8>>,
+    /// The runner makes this folder, so it and those above it are always there.
+    output_folder: Option<PathBuf>,
+    state: Lock<State>,
+}
+
+/// The way into a recorder for RUN lines that run one after another.
+#[derive(Clone)]
+pub struct Tap {
+    pub recorder: Arc<Recorder>,
+    pub(super) line: Arc<AtomicUsize>,
+}
+
+impl Tap {
+    pub fn new(recorder: Arc<Recorder>) -> Tap {
+        let line = Arc::default();
+        Tap { recorder, line }
+    }
+
+    pub fn begin_line(&self, index: usize) {
+        self.line.store(index, SeqCst);
+    }
+
+    /// Notes that `thread` named the absolute `path`. Returns the file that it leads to, if any.
+    pub fn note(&self, path: &Path, follow: bool, access: Access, thread: i32) -> Option<PathBuf> {
+        let mut state = self.recorder.state.lock();
+        if state.seen.len() > MOST_PATHS {
+            state.lose_track(format!("it touched more than {MOST_PATHS} paths"));
+            return None;
+        }
+        let mut walk = Walk {
+            recorder: &self.recorder,
+            state: &mut state,
+            line: self.line.load(SeqCst),
+            inside_written: None,
+        };
+        let resolved = resolve(path, follow, |step| walk.look(step, thread));
+        for crossed in &resolved.crossed {
+            walk.arrive(crossed, Access::Look);
+        }
+        let whole = resolved.whole_path();
+        match access {
+            _ if whole == resolved.path => walk.arrive(&whole, access),
+            // The whole path, so that a machine with more of its folders still agrees.
+            Access::Look | Access::Read | Access::Connect => walk.arrive(&whole, Access::Look),
+            _ => walk.arrive(&resolved.path, Access::Look),
+        }
+        (whole == resolved.path).then_some(whole)
+    }
+}
+
+struct Walk<'a> {
+    recorder: &'a Recorder,
+    state: &'a mut State,
+    line: usize,
+    /// A folder outside its scratch files that the test made, on the way.
+    inside_written: Option<PathBuf>,
+}
+
+impl Walk<'_> {
+    fn is_own(&self, path: &Path) -> bool {
+        let bytes = path.as_os_str().as_encoded_bytes();
+        let mut prefixes = self.recorder.scratch_prefixes.iter();
+        prefixes.any(|prefix| bytes.starts_with(prefix))
+            || (self.inside_written.as_ref()).is_some_and(|made| path.starts_with(made))
+    }
+
+    fn look(&mut self, path: &Path, thread: i32) -> Node {
+        if self.is_own(path) {
+            self.state.footprint.touch(path, self.line, false);
+            return Node::at(path);
+        }
+        if is_virtual(path) {
+            return match path.to_str() {
+                Some("/proc/self" | "/proc/thread-self") => Node::Link(thread.to_string().into()),
+                _ => Node::at(path),
+            };
+        }
+        let seen = self.state.see(path);
+        if !seen.written {
+            return seen.node.clone();
+        }
+        self.inside_written = Some(path.to_owned());
+        Node::at(path)
+    }
+
+    fn arrive(&mut self, path: &Path, access: Access) {
+        let writes = !matches!(access, Access::Look | Access::Read | Access::Connect);
+        if self.is_own(path) {
+            // A listing depends on all that is written below, so it keeps other lines out too.
+            return self.state.footprint.touch(path, self.line, writes);
+        }
+        if is_virtual(path) {
+            if !is_no_input(path) {
+                self.state.lose_track(format!("it used {}", path.display()));
+            }
+            return;
+        }
+        let kind = kind_of(&self.state.see(path).found);
+        let changes = match access {
+            Access::Make => kind == Kind::Absent,
+            Access::Overwrite | Access::Update => kind != Kind::Folder,
+            Access::Alter => kind != Kind::Absent,
+            _ => false,
+        };
+        let depth = match (access, kind) {
+            (Access::Read | Access::Update, Kind::File) | (Access::List, _) => Depth::Read,
+            _ => Depth::Look,
+        };
+        if kind == Kind::Other && access != Access::Look {
+            let reason = format!("it used {}, which is not a file", path.display());
+            self.state.lose_track(reason);
+        }
+        let output_folder = self.recorder.output_folder.as_ref();
+        let is_given = depth == Depth::Look && output_folder.is_some_and(|f| f.starts_with(path));
+        if changes || !is_given {
+            self.state.need(path, depth, changes, &self.recorder.files);
+        }
+    }
+}
+
+fn is_virtual(path: &Path) -> bool {
+    let bytes = path.as_os_str().as_encoded_bytes();
+    let is_in = |folder: &str| bytes.starts_with(folder.as_bytes());
+    is_in("/proc/") || is_in("/sys/") || (is_in("/dev/") && !is_in("/dev/shm"))
+}
+
+fn is_no_input(path: &Path) -> bool {
+    let below_proc = path.to_str().and_then(|path| path.strip_prefix("/proc/"));
+    below_proc.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        || NOT_INPUTS.iter().any(|known| path.starts_with(known))
+}
+
+impl State {
+    fn see(&mut self, path: &Path) -> &mut Seen {
+        self.seen.entry(path.into()).or_insert_with(|| {
+            let found = fs::symlink_metadata(path);
+            let node = match kind_of(&found) {
+                Kind::Folder => Node::Folder,
+                Kind::Link => Node::at(path),
+                _ => Node::End,
+            };
+            Seen {
+                found,
+                node,
+                depth: None,
+                early: None,
+                written: false,
+            }
+        })
+    }
+
+    fn need(&mut self, path: &Path, depth: Depth, about_to_change: bool, files: &Files) {
+        let seen = self.see(path);
+        if seen.written || (seen.depth >= Some(depth) && !about_to_change) {
+            return;
+        }
+        let depth = seen.depth.map_or(depth, |had| had.max(depth));
+        seen.depth = Some(depth);
+        seen.written = about_to_change;
+        let stamp_is_blind =
+            |found: &Metadata| found.is_dir() || Stamp::of(found).is_racy(SystemTime::now());
+        if about_to_change
+            || (depth == Depth::Read && seen.found.as_ref().is_ok_and(stamp_is_blind))
+        {
+            match files.describe_found(&text::from_os(path), &seen.found, depth) {
+                Ok(input) => seen.early = Some(input),
+                Err(error) => self.lose_track(format!("{}: {error}", path.display())),
+            }
+        }
+        if about_to_change {
+            let reason = format!("it wrote {}, outside its scratch files", path.display());
+            self.uncacheable.get_or_insert(reason);
+        }
+    }
+
+    fn lose_track(&mut self, reason: String) {
+        self.uncacheable.get_or_insert(reason);
+        self.incomplete = true;
+    }
+}
+
+impl Seen {
+    /// The input, provided that it is still what the test found.
+    fn settle(self, path: &Path, depth: Depth, files: &Files) -> Result<Input, String> {
+        let name = text::from_os(path);
+        let unreadable = |error| format!("{name}: {error}");
+        if self.written {
+            return self.early.ok_or_else(|| format!("{name} cannot be read"));
+        }
+        let now = fs::symlink_metadata(path);
+        let input = files
+            .describe_found(&name, &now, depth)
+            .map_err(unreadable)?;
+        // A folder's stamp moves with every temporary file that anyone makes in it.
+        let stamp = |found: &io::Result<Metadata>| {
+            let file = found.as_ref().ok().filter(|found| !found.is_dir());
+            (kind_of(found), file.map(Stamp::of))
+        };
+        let before = match self.early {
+            None if depth == Depth::Look && input.kind() == Kind::Folder => {
+                files.describe_found(&name, &self.found, depth).ok()
+            }
+            early => early,
+        };
+        if stamp(&now) == stamp(&self.found) && before.is_none_or(|before| before == input) {
+            Ok(input)
+        } else {
+            Err(format!("{name} changed while it ran"))
+        }
+    }
+}
+
+impl Recorder {
+    /// `own_folders` hold only what the observed work itself puts there.
+    pub fn new(files: Arc<Files>, job: Option<&Job>, own_folders: Vec<PathBuf>) -> Arc<Recorder> {
+        let real = |path: &Path| resolve(path, true, Node::at).whole_path();
+        let bytes = |path: PathBuf| path.into_os_string().into_encoded_bytes();
+        let mut scratch_prefixes: Vec<_> = own_folders.iter().map(|f| bytes(real(f))).collect();
+        let base = job.map(|job| text::to_path(&job.scratch_base));
+        let mut output_folder = None;
+        if let Some((folder, name)) = base.as_ref().and_then(|b| b.parent().zip(b.file_name())) {
+            let base = bytes(output_folder.insert(real(folder)).join(name));
+            scratch_prefixes
+                .extend([".tmp", ".script"].map(|end| [&base, end.as_bytes()].concat()));
+        }
+        Arc::new(Recorder {
+            files,
+            scratch_prefixes,
+            output_folder,
+            state: Lock::default(),
+        })
+    }
+
+    /// The attempt depends on something that no list of paths can stand for.
+    pub fn lose_track(&self, reason: impl Into<String>) {
+        self.state.lock().lose_track(reason.into());
+    }
+
+    /// Its inputs are known, but it reached beyond them.
+    pub fn refuse(&self, reason: impl Into<String>) {
+        self.state.lock().uncacheable.get_or_insert(reason.into());
+    }
+
+    /// Adds the inputs of work that was done once on behalf of many tests.
+    pub fn charge(&self, shared_work: &Arc<Observation>) {
+        let charged = &mut self.state.lock().charged;
+        if !charged.iter().any(|had| Arc::ptr_eq(had, shared_work)) {
+            charged.push(Arc::clone(shared_work));
+        }
+    }
+
+    pub fn note_detached(&self) {
+        self.state.lock().detached = true;
+    }
+
+    /// Whether a process made a group or session of its own.
+    pub fn saw_detaching(&self) -> bool {
+        self.state.lock().detached
+    }
+
+    pub fn lines_are_apart(&self) -> bool {
+        let state = self.state.lock();
+        state.uncacheable.is_none() && state.footprint.lines_are_apart()
+    }
+
+    /// Every input is in `shared`; [`split_inputs`] moves a test's own out of it.
+    pub fn finish(&self) -> Observation {
+        let mut state = std::mem::take(&mut *self.state.lock());
+        let mut inputs = BTreeMap::new();
+        for (path, seen) in std::mem::take(&mut state.seen) {
+            let Some(depth) = seen.depth else { continue };
+            match seen.settle(Path::new(&path), depth, &self.files) {
+                Ok(input) => _ = inputs.insert(input.path.clone(), input),
+                Err(reason) => state.lose_track(reason),
+            }
+        }
+        for work in std::mem::take(&mut state.charged) {
+            if !work.uncacheable.is_empty() {
+                state.lose_track(work.uncacheable.clone());
+            }
+            for input in work.shared.iter().flat_map(|set| &set.inputs) {
+                if !merge(&mut inputs, input) {
+                    state.lose_track(format!("{} changed during the run", input.path));
+                }
+            }
+        }
+        Observation {
+            shared: Some(InputSet {
+                inputs: inputs.into_values().collect(),
+            }),
+            uncacheable: state.uncacheable.unwrap_or_default(),
+            incomplete: state.incomplete,
+            ..Observation::default()
+        }
+    }
+}
+
+/// Returns whether `input` agrees with what was there.
+fn merge(inputs: &mut BTreeMap<String, Input>, input: &Input) -> bool {
+    let Some(had) = inputs.get_mut(&input.path) else {
+        inputs.insert(input.path.clone(), input.clone());
+        return true;
+    };
+    if had.sha256.is_empty() {
+        had.sha256.clone_from(&input.sha256);
+    }
+    (had.kind, had.mode, had.size, &had.target)
+        == (input.kind, input.mode, input.size, &input.target)
+        && (input.sha256.is_empty() || input.sha256 == had.sha256)
+}
+
+/// Moves what lies in the test's own folders from `shared` to `own`, so that the rest is the same
+/// for many tests and can be stored once.
+pub fn split_inputs(observation: &mut Observation, job: &Job) {
+    let test_file = text::to_path(&job.test_file);
+    let test_folder = text::from_os(test_file.parent().unwrap_or(&test_file));
+    let is_own = |input: &Input| {
+        input.path.starts_with(&test_folder) || input.path.starts_with(&job.directory)
+    };
+    let shared = &mut observation.shared.get_or_insert_default().inputs;
+    let inputs = shared.extract_if(.., |input| is_own(input)).collect();
+    observation.own = Some(InputSet { inputs });
+}

@@ -1,0 +1,119 @@
+//! Things that cost a few commands' time to set up, and so are made only for keys that recur.
+
+use std::hash::Hash;
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
+
+use crate::sync::Lock;
+
+/// The first uses go without. One small test should not pay for what it cannot earn back.
+const USES_BEFORE_MAKING: u32 = 2;
+const MOST_KEYS: usize = 10_000;
+
+enum Entry<V> {
+    Wanted(u32),
+    /// Being made, or it cannot be.
+    Unavailable,
+    Made {
+        value: Arc<V>,
+        last_use: u64,
+    },
+}
+
+struct Table<K, V> {
+    entries: FxHashMap<K, Entry<V>>,
+    clock: u64,
+}
+
+impl<K, V> Default for Table<K, V> {
+    fn default() -> Self {
+        Table {
+            entries: FxHashMap::default(),
+            clock: 0,
+        }
+    }
+}
+
+pub struct OnDemand<K, V> {
+    table: Lock<Table<K, V>>,
+    capacity: usize,
+}
+
+impl<K: Clone + Eq + Hash, V> OnDemand<K, V> {
+    pub fn new(capacity: usize) -> Self {
+        let table = Lock::default();
+        OnDemand { table, capacity }
+    }
+
+    /// Never waits for another thread's `make`: going without is quicker.
+    pub fn get(&self, key: &K, make: impl FnOnce() -> Option<V>) -> Option<Arc<V>> {
+        let mut table = self.table.lock();
+        table.clock += 1;
+        let now = table.clock;
+        match table.entries.get_mut(key) {
+            Some(Entry::Made { value, last_use }) => {
+                *last_use = now;
+                return Some(Arc::clone(value));
+            }
+            Some(Entry::Unavailable) => return None,
+            Some(entry @ Entry::Wanted(USES_BEFORE_MAKING)) => *entry = Entry::Unavailable,
+            Some(Entry::Wanted(uses)) => {
+                *uses += 1;
+                return None;
+            }
+            None => {
+                if table.entries.len() >= MOST_KEYS {
+                    table.entries.retain(|_, e| matches!(e, Entry::Made { .. }));
+                }
+                table.entries.insert(key.clone(), Entry::Wanted(1));
+                return None;
+            }
+        }
+        drop(table);
+
+        let value = Arc::new(make()?);
+        let made = Entry::Made {
+            value: Arc::clone(&value),
+            last_use: now,
+        };
+        self.table.lock().entries.insert(key.clone(), made);
+        if let Some(oldest) = self.oldest_beyond_capacity() {
+            self.discard(&oldest);
+        }
+        Some(value)
+    }
+
+    pub fn discard(&self, key: &K) {
+        // Dropped after the lock is released: ending a process takes time.
+        let _discarded = self.table.lock().entries.remove(key);
+    }
+
+    fn oldest_beyond_capacity(&self) -> Option<K> {
+        let table = self.table.lock();
+        let made = table.entries.iter().filter_map(|(key, entry)| match entry {
+            Entry::Made { last_use, .. } => Some((*last_use, key)),
+            _ => None,
+        });
+        let is_over = made.clone().count() > self.capacity;
+        let (_, oldest) = made.min_by_key(|(last_use, _)| *last_use)?;
+        is_over.then(|| oldest.clone())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn makes_on_the_third_use_and_keeps_the_most_recent() {
+        let things = OnDemand::new(1);
+        let get = |key, value| things.get(&key, || Some(value)).map(|made| *made);
+        assert_eq!(
+            [1, 2, 3, 4].map(|n| get('a', n)),
+            [None, None, Some(3), Some(3)]
+        );
+        assert_eq!([5, 6, 7].map(|n| get('b', n)), [None, None, Some(7)]);
+        assert_eq!(get('a', 8), None);
+    }
+}

@@ -1,0 +1,36 @@
+//! What a program's file says about how it starts.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use object::elf::FileHeader64;
+use object::read::ReadCache;
+use object::read::elf::{FileHeader, ProgramHeader};
+use object::{Endianness, elf};
+
+type Header = FileHeader64<Endianness>;
+
+/// The dynamic loader that the kernel starts for it. `None` for a static program, or any other file.
+pub fn loader_of(program: &File) -> Option<PathBuf> {
+    let data = &ReadCache::new(program);
+    let header = Header::parse(data).ok()?;
+    let endian = header.endian().ok()?;
+    let mut segments = header.program_headers(endian, data).ok()?.iter();
+    let name = segments.find_map(|segment| segment.interpreter(endian, data).ok()?)?;
+    Some(OsStr::from_bytes(name).into())
+}
+
+/// Whether it reaches `main` through the C library, where a preloaded library can step in.
+pub fn starts_through_libc(program: &File) -> Option<bool> {
+    let data = &ReadCache::new(program);
+    let header = Header::parse(data).ok()?;
+    let endian = header.endian().ok()?;
+    let sections = header.sections(endian, data).ok()?;
+    let symbols = sections.symbols(endian, data, elf::SHT_DYNSYM).ok()?;
+    let mut imports = symbols
+        .iter()
+        .filter(|s| s.st_shndx.get(endian) == elf::SHN_UNDEF);
+    Some(imports.any(|symbol| symbols.symbol_name(endian, symbol) == Ok(b"__libc_start_main")))
+}

@@ -1,0 +1,108 @@
+//! A process that outlives us by a moment, to clear up even after `kill -9`.
+#![allow(unsafe_code)]
+
+use std::ffi::{CStr, CString};
+use std::fs::File;
+use std::io;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::ptr;
+use std::sync::atomic::{AtomicI32, Ordering::SeqCst};
+
+use rustix::process::{Pid, Signal, WaitOptions};
+
+use super::pipe;
+use super::spawn::close_from;
+
+/// Far more process groups than run at once on any machine.
+const MOST_GROUPS: usize = 16 * 1024;
+
+pub struct Janitor {
+    pid: Pid,
+    /// The groups to kill, in memory that the janitor shares. 0 is a free place.
+    groups: &'static [AtomicI32],
+    /// The janitor wakes when this closes, as it does however we end.
+    _lifeline: File,
+}
+
+impl Janitor {
+    /// If we die, it kills the watched groups and removes `folder`.
+    pub fn start(folder: &Path) -> io::Result<Janitor> {
+        let folder = CString::new(folder.as_os_str().as_bytes())?;
+        let (watched_end, lifeline) = pipe()?;
+        // SAFETY: the mapping is zeroed, never unmapped, and used only through atomics.
+        let groups = unsafe {
+            let memory = libc::mmap(
+                ptr::null_mut(),
+                MOST_GROUPS * size_of::<AtomicI32>(),
+                libc::PROT_READ | libc::PROT_WRITE,
+                libc::MAP_SHARED | libc::MAP_ANONYMOUS,
+                -1,
+                0,
+            );
+            if memory == libc::MAP_FAILED {
+                return Err(io::Error::last_os_error());
+            }
+            std::slice::from_raw_parts(memory.cast::<AtomicI32>(), MOST_GROUPS)
+        };
+        // SAFETY: the child makes only system calls, as a fork of a threaded process must.
+        let pid = unsafe {
+            match libc::fork() {
+                0 => wait_and_clear_up(&watched_end, groups, &folder),
+                pid => Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?,
+            }
+        };
+        Ok(Janitor {
+            pid,
+            groups,
+            _lifeline: lifeline,
+        })
+    }
+
+    pub fn watch(&self, group: Pid) {
+        self.replace(0, group.as_raw_pid());
+    }
+
+    pub fn forget(&self, group: Pid) {
+        self.replace(group.as_raw_pid(), 0);
+    }
+
+    fn replace(&self, old: i32, new: i32) {
+        let swap = |place: &AtomicI32| place.compare_exchange(old, new, SeqCst, SeqCst).is_ok();
+        let _ = self.groups.iter().any(swap);
+    }
+}
+
+impl Drop for Janitor {
+    fn drop(&mut self) {
+        let _ = rustix::process::kill_process(self.pid, Signal::KILL);
+        let _ = rustix::process::waitpid(Some(self.pid), WaitOptions::empty());
+    }
+}
+
+/// # Safety
+/// Only for a new process.
+unsafe fn wait_and_clear_up(lifeline: &File, groups: &[AtomicI32], folder: &CStr) -> ! {
+    // SAFETY: every pointer is to a live C string or array of this frame.
+    unsafe {
+        // Out of reach of what is sent to our group, such as Ctrl-C.
+        libc::setsid();
+        libc::dup2(lifeline.as_raw_fd(), 0);
+        close_from(1);
+        while libc::read(0, [0u8].as_mut_ptr().cast(), 1) < 0 {}
+        for group in groups.iter().map(|group| group.load(SeqCst)) {
+            if group > 0 {
+                libc::kill(-group, libc::SIGKILL);
+            }
+        }
+        let args = [
+            c"rm".as_ptr(),
+            c"-rf".as_ptr(),
+            folder.as_ptr(),
+            ptr::null(),
+        ];
+        libc::execv(c"/bin/rm".as_ptr(), args.as_ptr());
+        libc::_exit(0)
+    }
+}

@@ -1,0 +1,173 @@
+//! Starts a program as lit's workers do, without copying our page tables.
+//!
+//! `std::process` falls back to a full fork for a umask, a limit or an ignored signal, and leaves
+//! inherited descriptors open.
+#![allow(unsafe_code)]
+
+use std::ffi::{CString, c_char, c_int, c_void};
+use std::io;
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::ptr;
+
+use floodlit_proto::text;
+use floodlit_shim::OWN_CALL;
+use rustix::process::{Pid, Resource, Rlimit, WaitOptions};
+
+use super::{Child, Tree};
+use crate::process::{Launch, Limit, Streams};
+
+const CHILD_STACK: usize = 32 * 1024;
+const MOST_DESCRIPTORS: usize = 5;
+
+/// All that the child needs, made beforehand: it shares our memory, so it must not allocate.
+struct Plan {
+    program: CString,
+    directory: CString,
+    args: Vec<*const c_char>,
+    env: Vec<*const c_char>,
+    descriptors: Vec<c_int>,
+    umask: Option<u32>,
+    limits: Vec<(Resource, Rlimit)>,
+    errno: c_int,
+}
+
+pub fn spawn(launch: &Launch, streams: Streams, tree: &Tree) -> io::Result<Child> {
+    let descriptors = [&streams.stdin, &streams.stdout, &streams.stderr].map(AsFd::as_fd);
+    let (pid, pidfd) = spawn_with(launch, &descriptors)?;
+    tree.add(pid);
+    Child::of_process(pid, pidfd)
+}
+
+/// The process leads a new group, and has `descriptors` as its 0, 1, 2 and so on. Kernels before
+/// 5.2 give no pidfd.
+pub fn spawn_with(
+    launch: &Launch,
+    descriptors: &[BorrowedFd],
+) -> io::Result<(Pid, Option<OwnedFd>)> {
+    let args = c_strings(&launch.args)?;
+    let env = c_strings(launch.env.iter().map(|(k, v)| format!("{k}={v}")))?;
+    let mut plan = Plan {
+        program: CString::new(text::to_bytes(&launch.program))?,
+        directory: CString::new(text::to_bytes(&launch.directory))?,
+        args: pointers(&args),
+        env: pointers(&env),
+        descriptors: descriptors.iter().map(AsRawFd::as_raw_fd).collect(),
+        umask: launch.umask,
+        limits: launch.limits.iter().map(resource_limit).collect(),
+        errno: 0,
+    };
+    let mut stack = Box::<[u128]>::new_uninit_slice(CHILD_STACK / size_of::<u128>());
+    let mut pidfd: c_int = -1;
+    // SAFETY: CLONE_VFORK holds this thread until the child has exec'd or exited, so `plan` and
+    // `stack` outlive its use of them. Signals are blocked meanwhile, so that no handler of ours
+    // runs in the child.
+    let cloned = unsafe {
+        let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let pid = libc::clone(
+            run_child,
+            stack.as_mut_ptr_range().end.cast(),
+            libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD,
+            (&raw mut plan).cast(),
+            &raw mut pidfd,
+        );
+        let cloned = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        cloned
+    };
+    let pid = cloned?;
+    // SAFETY: the kernel has just made this descriptor for us alone.
+    let pidfd = (pidfd >= 0).then(|| unsafe { OwnedFd::from_raw_fd(pidfd) });
+    if plan.errno != 0 {
+        let _ = rustix::process::waitpid(Some(pid), WaitOptions::empty());
+        return Err(io::Error::from_raw_os_error(plan.errno));
+    }
+    Ok((pid, pidfd))
+}
+
+extern "C" fn run_child(plan: *mut c_void) -> c_int {
+    // SAFETY: the parent's thread is suspended, so nothing else uses the plan.
+    let plan = unsafe { &mut *plan.cast::<Plan>() };
+    // SAFETY: the plan's pointers are to live C strings, in arrays that end with null.
+    let error = unsafe { execute(plan) };
+    plan.errno = error.raw_os_error().unwrap_or(libc::EINVAL);
+    127
+}
+
+/// Makes system calls only, and returns only on failure.
+unsafe fn execute(plan: &Plan) -> io::Error {
+    // SAFETY: as the caller promises.
+    unsafe {
+        let count = plan.descriptors.len() as c_int;
+        let mut sources = [0; MOST_DESCRIPTORS];
+        for (source, &descriptor) in sources.iter_mut().zip(&plan.descriptors) {
+            // A low one could be overwritten before its turn.
+            *source = match descriptor < count {
+                true => libc::fcntl(descriptor, libc::F_DUPFD, count),
+                false => descriptor,
+            };
+        }
+        let mut targets = (0..count).zip(sources);
+        if libc::syscall(libc::SYS_setpgid, 0, 0, OWN_CALL) != 0
+            || libc::chdir(plan.directory.as_ptr()) != 0
+            || targets.any(|(target, source)| libc::dup2(source, target) < 0)
+        {
+            return io::Error::last_os_error();
+        }
+        close_from(count);
+        if let Some(mask) = plan.umask {
+            libc::umask(mask);
+        }
+        for &(resource, limit) in &plan.limits {
+            if let Err(errno) = rustix::process::setrlimit(resource, limit) {
+                return errno.into();
+            }
+        }
+        // lit's workers ignore SIGINT, and its tests inherit that.
+        libc::signal(libc::SIGINT, libc::SIG_IGN);
+        for signal in [libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTERM] {
+            libc::signal(signal, libc::SIG_DFL);
+        }
+        let mut none = MaybeUninit::uninit();
+        libc::sigemptyset(none.as_mut_ptr());
+        libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), ptr::null_mut());
+        libc::execve(plan.program.as_ptr(), plan.args.as_ptr(), plan.env.as_ptr());
+        io::Error::last_os_error()
+    }
+}
+
+/// # Safety
+/// Only for a new process, which will use none of the descriptors from `first` on.
+pub(super) unsafe fn close_from(first: c_int) {
+    // SAFETY: as the caller promises.
+    unsafe {
+        if libc::syscall(libc::SYS_close_range, first, c_int::MAX, 0) != 0 {
+            // Before Linux 5.9. Ours close on exec anyway, and inherited ones have low numbers.
+            (first..1024).for_each(|descriptor| _ = libc::close(descriptor));
+        }
+    }
+}
+
+fn c_strings(strings: impl IntoIterator<Item: AsRef<str>>) -> io::Result<Vec<CString>> {
+    let convert = |string: &str| Ok(CString::new(text::to_bytes(string))?);
+    strings.into_iter().map(|s| convert(s.as_ref())).collect()
+}
+
+fn pointers(strings: &[CString]) -> Vec<*const c_char> {
+    let starts = strings.iter().map(|string| string.as_ptr());
+    starts.chain([ptr::null()]).collect()
+}
+
+fn resource_limit((limit, &value): (&Limit, &u64)) -> (Resource, Rlimit) {
+    let resource = match limit {
+        Limit::AddressSpace => Resource::As,
+        Limit::Descriptors => Resource::Nofile,
+        Limit::Stack => Resource::Stack,
+        Limit::FileSize => Resource::Fsize,
+    };
+    let current = (value != u64::MAX).then_some(value);
+    let maximum = current;
+    (resource, Rlimit { current, maximum })
+}

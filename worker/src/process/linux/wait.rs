@@ -1,0 +1,147 @@
+//! Waits for children and their output in one `poll`.
+
+use std::fs::File;
+use std::io::{self, Read, Write};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::os::unix::process::ExitStatusExt;
+use std::process::ExitStatus;
+use std::thread;
+use std::time::Instant;
+
+use rustix::event::{PollFd, PollFlags, Timespec};
+use rustix::io::{Errno, retry_on_intr};
+use rustix::process::{Pid, WaitOptions};
+
+use super::{Tree, pipe};
+use crate::process::{Drain, GRACE, KILLED, Status, TICK};
+use crate::stop::Stop;
+
+/// Something that makes a descriptor readable when it ends.
+pub struct Child {
+    ended: File,
+    collect: Box<dyn FnMut(&File) -> io::Result<Status> + Send>,
+}
+
+impl Child {
+    /// `collect` is called when `ended` is readable, and gives a status as `waitpid` does.
+    pub fn new(
+        ended: OwnedFd,
+        mut collect: impl FnMut(&File) -> io::Result<i32> + Send + 'static,
+    ) -> Child {
+        Child {
+            ended: ended.into(),
+            collect: Box::new(move |ended| collect(ended).map(from_wait_status)),
+        }
+    }
+
+    pub(super) fn of_process(pid: Pid, pidfd: Option<OwnedFd>) -> io::Result<Child> {
+        match pidfd {
+            Some(pidfd) => Ok(Child::new(pidfd, move |_| reap(pid))),
+            None => Child::of_thread(move || reap(pid).ok().map(from_wait_status)),
+        }
+    }
+
+    /// Work that stands in for a process. `None` from it is a fault of ours.
+    pub fn of_thread(work: impl FnOnce() -> Option<Status> + Send + 'static) -> io::Result<Child> {
+        let (ended, mut writer) = pipe()?;
+        thread::Builder::new()
+            .spawn(move || work().map(|status| writer.write_all(&status.to_ne_bytes())))?;
+        let collect = Box::new(|mut ended: &File| {
+            let mut status = [0; 8];
+            ended.read_exact(&mut status)?;
+            Ok(Status::from_ne_bytes(status))
+        });
+        Ok(Child { ended, collect })
+    }
+}
+
+fn reap(pid: Pid) -> io::Result<i32> {
+    let waited = retry_on_intr(|| rustix::process::waitpid(Some(pid), WaitOptions::empty()))?;
+    Ok(waited.ok_or(Errno::CHILD)?.1.as_raw())
+}
+
+fn from_wait_status(raw: i32) -> Status {
+    let status = ExitStatus::from_raw(raw);
+    let signal = status.signal().unwrap_or_default();
+    status.code().unwrap_or(-signal).into()
+}
+
+#[derive(Clone, Copy)]
+enum Event {
+    Ended(usize),
+    Output(usize),
+}
+
+/// Gives each child's status. When `stop` says so, kills the tree first. A drain that is still open
+/// afterwards is held by a process that was left behind.
+pub fn wait_all(
+    mut children: Vec<Child>,
+    drains: &mut [Drain],
+    stop: &Stop,
+    tree: &Tree,
+) -> io::Result<Vec<Status>> {
+    let mut statuses = vec![None; children.len()];
+    let mut give_up_at = None;
+    let mut killed = false;
+    loop {
+        let running = (0..children.len()).filter(|&index| statuses[index].is_none());
+        let due = (0..drains.len()).filter(|&index| drains[index].is_due(&statuses));
+        let events: Vec<_> = due
+            .map(Event::Output)
+            .chain(running.map(Event::Ended))
+            .collect();
+        if events.is_empty() || give_up_at.is_some_and(|time| Instant::now() >= time) {
+            break;
+        }
+        if !killed && stop.is_due() {
+            tree.kill();
+            killed = true;
+        }
+        let is_awaited = |event: &Event| match *event {
+            Event::Ended(_) => true,
+            Event::Output(index) => drains[index].sink.needs_all(),
+        };
+        if killed || !events.iter().any(is_awaited) {
+            give_up_at.get_or_insert_with(|| Instant::now() + GRACE);
+        }
+        let descriptors = events.iter().filter_map(|event| match *event {
+            Event::Ended(index) => Some(children[index].ended.as_fd()),
+            Event::Output(index) => drains[index].source.as_ref().map(AsFd::as_fd),
+        });
+        let ready = readable(descriptors)?;
+        for (event, _) in events.into_iter().zip(ready).filter(|(_, ready)| *ready) {
+            match event {
+                Event::Ended(index) => {
+                    let Child { ended, collect } = &mut children[index];
+                    statuses[index] = Some(collect(ended)?);
+                }
+                Event::Output(index) => read_once(&mut drains[index])?,
+            }
+        }
+    }
+    tree.forget_finished();
+    Ok(statuses.into_iter().map(|s| s.unwrap_or(KILLED)).collect())
+}
+
+fn readable<'a>(descriptors: impl Iterator<Item = BorrowedFd<'a>>) -> io::Result<Vec<bool>> {
+    let watch = |descriptor| PollFd::from_borrowed_fd(descriptor, PollFlags::IN);
+    let mut watched: Vec<_> = descriptors.map(watch).collect();
+    let tick = Timespec::try_from(TICK).map_err(io::Error::other)?;
+    retry_on_intr(|| rustix::event::poll(&mut watched, Some(&tick)))?;
+    Ok(watched.iter().map(|fd| !fd.revents().is_empty()).collect())
+}
+
+fn read_once(drain: &mut Drain) -> io::Result<()> {
+    let Some(source) = &drain.source else {
+        return Ok(());
+    };
+    let mut buffer = [std::mem::MaybeUninit::uninit(); 64 * 1024];
+    let (bytes, _) = match rustix::io::read(source, &mut buffer) {
+        Err(Errno::INTR) => return Ok(()),
+        read => read?,
+    };
+    if bytes.is_empty() || !drain.sink.accept(bytes)? {
+        drain.source = None;
+    }
+    Ok(())
+}

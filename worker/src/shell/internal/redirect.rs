@@ -1,0 +1,122 @@
+//! Where a command's three streams go, by lit's rules.
+
+use std::fs::{File, OpenOptions};
+use std::io::{self, Seek, SeekFrom};
+use std::path::PathBuf;
+
+use floodlit_lit_compat::python_text::repr;
+use floodlit_lit_compat::syntax::{Command, Redirect};
+use floodlit_proto::text;
+
+use super::Error;
+use crate::builtins::{describe, glob};
+use crate::process;
+
+pub enum End {
+    /// Where the stream of this number goes when nothing is redirected.
+    Piped(usize),
+    File(File),
+}
+
+pub struct Wiring {
+    pub ends: [End; 3],
+    /// The files opened for writing, each with its name as written.
+    pub written: Vec<(String, PathBuf)>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Choice {
+    Piped(usize),
+    /// The index of a redirect. Only those that are still chosen at the end are opened.
+    Redirected(usize),
+}
+
+pub fn wire(command: &Command, directory: &str) -> Result<Wiring, Error> {
+    let mut choices = [0, 1, 2].map(Choice::Piped);
+    for (index, redirect) in command.redirects.iter().enumerate() {
+        let file = Choice::Redirected(index);
+        let name = redirect.target.as_ref().map_or("", |word| &word.text);
+        match (redirect.descriptor, redirect.operator, name) {
+            (Some(2), ">" | ">>", _) => choices[2] = file,
+            (Some(2), ">&", "0") => choices[2] = choices[0],
+            (Some(2), ">&", "1" | "01") => choices[2] = choices[1],
+            (Some(2), ">&", "2") => {}
+            (Some(2), ">&", "" | "12" | "012") => {
+                return Err(Error::exception("bad redirect after 2>&"));
+            }
+            (None, ">&" | "&>", _) => choices[1..].fill(file),
+            (None, ">" | ">>", _) => choices[1] = file,
+            (None, "<", _) => choices[0] = file,
+            (descriptor, operator, _) => {
+                let descriptor = descriptor.map(|n| format!(" {n}")).unwrap_or_default();
+                let shown = format!("(('{operator}',{descriptor}), {})", repr(name));
+                return Err(Error::Shell(format!("Unsupported redirect: {shown}")));
+            }
+        }
+    }
+    let mut wiring = Wiring {
+        ends: [0, 1, 2].map(End::Piped),
+        written: Vec::new(),
+    };
+    for (stream, choice) in choices.into_iter().enumerate() {
+        let twin = choices[..stream]
+            .iter()
+            .position(|earlier| *earlier == choice);
+        wiring.ends[stream] = match (choice, twin.map(|twin| &wiring.ends[twin])) {
+            (Choice::Piped(number), _) => End::Piped(number),
+            (_, Some(End::File(file))) => End::File(file.try_clone()?),
+            (Choice::Redirected(index), _) => End::File(open(
+                &command.redirects[index],
+                directory,
+                &mut wiring.written,
+            )?),
+        };
+    }
+    Ok(wiring)
+}
+
+fn open(
+    redirect: &Redirect,
+    directory: &str,
+    written: &mut Vec<(String, PathBuf)>,
+) -> Result<File, Error> {
+    let Some(target) = &redirect.target else {
+        return Err(Error::exception(format!(
+            "no file name after {}",
+            redirect.operator
+        )));
+    };
+    let [name] = &glob::expand(target, directory)[..] else {
+        return Err(Error::Shell(
+            "Unsupported: glob in redirect expanded to multiple files".into(),
+        ));
+    };
+    let path = match process::device(name) {
+        Some(device) => device.into(),
+        None => text::to_path(directory).join(text::to_os(name)),
+    };
+    let (reads, appends) = (redirect.operator == "<", redirect.operator == ">>");
+    let mut options = OpenOptions::new();
+    options
+        .read(reads)
+        .write(!reads)
+        .create(!reads)
+        .append(appends)
+        .truncate(!reads && !appends);
+    let opened = options.open(&path).and_then(|mut file| {
+        if reads && file.metadata().is_ok_and(|found| found.is_dir()) {
+            return Err(io::ErrorKind::IsADirectory.into());
+        }
+        if appends {
+            file.seek(SeekFrom::End(0))?;
+        }
+        Ok(file)
+    });
+    if !reads {
+        written.push((target.text.clone(), path.clone()));
+    }
+    opened.map_err(|error| match process::is_shortage(&error) {
+        true => error.into(),
+        false => Error::exception(describe(&error, Some(&path))),
+    })
+}

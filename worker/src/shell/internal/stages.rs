@@ -1,0 +1,250 @@
+//! Starts the commands of a pipeline, joined as lit joins them.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use floodlit_lit_compat::python_text::repr;
+use floodlit_lit_compat::syntax::{Command, Word};
+use floodlit_proto::{Dialect, text};
+
+use super::command::Prepared;
+use super::log::Step;
+use super::redirect::{End, wire};
+use super::{Error, which};
+use crate::builtins::{self, State, glob};
+use crate::context::Lane;
+use crate::pipeline::{Pipeline, StartError, Stream, empty_input};
+use crate::process::{self, Launch, Status, Streams};
+use crate::warm::output_is_kept;
+
+const ENDED_BY_SIGINT: Status = -2;
+
+enum Program {
+    External(Launch),
+    Builtin(Box<dyn FnOnce(Streams) -> Status + Send>),
+}
+
+struct Stages<'a> {
+    pipeline: Pipeline<'a>,
+    state: &'a State,
+    dialect: Dialect,
+    /// The previous command's output.
+    input: Option<(File, Stream)>,
+    written: Vec<(String, PathBuf)>,
+    /// For each command, whether the `not` program or lit's limit launcher stands before it.
+    wrappers: Vec<Wrapper>,
+}
+
+#[derive(Default)]
+struct Wrapper {
+    negates: bool,
+    limits: bool,
+}
+
+pub fn run(
+    lane: &Lane,
+    state: &State,
+    commands: &[Command],
+    prepared: &[Prepared],
+) -> Result<Vec<Step>, (Vec<Word>, Error)> {
+    let job = &lane.context.job;
+    let mut stages = Stages {
+        pipeline: Pipeline::new(lane, output_is_kept(commands, job, &state.directory)),
+        state,
+        dialect: job.dialect.unwrap_or_default(),
+        input: None,
+        written: Vec::new(),
+        wrappers: Vec::new(),
+    };
+    for (index, command) in prepared.iter().enumerate() {
+        let started = stages.start(command, index + 1 == prepared.len());
+        started.map_err(|error| (command.original.words.clone(), error))?;
+    }
+    let results = stages
+        .pipeline
+        .finish()
+        .map_err(|fault| (Vec::new(), fault.into()))?;
+    stages.written.sort();
+    let mut steps = Vec::new();
+    for ((mut finished, command), wrapper) in results.into_iter().zip(prepared).zip(stages.wrappers)
+    {
+        if wrapper.limits {
+            finished.status = finished.status.rem_euclid(256);
+        }
+        if finished.status == ENDED_BY_SIGINT {
+            return Err((Vec::new(), Error::exception("KeyboardInterrupt")));
+        }
+        if !wrapper.negates {
+            finished.status = command.negate(finished.status, stages.dialect);
+        }
+        let mut step = Step::new(&command.original.words, finished);
+        if step.finished.status != 0 {
+            step.attach_files(&stages.written);
+        }
+        steps.push(step);
+    }
+    Ok(steps)
+}
+
+impl Stages<'_> {
+    fn start(&mut self, command: &Prepared, is_last: bool) -> Result<(), Error> {
+        let wiring = wire(command.original, &self.state.directory)?;
+        self.written.extend(wiring.written);
+        let program = self.program(command)?;
+        self.wrappers.push(match &program {
+            Program::External(launch) => Wrapper {
+                negates: command.expects_crash(),
+                limits: !launch.limits.is_empty(),
+            },
+            Program::Builtin(_) => Wrapper::default(),
+        });
+
+        let [stdin, stdout, stderr] = wiring.ends;
+        let (mut stdin, mut piped_from) = match (stdin, self.input.take()) {
+            (End::File(file), Some((unread, stream))) => {
+                self.pipeline.read_leftovers(unread, stream);
+                (file, None)
+            }
+            (End::File(file), None) => (file, None),
+            (End::Piped(_), Some((pipe, stream))) => (pipe, Some(stream)),
+            (End::Piped(_), None) => (empty_input()?, None),
+        };
+        if let (Program::External(launch), End::Piped(1), End::Piped(2)) =
+            (&program, &stdout, &stderr)
+            && is_last
+            && command.negations.is_empty()
+        {
+            match self.pipeline.check_in_process(launch, stdin) {
+                Some(unused) => stdin = unused,
+                None => return Ok(()),
+            }
+        }
+        if let Some(stream) = piped_from.take() {
+            self.pipeline.read_leftovers(stdin.try_clone()?, stream);
+        }
+        let (stdout, stderr) = match (stdout, stderr) {
+            (End::Piped(_), End::Piped(1)) => {
+                let both = self.output(Stream::Stdout, is_last)?;
+                (both.try_clone()?, both)
+            }
+            // After `2>&1 >FILE`, stderr takes stdout's place in the pipeline.
+            (End::File(file), End::Piped(1)) => (file, self.output(Stream::Stderr, is_last)?),
+            (stdout, stderr) => (
+                self.file_or_output(stdout, Stream::Stdout, is_last)?,
+                self.file_or_output(stderr, Stream::Stderr, true)?,
+            ),
+        };
+        let streams = Streams {
+            stdin,
+            stdout,
+            stderr,
+        };
+        match program {
+            Program::Builtin(builtin) => Ok(self.pipeline.start_builtin(streams, builtin)?),
+            Program::External(launch) => self
+                .pipeline
+                .start(&launch, streams)
+                .map_err(|error| not_started(error, &launch)),
+        }
+    }
+
+    fn file_or_output(&mut self, end: End, stream: Stream, is_shown: bool) -> io::Result<File> {
+        match end {
+            End::File(file) => Ok(file),
+            End::Piped(_) => self.output(stream, is_shown),
+        }
+    }
+
+    /// A pipe to the log, or to the next command.
+    fn output(&mut self, stream: Stream, is_shown: bool) -> io::Result<File> {
+        if is_shown {
+            return self.pipeline.capture(stream);
+        }
+        let (reader, writer) = process::pipe()?;
+        self.input = Some((reader, stream));
+        Ok(writer)
+    }
+
+    fn program(&self, command: &Prepared) -> Result<Program, Error> {
+        let env = Arc::clone(command.env.as_ref().unwrap_or(&self.state.env));
+        let (directory, dialect) = (self.state.directory.clone(), self.dialect);
+        let expanded = command
+            .words
+            .iter()
+            .flat_map(|word| glob::expand(word, &directory));
+        let mut args: Vec<_> = expanded.collect();
+        match args.first().map(String::as_str) {
+            None => {
+                let lines: Vec<_> = env
+                    .iter()
+                    .map(|(name, value)| format!("{name}={value}\n"))
+                    .collect();
+                return Ok(Program::Builtin(Box::new(move |mut streams| {
+                    streams
+                        .stdout
+                        .write_all(&text::to_bytes(&lines.concat()))
+                        .is_err()
+                        .into()
+                })));
+            }
+            Some("cat" | "diff") => {
+                let builtin =
+                    move |streams| builtins::run_on_streams(&args, &directory, dialect, streams);
+                return Ok(Program::Builtin(Box::new(builtin)));
+            }
+            Some(_) if command.expects_crash() => _ = args.splice(..0, command.negation_words()),
+            Some(_) => {}
+        }
+
+        let name = &args[0];
+        let beside = text::to_path(&directory).join(text::to_os(name));
+        let path = env.get("PATH").or(self
+            .state
+            .env
+            .get("PATH")
+            .filter(|_| dialect.env_can_ignore));
+        let program = if name.starts_with('.') && beside.is_file() {
+            text::from_os(beside)
+        } else {
+            which(
+                name,
+                path.ok_or_else(|| Error::exception("KeyError: 'PATH'"))?,
+            )
+            .ok_or_else(|| Error::Shell(format!("{}: command not found", repr(name))))?
+        };
+        // lit's `env` drops the limits.
+        let limits = command.env.is_none().then(|| self.state.limits.clone());
+        Ok(Program::External(Launch {
+            program,
+            args,
+            env,
+            directory,
+            umask: self.state.umask,
+            limits: limits.unwrap_or_default(),
+        }))
+    }
+}
+
+fn not_started(error: StartError, launch: &Launch) -> Error {
+    match error {
+        StartError::Fault(fault) => fault.into(),
+        StartError::Refused(error) if error.raw_os_error().is_none() => {
+            Error::exception(format!("ValueError: {error}"))
+        }
+        StartError::Refused(error) => {
+            let directory = text::to_path(&launch.directory);
+            let culprit = if directory.is_dir() {
+                text::to_path(&launch.program)
+            } else {
+                directory
+            };
+            let cause = builtins::describe(&error, Some(&culprit));
+            Error::Shell(format!(
+                "Could not create process ({}) due to {cause}",
+                launch.program
+            ))
+        }
+    }
+}

@@ -1,0 +1,42 @@
+//! Finds a program as lit does: the first name on PATH that is no folder, executable or not.
+
+use std::env;
+use std::path::{Component, Path, PathBuf};
+
+use floodlit_proto::text;
+
+pub fn which(name: &str, path: &str) -> Option<String> {
+    let direct = text::to_path(name);
+    if direct.is_absolute() && direct.is_file() {
+        return Some(normalize(&direct));
+    }
+    let (separator, default_path, endings) = match cfg!(windows) {
+        true => (';', r".;C:\bin", env::var("PATHEXT").unwrap_or_default()),
+        false => (':', "/bin:/usr/bin", String::new()),
+    };
+    let folders = if path.is_empty() { default_path } else { path }.split(separator);
+    let mut candidates = folders.flat_map(|folder| {
+        let named =
+            move |ending| text::to_path(folder).join(text::to_os(&format!("{name}{ending}")));
+        endings.split(';').map(named)
+    });
+    let found = candidates.find(|path| path.metadata().is_ok_and(|found| !found.is_dir()))?;
+    Some(normalize(&std::path::absolute(found).ok()?))
+}
+
+/// Python's `normcase(normpath(path))`: `..` is taken out without regard to links.
+fn normalize(path: &Path) -> String {
+    let mut normal = PathBuf::new();
+    for component in path.components() {
+        match component {
+            Component::ParentDir => _ = normal.pop(),
+            other => normal.push(other),
+        }
+    }
+    let normal = text::from_os(normal);
+    if cfg!(windows) {
+        normal.to_lowercase()
+    } else {
+        normal
+    }
+}

@@ -1,0 +1,305 @@
+//! One tool, stopped before `main`, and the conversation with the shim inside it.
+
+use std::fs::{self, File};
+use std::io::{self, IoSlice, Read, Write};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, OwnedFd};
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, SystemTime};
+
+use floodlit_proto::{Observation, text};
+use floodlit_shim::{CONTROL_VARIABLE, DECOY, Greeting, LARGEST_MESSAGE, LIBRARY, Reply, Request};
+use floodlit_store::Stamp;
+use rustix::fs::{MemfdFlags, memfd_create};
+use rustix::io::retry_on_intr;
+use rustix::net::sockopt::{Timeout, set_socket_timeout};
+use rustix::net::{self, AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SocketType};
+use rustix::process::{Pid, Signal, WaitOptions};
+
+use super::huge_pages::{Budget, Grant};
+use super::{Tool, is_per_test};
+use crate::context::{Lane, Services, finish_aside};
+use crate::observe::{Observer, Tap, unobserved};
+use crate::pipeline::empty_input;
+use crate::process::linux::{loader_of, spawn_with, starts_through_libc};
+use crate::process::{Child, Janitor, Launch, Streams};
+
+const LONGEST_ANSWER: Duration = Duration::from_secs(30);
+/// Copying the code costs about what this many forks save by it.
+const FORKS_BEFORE_HUGE_PAGES: u32 = 24;
+
+/// Killed when dropped. If we die first, it sees its socket close and ends its children.
+struct Process {
+    pid: Pid,
+    control: OwnedFd,
+    janitor: Arc<Janitor>,
+}
+
+pub struct Parent {
+    process: Process,
+    libraries: Vec<(PathBuf, Stamp)>,
+    searches_working_folder: bool,
+    /// With what the loader read, which is charged to each child.
+    observer: Option<(Observer, Arc<Observation>)>,
+    forks: AtomicU32,
+    code_size: u64,
+    budget: Arc<Budget>,
+    huge_pages: OnceLock<Option<Grant>>,
+}
+
+impl Parent {
+    /// `None` if the tool could tell, or would gain nothing.
+    pub fn start(
+        tool: &Tool,
+        services: &Services,
+        budget: &Arc<Budget>,
+    ) -> io::Result<Option<Parent>> {
+        let folder = services.scratch.root().join(DECOY);
+        let (program, decoy_folder) = (text::to_path(&tool.program), folder.clone());
+        let is_suitable = unobserved(move || {
+            fs::create_dir_all(decoy_folder).and_then(|()| takes_the_shim(&program))
+        })??;
+        if !is_suitable {
+            return Ok(None);
+        }
+        let (launch, janitor) = (decoy_launch(tool, &folder), Arc::clone(&services.janitor));
+        let began = SystemTime::now();
+        let start = move || Process::start(&launch, janitor);
+        let (started, observer) = if tool.observed {
+            let (observer, recorder) = (Observer::start()?, services.recorder(vec![folder])?);
+            let started = observer.run(Tap::new(Arc::clone(&recorder)), start)?;
+            (started, Some((observer, recorder)))
+        } else {
+            (start(), None)
+        };
+        let (process, greeting) = started?;
+        let (searches_working_folder, names) = match Greeting::parse(&greeting) {
+            Some(Greeting::Ready {
+                searches_working_folder,
+                libraries,
+            }) => (searches_working_folder, libraries),
+            Some(Greeting::Refused(reason)) => {
+                let reason = text::from_bytes(reason);
+                tracing::debug!("{} starts afresh: {reason}", tool.program);
+                return Ok(None);
+            }
+            None => return Ok(None),
+        };
+        let mut libraries = Vec::new();
+        for name in names {
+            let path = text::to_path(&text::from_bytes(name));
+            let stamp = Stamp::of(&fs::metadata(&path)?);
+            libraries.push((path, stamp));
+        }
+        // A file that changed just now may not be the one that was loaded.
+        let stamps = || {
+            libraries
+                .iter()
+                .map(|(_, stamp)| stamp)
+                .chain([&tool.stamp])
+        };
+        if stamps().any(|stamp| stamp.is_racy(began)) {
+            return Ok(None);
+        }
+        let observer = match observer {
+            Some((observer, recorder)) => Some((observer, finish_aside(recorder)?)),
+            None => None,
+        };
+        Ok(Some(Parent {
+            process,
+            code_size: stamps().map(|stamp| stamp.size).sum(),
+            libraries,
+            searches_working_folder,
+            observer,
+            forks: AtomicU32::new(0),
+            budget: Arc::clone(budget),
+            huge_pages: OnceLock::new(),
+        }))
+    }
+
+    pub fn libraries_are_unchanged(&self) -> bool {
+        let is_unchanged = |(path, stamp): &(PathBuf, Stamp)| {
+            fs::metadata(path).is_ok_and(|found| Stamp::of(&found) == *stamp)
+        };
+        self.libraries.iter().all(is_unchanged)
+    }
+
+    /// Whether a fresh start in `folder` would fail, or load another library.
+    fn is_wrong_for(&self, folder: &Path) -> bool {
+        let mut names = self
+            .libraries
+            .iter()
+            .filter_map(|(path, _)| path.file_name());
+        !folder.is_dir()
+            || (self.searches_working_folder && names.any(|name| folder.join(name).exists()))
+    }
+
+    pub fn fork(
+        self: Arc<Self>,
+        lane: &Lane,
+        launch: &Launch,
+        streams: &Streams,
+    ) -> io::Result<Option<Child>> {
+        if self.is_wrong_for(&text::to_path(&launch.directory)) {
+            return Ok(None);
+        }
+        let mut ticket = 0;
+        if let Some(((observer, loaded), tap)) = self.observer.as_ref().zip(lane.tap.as_ref()) {
+            tap.recorder.charge(loaded);
+            ticket = observer.issue_ticket(tap);
+        }
+        let Some(request) = self.request(launch, ticket) else {
+            return Ok(None);
+        };
+        let (replies, their_end) = socket_pair()?;
+        let descriptors = [&streams.stdin, &streams.stdout, &streams.stderr].map(AsFd::as_fd);
+        let descriptors = [&descriptors[..], &[their_end.as_fd()]].concat();
+        let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+        let mut rights = SendAncillaryBuffer::new(&mut room);
+        rights.push(SendAncillaryMessage::ScmRights(&descriptors));
+        let (control, body) = (&self.process.control, [IoSlice::new(&request)]);
+        retry_on_intr(|| net::sendmsg(control, &body, &mut rights, net::SendFlags::NOSIGNAL))?;
+        drop(their_end);
+
+        let replies = File::from(replies);
+        let Reply::Started { pid } = next_reply(&replies)? else {
+            return Err(io::Error::other("a warm parent answered out of turn"));
+        };
+        lane.context
+            .tree
+            .add(Pid::from_raw(pid).ok_or(io::ErrorKind::InvalidData)?);
+        Ok(Some(Child::new(replies.into(), move |replies| {
+            let Reply::Ended { status } = next_reply(replies)? else {
+                return Err(io::Error::other("a warm parent answered out of turn"));
+            };
+            self.observer
+                .iter()
+                .try_for_each(|(observer, _)| observer.check())?;
+            Ok(status)
+        })))
+    }
+
+    fn request(&self, launch: &Launch, ticket: u32) -> Option<Vec<u8>> {
+        let use_huge_pages = self.forks.fetch_add(1, Relaxed) >= FORKS_BEFORE_HUGE_PAGES
+            && (self
+                .huge_pages
+                .get_or_init(|| self.budget.grant(self.code_size)))
+            .is_some();
+        let per_test = launch.env.iter().filter(|(name, _)| is_per_test(name));
+        let variables: Vec<_> = per_test
+            .map(|(name, value)| format!("{name}={value}"))
+            .collect();
+        let strings: Vec<_> = launch
+            .args
+            .iter()
+            .chain(&variables)
+            .map(|s| text::to_bytes(s))
+            .collect();
+        let strings: Vec<&[u8]> = strings.iter().map(AsRef::as_ref).collect();
+        if strings.iter().any(|string| string.contains(&0)) {
+            return None;
+        }
+        let (arguments, variables) = strings.split_at(launch.args.len());
+        let request = Request {
+            ticket,
+            use_huge_pages,
+            folder: &text::to_bytes(&launch.directory),
+            arguments,
+            variables,
+        };
+        request.encode()
+    }
+}
+
+fn next_reply(mut replies: &File) -> io::Result<Reply> {
+    let mut message = [0; 8];
+    let lost = |error| io::Error::other(format!("a warm parent was lost: {error}"));
+    replies.read_exact(&mut message).map_err(lost)?;
+    match Reply::parse(message) {
+        Reply::Failed { errno } => Err(io::Error::from_raw_os_error(errno)),
+        reply => Ok(reply),
+    }
+}
+
+/// Our end, which does not wait for ever, and the shim's.
+fn socket_pair() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = net::SocketFlags::CLOEXEC;
+    let (ours, theirs) = net::socketpair(AddressFamily::UNIX, SocketType::SEQPACKET, flags, None)?;
+    set_socket_timeout(&ours, Timeout::Recv, Some(LONGEST_ANSWER))?;
+    Ok((ours, theirs))
+}
+
+/// Without the shim the program would simply run, with the decoy as its argument.
+fn takes_the_shim(program: &Path) -> io::Result<bool> {
+    let found = fs::metadata(program)?;
+    let has_privileges = found.mode() & (libc::S_ISUID | libc::S_ISGID) != 0
+        || rustix::fs::getxattr(program, "security.capability", &mut [0u8; 0][..]).is_ok();
+    if LIBRARY.is_empty() || !found.is_file() || has_privileges {
+        return Ok(false);
+    }
+    let file = File::open(program)?;
+    let loader = |file: &File| fs::canonicalize(loader_of(file)?).ok();
+    let ours = loader(&File::open("/proc/self/exe")?);
+    Ok(ours.is_some() && loader(&file) == ours && starts_through_libc(&file) == Some(true))
+}
+
+fn decoy_launch(tool: &Tool, folder: &Path) -> Launch {
+    let directory = text::from_os(folder);
+    let mut env = tool.env.clone();
+    for (_, value) in env.iter_mut().filter(|(name, _)| is_per_test(name)) {
+        value.clone_from(&directory);
+    }
+    // The odd spelling keeps a later dlopen of the tool's own descriptor 4 from finding the shim.
+    let ours = [
+        ("LD_PRELOAD", "/proc/self/./fd/4"),
+        ("LD_BIND_NOW", "1"),
+        (CONTROL_VARIABLE, "3"),
+    ];
+    env.extend(ours.map(|(name, value)| (name.to_owned(), value.to_owned())));
+    Launch {
+        program: tool.program.clone(),
+        args: vec![tool.argv0.clone(), DECOY.to_owned()],
+        env: Arc::new(env),
+        directory,
+        ..Launch::default()
+    }
+}
+
+impl Process {
+    fn start(launch: &Launch, janitor: Arc<Janitor>) -> io::Result<(Process, Vec<u8>)> {
+        let mut shim = File::from(memfd_create("floodlit-shim", MemfdFlags::CLOEXEC)?);
+        shim.write_all(LIBRARY)?;
+        let output = memfd_create("floodlit-output", MemfdFlags::CLOEXEC)?;
+        let (input, (control, their_end)) = (empty_input()?, socket_pair()?);
+        let descriptors = [
+            input.as_fd(),
+            output.as_fd(),
+            output.as_fd(),
+            their_end.as_fd(),
+            shim.as_fd(),
+        ];
+        let (pid, _) = spawn_with(launch, &descriptors)?;
+        drop(their_end);
+        janitor.watch(pid);
+        let process = Process {
+            pid,
+            control,
+            janitor,
+        };
+        let mut greeting = vec![0; LARGEST_MESSAGE];
+        let length = retry_on_intr(|| rustix::io::read(&process.control, &mut greeting[..]))?;
+        greeting.truncate(length);
+        Ok((process, greeting))
+    }
+}
+
+impl Drop for Process {
+    fn drop(&mut self) {
+        let _ = rustix::process::kill_process_group(self.pid, Signal::KILL);
+        self.janitor.forget(self.pid);
+        let _ = retry_on_intr(|| rustix::process::waitpid(Some(self.pid), WaitOptions::empty()));
+    }
+}
