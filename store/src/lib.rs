@@ -3,13 +3,16 @@
 //! [`Files`] says what is at a path now. [`Keys`] turns a job into a [`Key`], which leads in
 //! [`Results`] to a few [`Pass`]es, each standing while its [`Inputs`] hold. [`History`] has each
 //! test's [`Past`] and the [`Trace`] of its last pass, in a file of its own.
+//! [`Blobs`] and [`Records`] are the bounded stores of a coordinator and its workers.
 
+mod blobs;
 mod database;
 mod files;
 mod history;
 mod key;
 mod results;
 
+pub use blobs::{BlobWriter, Blobs, Records};
 pub use files::{Depth, Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve};
 pub use database::{Content, StoreError};
 pub use history::{History, NewTrace, Past, Sighting, Trace};
