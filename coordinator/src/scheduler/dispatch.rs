@@ -88,7 +88,10 @@ impl<T: Clone> Scheduler<T> {
 
     /// From the run that holds the fewest leases.
     fn next_queued(&self, worker: &Worker) -> Option<TaskId> {
-        let suited = self.runs.values().filter(|run| run.suits(&worker.spec));
+        let suited = self
+            .runs
+            .values()
+            .filter(|run| run.spec.suits(&worker.spec));
         let offers = suited.filter_map(|run| {
             let place = run.next(|lane| worker.accepts(lane))?;
             Some((run.leases, run.last_served, place.task))
@@ -103,7 +106,7 @@ impl<T: Clone> Scheduler<T> {
             let task = &self.tasks[&held.task];
             held.worker != id
                 && worker.accepts(&task.lane)
-                && self.runs[&task.run].suits(&worker.spec)
+                && self.runs[&task.run].spec.suits(&worker.spec)
         })
     }
 

@@ -267,11 +267,6 @@ impl<T: Clone> Scheduler<T> {
         })
     }
 
-    /// Queued and leased, in all runs.
-    pub fn task_count(&self) -> usize {
-        self.tasks.len()
-    }
-
     fn new_id(&mut self) -> u64 {
         self.next_id += 1;
         self.next_id
@@ -306,7 +301,9 @@ impl<T: Clone> Scheduler<T> {
         if worker.blame > BLAME_TO_SET_ASIDE {
             worker.blame = 0;
             let name = worker.spec.name.clone();
-            self.set_aside.insert(name, self.now + SET_ASIDE_FOR);
+            self.set_aside
+                .insert(name.clone(), self.now + SET_ASIDE_FOR);
+            self.commands.push(Command::SetAside { name });
             self.take_back(self.leases_of(id));
         }
     }
@@ -383,7 +380,7 @@ impl<T: Clone> Scheduler<T> {
             .collect();
         let mut unplaceable = Vec::new();
         for run in self.runs.values_mut() {
-            let suitable = active.iter().filter(|worker| run.suits(&worker.spec));
+            let suitable = active.iter().filter(|worker| run.spec.suits(&worker.spec));
             let names: Vec<&String> = suitable.map(|worker| &worker.spec.name).collect();
             if names.is_empty() {
                 let waited = self.now - *run.unsuited_since.get_or_insert(self.now);

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Order, RunSpec, WorkerSpec};
+use super::{Order, RunSpec};
 
 pub(super) type TaskId = u64;
 
@@ -80,11 +80,6 @@ impl Run {
 
     pub fn queued(&self) -> usize {
         self.lanes.values().map(BTreeSet::len).sum()
-    }
-
-    pub fn suits(&self, worker: &WorkerSpec) -> bool {
-        let mut wanted = self.spec.platform.iter();
-        wanted.all(|(name, value)| worker.platform.get(name) == Some(value))
     }
 
     /// The first task in the lanes that `open` accepts and whose group has room.

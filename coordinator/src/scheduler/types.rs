@@ -35,6 +35,13 @@ pub struct RunSpec {
     pub patience: Option<Duration>,
 }
 
+impl RunSpec {
+    pub fn suits(&self, worker: &WorkerSpec) -> bool {
+        let mut wanted = self.platform.iter();
+        wanted.all(|(name, value)| worker.platform.get(name) == Some(value))
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct TaskSpec {
     pub expected: Duration,
@@ -71,6 +78,8 @@ pub enum Command<T> {
         payload: T,
         reason: Reason,
     },
+    /// The worker gets no tasks for a while.
+    SetAside { name: String },
     /// A draining worker holds no more leases.
     Drained { worker: WorkerId },
 }
