@@ -100,7 +100,7 @@ def _probe() -> dict[str, Any]:
         "not_fails_on_crash": "proc_not_fail_if_crash" in runner,
         "limit_builtins": limits,
         "env_can_ignore": 'arg == "-i"' in runner,
-        "env_prints": "'env' requires a subcommand" not in runner,
+        "env_prints": "sorted(cmd_shenv.env.items())" in runner,
         "readfile": "_expandLateSubstitutions" in definitions,
         "escaped_dollar": list(lit.ShUtil.ShLexer(r'"\$"').lex()) == ["$"],
         "rm_unlinks_links": "os.path.islink(path)" in runner,

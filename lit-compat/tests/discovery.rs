@@ -1,0 +1,245 @@
+//! Finding suites, lits and tests, and what goes wrong there.
+
+mod common;
+
+use common::{CONFIG, Folder, NEWEST, OLDEST, job, load};
+use floodlit_lit_compat::times::Times;
+use floodlit_lit_compat::{LoadOptions, Plan, Test, discover};
+use floodlit_proto::Dialect;
+
+fn error(options: &LoadOptions) -> (String, bool) {
+    let error = discover(options, &mut |_| {}).err().expect("an error");
+    (error.to_string(), error.already_reported())
+}
+
+#[test]
+fn bad_input_gives_one_error() {
+    let folder = Folder::suite("");
+    let options = folder.options(NEWEST);
+    let outside = Folder::new();
+    let at = |path| LoadOptions {
+        inputs: vec![path],
+        ..options.clone()
+    };
+    let missing = Some(folder.root.join("missing"));
+    for (options, expected) in [
+        (
+            at(folder.root.join("missing.t")),
+            "missing.t does not exist",
+        ),
+        (at(outside.root.join("missing")), "missing does not exist"),
+        (at(outside.root.clone()), "is in no test suite"),
+        (
+            LoadOptions {
+                python: missing.clone(),
+                ..options.clone()
+            },
+            "cannot start Python",
+        ),
+        (
+            LoadOptions {
+                lit: missing.clone(),
+                ..options.clone()
+            },
+            "--lit, does not exist",
+        ),
+        (
+            LoadOptions {
+                lit: Some(folder.write("empty.py", "")),
+                ..options.clone()
+            },
+            "never calls",
+        ),
+    ] {
+        let (message, reported) = error(&options);
+        assert!(message.contains(expected) && !reported, "{message}");
+    }
+    assert!(error(&Folder::suite("1 / 0").options(NEWEST)).1);
+    assert!(
+        error(&Folder::suite("import os; os._exit(7)").options(NEWEST))
+            .0
+            .contains('7')
+    );
+}
+
+#[test]
+fn the_dialect_follows_the_lit() {
+    let folder = Folder::suite("print('{\"done\": 1}')");
+    folder.write("a.t", "RUN: true");
+    assert_eq!(
+        job(&folder.load(OLDEST).tests[0]).dialect,
+        Some(Dialect::default())
+    );
+
+    // A suite without Python is the newest lit's in every respect.
+    let line = "RUN: %s %{s:stem} %{/t:real} %T";
+    folder.write("a.t", line);
+    let from_lit = job(&folder.load(NEWEST).tests[0]);
+    std::fs::remove_file(folder.root.join("lit.cfg.py")).unwrap();
+    folder.write("floodlit.toml", "[suite]\nname = 'demo'\nsuffixes = ['.t']");
+    let mut from_toml = job(&folder.load(NEWEST).tests[0]);
+    assert!(from_toml.env["PATH"].ends_with(&from_lit.env["PATH"]));
+    from_toml
+        .env
+        .insert("PATH".into(), from_lit.env["PATH"].clone());
+    assert_eq!(from_toml, from_lit);
+}
+
+#[test]
+fn a_build_trees_launcher_maps_configs() {
+    let folder = Folder::new();
+    let source = folder.write(
+        "src/lit.cfg.py",
+        format!("{CONFIG}config.name = config.made_by"),
+    );
+    let site = folder.write(
+        "build/lit.site.cfg.py",
+        format!(
+            "config.made_by = lit_config.params['mode']\nconfig.test_source_root = {:?}\n\
+             lit_config.load_config(config, {source:?})",
+            source.parent().unwrap()
+        ),
+    );
+    let python = common::python(NEWEST);
+    folder.write(
+        "bin/llvm-lit",
+        format!(
+            "#!{}\nfrom lit.main import main\n\
+             main({{'mode': 'Debug', 'config_map': {{{source:?}: {site:?}}}}})",
+            python.get_program().display()
+        ),
+    );
+    let local = folder.write("src/sub/lit.local.cfg", "");
+    let inputs = vec![folder.write("src/sub/a.t", "RUN: true")];
+    let discovery = load(&LoadOptions {
+        inputs,
+        ..LoadOptions::default()
+    });
+    assert_eq!(discovery.tests[0].full_name(), "Debug :: sub/a.t");
+    assert_eq!(discovery.tests[0].config_files(), [site, source, local]);
+}
+
+#[test]
+fn a_later_config_can_change_earlier_tests() {
+    let folder = Folder::suite("lit_config.first = config");
+    folder.write("a.t", "RUN: %late");
+    folder.write(
+        "b/lit.local.cfg",
+        "lit_config.first.substitutions.append(('%late', 'new'))",
+    );
+    let discovery = folder.load(NEWEST);
+    assert_eq!(job(&discovery.tests[0]).lines[0].command, "  new");
+    assert_eq!(discovery.tests[0].suite().substitutions.len(), 1);
+}
+
+#[test]
+fn timeouts_come_from_where_the_lit_keeps_them() {
+    for (variable, owner) in [(OLDEST, "lit_config"), (NEWEST, "config")] {
+        let folder = Folder::suite(&format!("{owner}.maxIndividualTestTime = 9"));
+        folder.write("a.t", "RUN: true");
+        assert_eq!(job(&folder.load(variable).tests[0]).timeout_seconds, 9);
+        let options = LoadOptions {
+            timeout: Some(4),
+            ..folder.options(variable)
+        };
+        assert_eq!(job(&load(&options).tests[0]).timeout_seconds, 4);
+    }
+}
+
+#[test]
+fn both_kinds_of_suite_mix() {
+    let folder = Folder::new();
+    folder.write(
+        "floodlit.toml",
+        "[suite]\nname = 'top'\nsuffixes = ['.t']\nexcludes = ['Inputs']\n\
+         substitutions = { '%c++' = 'a\\1' }",
+    );
+    for name in [
+        "a.t",
+        "Inputs/b.t",
+        "Output/c.t",
+        "py/d.t",
+        "inner/e.t",
+        ".f.t",
+    ] {
+        folder.write(name, "RUN: %c++ %if true %{%iffy%}");
+    }
+    folder.write("py/lit.cfg.py", CONFIG);
+    folder.write("inner/floodlit.toml", "[suite]\nsuffixes = ['.t']");
+    #[cfg(unix)]
+    std::os::unix::fs::symlink(".", folder.root.join("circle")).unwrap();
+    let discovery = folder.load(NEWEST);
+    let names: Vec<_> = discovery.tests.iter().map(Test::full_name).collect();
+    assert_eq!(names, ["demo :: d.t", "inner :: e.t", "top :: a.t"]);
+    assert_eq!(job(&discovery.tests[2]).lines[0].command, r"  a\1 %iffy");
+    for test in &discovery.tests {
+        assert_eq!(discovery.suites[test.suite().id].name, test.suite().name);
+    }
+}
+
+#[test]
+fn the_command_line_marks_tests() {
+    let folder = Folder::suite("");
+    for (name, text) in [
+        ("a", ""),
+        ("b", "XFAIL: *"),
+        ("c", ""),
+        ("d", "UNSUPPORTED: true || x"),
+    ] {
+        folder.write(format!("{name}.t"), format!("RUN: true\n{text}"));
+    }
+    let discovery = load(&LoadOptions {
+        no_execute: true,
+        xfail: vec!["a.t".into()],
+        xfail_not: vec!["demo :: b.t".into()],
+        unsupported: vec!["c.t".into()],
+        unsupported_not: vec!["d.t".into()],
+        ..folder.options(NEWEST)
+    });
+    for (test, code) in discovery
+        .tests
+        .iter()
+        .zip(["XPASS", "PASS", "UNSUPPORTED", "PASS"])
+    {
+        assert!(
+            matches!(test.plan(), Plan::Decided(decided) if decided.code == code),
+            "{test:?}"
+        );
+        assert_eq!(discovery.pool.run(test).unwrap().code.name, code);
+    }
+    assert_eq!(
+        Vec::from_iter(discovery.tests[3].used_features().unwrap()),
+        ["true", "x"]
+    );
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn names_need_not_be_utf8() {
+    let name = floodlit_proto::text::from_bytes(b"caf\xe9.t");
+    let folder = Folder::suite("");
+    let file = folder.write(floodlit_proto::text::to_path(&name), "RUN: cat '%s'");
+    let discovery = folder.load(NEWEST);
+    assert_eq!(discovery.tests[0].file(), file);
+    assert_eq!(
+        discovery.pool.run(&discovery.tests[0]).unwrap().code.name,
+        "PASS"
+    );
+}
+
+#[test]
+fn damaged_times_do_not_stop_a_run() {
+    let folder = Folder::suite("");
+    folder.write("a b.t", "RUN: true");
+    let file = folder.write(
+        ".lit_test_times.txt",
+        b"1.5e+00 a b.t\r\n\nnan x\n\xff\0\n2.0e",
+    );
+    let suite = &folder.load(NEWEST).suites[0];
+    let mut times = Times::read(suite);
+    assert_eq!((times.get("a b.t"), times.get("x")), (Some(1.5), None));
+    times.set("c.t", 0.0, true);
+    times.write(suite).unwrap();
+    let written = std::fs::read_to_string(file).unwrap();
+    assert_eq!(written, "1.500000e+00 a b.t\n-1.000000e-06 c.t\n");
+}
