@@ -1,0 +1,179 @@
+//! One run's leases on this worker, from assignment to outcome.
+
+use std::sync::Arc;
+
+use floodlit_proto::grpc::fleet::{Identity, Task};
+use floodlit_proto::grpc::{Cache, MAX_MESSAGE_BYTES};
+use floodlit_proto::{Message as _, Outcome};
+use tokio::sync::{Mutex, mpsc, watch};
+use tokio::task::{JoinSet, block_in_place};
+use tracing::{Instrument as _, debug, info_span};
+
+use super::Worker;
+use super::host::Host;
+use super::inputs::{Inputs, Obstacle};
+use crate::sandbox::Root;
+
+/// How often a job is run while inputs keep arriving under it.
+const TRIES: usize = 3;
+/// Of each end of a log.
+const OUTPUT_KEPT_BYTES: usize = 4 << 20;
+
+pub(super) struct Leased {
+    pub lease: u64,
+    pub task: Task,
+    /// Closes when the lease is cancelled.
+    pub wanted: watch::Receiver<()>,
+}
+
+impl Leased {
+    fn is_wanted(&self) -> bool {
+        self.wanted.has_changed().is_ok()
+    }
+}
+
+pub(super) type Finished = (u64, Result<Outcome, Obstacle>);
+
+pub(super) struct Run {
+    pub worker: Arc<Worker>,
+    pub id: u64,
+    pub identity: Identity,
+    pub cache: Cache,
+    pub finished: mpsc::UnboundedSender<Finished>,
+}
+
+impl Run {
+    /// Ends, and removes the run's files, when `leases` closes.
+    pub async fn work(self, mut leases: mpsc::UnboundedReceiver<Leased>) {
+        let root = match self.worker.new_root() {
+            Ok(root) => root,
+            Err(error) => {
+                let fault = Obstacle::Fault(format!("cannot make a folder for the run: {error}"));
+                while let Some(leased) = leases.recv().await {
+                    self.finished.send((leased.lease, Err(fault.clone()))).ok();
+                }
+                return;
+            }
+        };
+        let mut inputs = Inputs::new(self.worker.clone(), self.cache.clone());
+        let sandbox = Arc::new(Sandbox {
+            run: self,
+            root,
+            host: Mutex::default(),
+        });
+        let (ready, startable) = mpsc::unbounded_channel();
+        let starter = tokio::spawn(sandbox.clone().start_in_order(startable));
+        let mut batch = Vec::new();
+        while leases.recv_many(&mut batch, 1024).await > 0 {
+            batch.retain(Leased::is_wanted);
+            let tasks: Vec<_> = batch.iter().map(|leased| &leased.task).collect();
+            let sets = inputs.prefetch(&tasks).await;
+            for leased in batch.drain(..).filter(Leased::is_wanted) {
+                match inputs.lay_out(&sandbox.root, &leased.task, &sets).await {
+                    Ok(()) => drop(ready.send(leased)),
+                    Err(obstacle) => drop(sandbox.run.finished.send((leased.lease, Err(obstacle)))),
+                }
+            }
+        }
+        drop(ready);
+        starter.await.ok();
+        if let Some(host) = sandbox.host.lock().await.take() {
+            host.stop().await;
+        }
+        block_in_place(|| drop(sandbox));
+    }
+}
+
+struct Sandbox {
+    run: Run,
+    host: Mutex<Option<Arc<Host>>>,
+    root: Root,
+}
+
+impl Sandbox {
+    async fn start_in_order(self: Arc<Self>, mut startable: mpsc::UnboundedReceiver<Leased>) {
+        let mut running = JoinSet::new();
+        while let Some(mut leased) = startable.recv().await {
+            let slot = tokio::select! {
+                biased;
+                _ = leased.wanted.changed() => continue,
+                Ok(slot) = self.run.worker.slots.clone().acquire_owned() => slot,
+            };
+            let name = leased.task.job.as_ref().map(|job| &job.name);
+            let span = info_span!("test", run = self.run.id, test = name);
+            let sandbox = self.clone();
+            let execute = async move {
+                let lease = leased.lease;
+                let result = sandbox.execute(leased).await;
+                drop(slot);
+                sandbox.run.finished.send((lease, result)).ok();
+            };
+            running.spawn(execute.instrument(span));
+            while running.try_join_next().is_some() {}
+        }
+        while running.join_next().await.is_some() {}
+    }
+
+    async fn execute(&self, mut leased: Leased) -> Result<Outcome, Obstacle> {
+        let job = leased.task.job.take().unwrap_or_default();
+        let attempt = leased.task.attempt.unwrap_or_default();
+        let mut tries = 0;
+        loop {
+            tries += 1;
+            let (host, started) = (self.host().await?, self.root.now());
+            let outcome = host
+                .run(leased.lease, job.clone(), attempt, leased.wanted.changed())
+                .await;
+            let mut outcome =
+                outcome.unwrap_or_else(|| aborted("the worker's sandbox ended while the test ran"));
+            if let Some(observation) = &mut outcome.observation
+                && self.root.disturbed(observation, started)
+            {
+                if tries < TRIES && leased.is_wanted() {
+                    debug!("inputs arrived while it ran; running it again");
+                    continue;
+                }
+                observation.incomplete = true;
+            }
+            debug!(verdict = outcome.verdict().as_str_name(), "ran");
+            return Ok(fit_message(outcome));
+        }
+    }
+
+    async fn host(&self) -> Result<Arc<Host>, Obstacle> {
+        let mut host = self.host.lock().await;
+        if let Some(last) = &*host {
+            if last.is_alive() {
+                return Ok(last.clone());
+            }
+            last.stop().await;
+        }
+        let started = Host::start(&self.run.worker.options, &self.root, self.run.identity).await?;
+        Ok(host.insert(Arc::new(started)).clone())
+    }
+}
+
+fn aborted(why: &str) -> Outcome {
+    Outcome {
+        output: why.to_owned(),
+        ..Outcome::default()
+    }
+}
+
+fn fit_message(mut outcome: Outcome) -> Outcome {
+    let log = &mut outcome.output;
+    if log.len() > 2 * OUTPUT_KEPT_BYTES {
+        let boundary = |from: usize| {
+            (from..)
+                .find(|at| log.is_char_boundary(*at))
+                .unwrap_or(from)
+        };
+        let middle = boundary(OUTPUT_KEPT_BYTES)..boundary(log.len() - OUTPUT_KEPT_BYTES);
+        let note = format!("\n[{} bytes were left out by the worker]\n", middle.len());
+        log.replace_range(middle, &note);
+    }
+    match outcome.encoded_len() < MAX_MESSAGE_BYTES - 4096 {
+        true => outcome,
+        false => aborted("the test's outcome is larger than 16 MiB"),
+    }
+}

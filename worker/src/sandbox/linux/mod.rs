@@ -1,0 +1,18 @@
+//! The sandbox on Linux.
+
+mod folder;
+mod mounts;
+mod namespaces;
+
+pub(crate) use folder::remove_tree;
+pub(super) use folder::{Folder, set_mode};
+pub(super) use namespaces::detach;
+pub use namespaces::enter;
+
+/// Says what was being done.
+fn context<E: Into<std::io::Error>>(what: &str) -> impl Fn(E) -> std::io::Error {
+    move |error| {
+        let error = error.into();
+        std::io::Error::new(error.kind(), format!("cannot {what}: {error}"))
+    }
+}

@@ -1,0 +1,95 @@
+//! The file system that a sandbox sees.
+
+use std::ffi::CStr;
+use std::fs::{self, File};
+use std::os::unix::fs::{PermissionsExt, symlink};
+use std::path::Path;
+use std::{env, io};
+
+use rustix::fs::{StatVfsMountFlags, statvfs};
+use rustix::mount::{
+    MountFlags, MountPropagationFlags, UnmountFlags, mount, mount_bind, mount_change,
+    mount_remount, unmount,
+};
+
+use super::context;
+
+const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
+const DEVICE_LINKS: [(&str, &str); 5] = [
+    ("dev/fd", "/proc/self/fd"),
+    ("dev/stdin", "/proc/self/fd/0"),
+    ("dev/stdout", "/proc/self/fd/1"),
+    ("dev/stderr", "/proc/self/fd/2"),
+    ("dev/ptmx", "pts/ptmx"),
+];
+
+/// For the first process of a new PID namespace, in a new mount namespace.
+pub(super) fn switch_root(root: &Path) -> io::Result<()> {
+    mount_change(
+        "/",
+        MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
+    )
+    .and_then(|()| mount_bind(root, root))
+    .map_err(context("mount the sandbox's root"))?;
+    env::set_current_dir(root)?;
+    for point in ["dev", "proc"] {
+        if !fs::symlink_metadata(point)?.is_dir() {
+            return Err(io::Error::other(format!("/{point} is not a folder")));
+        }
+    }
+    mount_dev().map_err(context("mount the sandbox's /dev"))?;
+    mount_proc().map_err(context("mount the sandbox's /proc"))?;
+    rustix::process::pivot_root(".", ".")
+        .and_then(|()| unmount(".", UnmountFlags::DETACH))
+        .map_err(context("change to the sandbox's root"))?;
+    env::set_current_dir("/")
+}
+
+fn mount_dev() -> io::Result<()> {
+    mount("tmpfs", "dev", "tmpfs", MountFlags::NOSUID, c"mode=755")?;
+    for name in DEVICES {
+        let (outer, inner) = (Path::new("/dev").join(name), Path::new("dev").join(name));
+        if outer.exists() {
+            File::create(&inner)?;
+            bind_read_only(&outer, &inner)?;
+        }
+    }
+    for (link, target) in DEVICE_LINKS {
+        symlink(target, link)?;
+    }
+    fs::create_dir("dev/shm")?;
+    fs::set_permissions("dev/shm", PermissionsExt::from_mode(0o1777))?;
+    fs::create_dir("dev/pts")?;
+    // Only tests of terminals miss it.
+    let options = c"newinstance,ptmxmode=0666,mode=620";
+    mount("devpts", "dev/pts", "devpts", MountFlags::NOSUID, options).ok();
+    Ok(())
+}
+
+fn mount_proc() -> io::Result<()> {
+    let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
+    mount("proc", "proc", "proc", flags, None::<&CStr>)?;
+    // If the worker is root, its tests own these, and need no capability to change the kernel's
+    // settings through them.
+    for entry in fs::read_dir("proc")? {
+        let entry = entry?;
+        let is_process = entry.file_name() == "1";
+        if !is_process && !entry.file_type()?.is_symlink() {
+            bind_read_only(&entry.path(), &entry.path())?;
+        }
+    }
+    Ok(())
+}
+
+/// A device can still be written, but its mode cannot be changed.
+fn bind_read_only(source: &Path, target: &Path) -> io::Result<()> {
+    mount_bind(source, target)?;
+    // The kernel refuses to let a user namespace clear these.
+    let kept = StatVfsMountFlags::NOSUID | StatVfsMountFlags::NODEV | StatVfsMountFlags::NOEXEC;
+    let kept = MountFlags::from_bits_retain((statvfs(target)?.f_flag & kept).bits() as u32);
+    Ok(mount_remount(
+        target,
+        MountFlags::BIND | MountFlags::RDONLY | kept,
+        "",
+    )?)
+}
