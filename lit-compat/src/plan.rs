@@ -15,10 +15,6 @@ use crate::script::{Stop, features};
 use crate::{Test, gtest};
 
 #[derive(Debug)]
-#[expect(
-    clippy::large_enum_variant,
-    reason = "most plans are jobs, and none is kept for long"
-)]
 pub enum Plan {
     /// The test has a result without running.
     Decided(Decided),

@@ -29,7 +29,9 @@ class Catalog:
     """A scope is a suite with one of its configs. Most tests are only a scope and a
     path, so they are not kept here; the pool makes them again when it needs them."""
 
-    def __init__(self, channel: Channel, lit_config: Any, options: dict[str, Any]) -> None:
+    def __init__(
+        self, channel: Channel, lit_config: Any, options: dict[str, Any]
+    ) -> None:
         self.scopes: list[tuple[Any, Any]] = []
         self.kept: list[Any] = []
         self._channel = channel
@@ -168,7 +170,9 @@ class Catalog:
             if (
                 type(test) is _TEST
                 and len(vars(test)) == attributes
-                and not (test.file_path or test.xfails or test.requires or test.unsupported)
+                and not (
+                    test.file_path or test.xfails or test.requires or test.unsupported
+                )
                 and test.allowed_retries == getattr(config, "test_retry_attempts", 0)
                 and path
             ):
@@ -209,7 +213,10 @@ class Catalog:
         ]
         if self._lit_config.gtest_sharding:
             index, total = test.path_in_suite[-2:]
-            for name, value in ("GTEST_TOTAL_SHARDS", total), ("GTEST_SHARD_INDEX", index):
+            for name, value in (
+                ("GTEST_TOTAL_SHARDS", total),
+                ("GTEST_SHARD_INDEX", index),
+            ):
                 variables.append((name, os.environ.get(name, value)))
         command = test.config.test_format.prepareCmd([test.file_path])
         return {"argv": list(map(str, command)), "variables": variables}

@@ -29,6 +29,8 @@ impl From<fancy_regex::Error> for Error {
 #[derive(Clone, Debug)]
 pub struct Regex(Arc<Inner>);
 
+type LazyEngine = OnceLock<Result<Box<fancy_regex::Regex>, Error>>;
+
 #[derive(Debug)]
 struct Inner {
     tree: Node,
@@ -41,7 +43,7 @@ struct Inner {
     /// The pattern is the required text and nothing else.
     literal: bool,
     /// By subject, then by whether it must match whole. Compiled on first use.
-    engines: [[OnceLock<Result<Box<fancy_regex::Regex>, Error>>; 2]; 2],
+    engines: [[LazyEngine; 2]; 2],
 }
 
 impl Regex {

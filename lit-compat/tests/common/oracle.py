@@ -1,6 +1,6 @@
 """Prints what the real lit would run for each test, as the `plans` example does for floodlit.
 
-    python3 oracle.py PACKAGE_FOLDER [lit's arguments]
+python3 oracle.py PACKAGE_FOLDER [lit's arguments]
 """
 
 from __future__ import annotations
