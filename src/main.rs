@@ -5,6 +5,11 @@
 
 mod commands;
 mod failure;
+mod flags;
+mod reports;
+mod selecting;
+mod showing;
+mod signals;
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -1,25 +1,97 @@
 //! The commands, and the choice among them.
 
+mod cache;
+mod coordinator;
 pub mod filecheck;
+mod list;
+mod run;
+mod service;
+mod status;
+mod why;
+mod worker;
 
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use clap::Parser;
+use clap::error::{ContextKind, ErrorKind};
+use clap::{Parser, Subcommand};
 
 use crate::Failure;
+use crate::flags::words;
 
 /// Runs lit suites with lit's verdicts. Without a command, `run` is meant.
 #[derive(Parser)]
-#[command(name = "floodlit", bin_name = "floodlit", version)]
+#[command(
+    name = "floodlit",
+    bin_name = "floodlit",
+    version,
+    propagate_version = true
+)]
+#[command(infer_long_args = true, args_override_self = true)]
 enum Command {
+    /// Run tests, as lit does and with its flags
+    #[command(allow_negative_numbers = true)]
+    Run(Box<run::Args>),
+    /// Print the names of the tests that `run` would select
+    List(Box<list::Args>),
+    /// Say why a test would run, or is cached
+    Why(Box<why::Args>),
+    /// Look after the cached results and the history
+    Cache(cache::Args),
     /// Check text against a file of patterns, as LLVM's FileCheck does
-    #[command(disable_help_flag = true)]
+    #[command(disable_help_flag = true, disable_version_flag = true)]
     Filecheck(filecheck::Args),
+    /// Schedule tests across workers, and serve a team's cache
+    Coordinator(coordinator::Args),
+    /// Run tests for a coordinator
+    Worker(worker::Args),
+    /// Show a coordinator's workers and runs
+    Status(status::Args),
+    #[command(hide = true)]
+    SandboxHost(worker::HostArgs),
 }
 
 pub fn dispatch(words: Vec<OsString>) -> Result<ExitCode, Failure> {
-    match Command::parse_from([OsString::from("floodlit")].into_iter().chain(words)) {
+    match parse(words)? {
+        Command::Run(args) => run::run(*args),
+        Command::List(args) => list::run(*args),
+        Command::Why(args) => why::run(*args),
+        Command::Cache(args) => cache::run(args),
         Command::Filecheck(args) => filecheck::run(args),
+        Command::Coordinator(args) => coordinator::run(args),
+        Command::Worker(args) => worker::run(args),
+        Command::Status(args) => status::run(args),
+        Command::SandboxHost(args) => Ok(worker::host(args)),
     }
+}
+
+fn parse(mut words: Vec<OsString>) -> Result<Command, Failure> {
+    let is_own = |word: &str| {
+        matches!(word, "help" | "-h" | "--help" | "-V" | "--version")
+            || Command::has_subcommand(word)
+    };
+    if (words.first()).is_some_and(|first| !first.to_str().is_some_and(is_own)) {
+        words.insert(0, "run".into());
+    }
+    if (words.first()).is_some_and(|first| first == "run" || first == "list" || first == "why") {
+        words = words::expand(words)?;
+    }
+    words.insert(0, "floodlit".into());
+    Command::try_parse_from(words).map_err(|error| match bad_value(&error) {
+        Some(message) => Failure::usage(message),
+        None => error.exit(),
+    })
+}
+
+/// In argparse's words, which scripts and lit's own tests match.
+fn bad_value(error: &clap::Error) -> Option<String> {
+    let cause = std::error::Error::source(error)?;
+    let argument = error.get(ContextKind::InvalidArg)?.to_string();
+    let flag = argument.split([' ', '[', '=']).next()?;
+    (error.kind() == ErrorKind::ValueValidation).then(|| format!("argument {flag}: {cause}"))
+}
+
+#[test]
+fn the_flags_are_consistent() {
+    <Command as clap::CommandFactory>::command().debug_assert();
 }

@@ -1,0 +1,100 @@
+//! Which tests are kept from shortcuts or from the cache, and why.
+
+use std::fmt;
+use std::path::Path;
+
+use floodlit_config::Config;
+use floodlit_lit_compat::{Suite, Test};
+use floodlit_proto::{Job, text};
+use floodlit_store::{Past, Roots};
+
+/// A test's name in history. Each build tree has its own.
+pub fn history_id(test: &Test) -> String {
+    let suite = test.suite();
+    let exec_root = text::from_bytes(suite.exec_root.as_os_str().as_encoded_bytes());
+    [&*exec_root, "/", test.path(), " in ", &suite.name].concat()
+}
+
+/// What `floodlit.toml` says of one suite.
+#[derive(Clone, Debug)]
+pub struct SuiteRules {
+    /// The default, if the suite has no such file.
+    pub config: Config,
+    pub(crate) roots: Roots,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Restriction {
+    ExpectedToFail,
+    HasRetries,
+    GoogleTest,
+    MarkedPlain,
+    ShortcutsFailed,
+    MarkedUncached,
+    Flaky,
+}
+
+impl SuiteRules {
+    /// From the nearest file above the suite's sources, or else above its output.
+    pub fn of(suite: &Suite) -> Result<SuiteRules, floodlit_config::Error> {
+        let config = match floodlit_config::find(&suite.source_root)? {
+            Some(config) => config,
+            None => floodlit_config::find(&suite.exec_root)?.unwrap_or_default(),
+        };
+        let mut roots = Vec::new();
+        if config.cache.share_across_paths {
+            roots.push(config.root.clone());
+            roots.extend(build_tree(&suite.exec_root).map(Path::to_owned));
+        }
+        let roots = Roots::new(&roots);
+        Ok(SuiteRules { config, roots })
+    }
+
+    /// The strongest that applies.
+    pub(crate) fn restriction(
+        &self,
+        test: &Test,
+        job: &Job,
+        expect_failure: bool,
+        past: Past,
+    ) -> Option<Restriction> {
+        let marks = &self.config.tests;
+        [
+            (expect_failure, Restriction::ExpectedToFail),
+            (job.retries > 0, Restriction::HasRetries),
+            (test.is_gtest_shard(), Restriction::GoogleTest),
+            (marks.is_plain(test.path()), Restriction::MarkedPlain),
+            (past.plain, Restriction::ShortcutsFailed),
+            (marks.is_uncached(test.path()), Restriction::MarkedUncached),
+            (past.flaky, Restriction::Flaky),
+        ]
+        .into_iter()
+        .find_map(|(applies, restriction)| applies.then_some(restriction))
+    }
+}
+
+fn build_tree(exec_root: &Path) -> Option<&Path> {
+    let mut folders = exec_root.ancestors();
+    folders.find(|folder| folder.join("CMakeCache.txt").is_file())
+}
+
+impl Restriction {
+    /// Every restriction keeps a test out of the cache.
+    pub fn allows_shortcuts(self) -> bool {
+        matches!(self, Restriction::MarkedUncached | Restriction::Flaky)
+    }
+}
+
+impl fmt::Display for Restriction {
+    fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
+        formatter.write_str(match self {
+            Restriction::ExpectedToFail => "it is expected to fail",
+            Restriction::HasRetries => "it has retries",
+            Restriction::GoogleTest => "it is a GoogleTest shard",
+            Restriction::MarkedPlain => "floodlit.toml marks it plain",
+            Restriction::ShortcutsFailed => "it has lately failed only with shortcuts",
+            Restriction::MarkedUncached => "floodlit.toml marks it uncached",
+            Restriction::Flaky => "it has lately been flaky",
+        })
+    }
+}

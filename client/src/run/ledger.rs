@@ -1,0 +1,156 @@
+//! The results of a run, with each selected test in them exactly once.
+
+use std::collections::BTreeMap;
+use std::fs;
+
+use floodlit_lit_compat::times::Times;
+use floodlit_proto::text;
+use floodlit_report::{Code, TestRecord};
+
+use super::slot::{Done, Shared};
+use crate::policy::Finding;
+
+/// Why a run ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Ending {
+    Complete,
+    MaxFailures,
+    MaxTime,
+    Interrupted,
+    /// A fault of floodlit's left tests without a result.
+    LostTests,
+}
+
+/// What the shortcuts did.
+#[derive(Clone, Debug, Default)]
+pub struct Tally {
+    pub passes: usize,
+    pub cached: usize,
+    /// They failed or were aborted with shortcuts, and then passed plainly.
+    pub passed_only_plainly: usize,
+    pub audited: usize,
+    /// Full names of the tests that failed their audit.
+    pub disagreements: Vec<String>,
+}
+
+pub struct Finished {
+    /// The selected tests in their order, then those that were not selected.
+    pub records: Vec<TestRecord>,
+    /// How many of `records` were selected.
+    pub selected: usize,
+    pub elapsed: f64,
+    pub ending: Ending,
+    pub tally: Tally,
+    /// Of trouble that changed no verdict.
+    pub warnings: Vec<String>,
+}
+
+pub(super) struct Ledger {
+    /// By position in the selection.
+    records: Vec<Option<TestRecord>>,
+    usual_seconds: Vec<f32>,
+    unpacked: BTreeMap<usize, Vec<TestRecord>>,
+    pub count: usize,
+    pub failures: usize,
+    tally: Tally,
+}
+
+impl Ledger {
+    pub fn new(selected: usize) -> Ledger {
+        Ledger {
+            records: vec![None; selected],
+            usual_seconds: vec![0.0; selected],
+            unpacked: BTreeMap::new(),
+            count: 0,
+            failures: 0,
+            tally: Tally::default(),
+        }
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.count == self.records.len()
+    }
+
+    pub fn enter(&mut self, done: Done, keep_output_of_pass: bool) {
+        let mut record = done.record;
+        let tally = &mut self.tally;
+        match done.finding {
+            Finding::Excused | Finding::ShortcutsToBlame => tally.passed_only_plainly += 1,
+            Finding::AuditAgreed => tally.audited += 1,
+            Finding::AuditDisagreed => {
+                tally.audited += 1;
+                tally.disagreements.push(record.full_name());
+            }
+            Finding::Nothing | Finding::Flaky => {}
+        }
+        if record.code == Code::PASS {
+            tally.passes += 1;
+            tally.cached += usize::from(record.cached);
+            if !keep_output_of_pass {
+                record.output = Box::default();
+            }
+        }
+        self.failures += usize::from(record.code.is_failure);
+        let seconds = done.usual_seconds.or(record.elapsed);
+        self.usual_seconds[done.position] = seconds.unwrap_or_default() as f32;
+        (self.unpacked).extend(done.unpacked.map(|cases| (done.position, cases)));
+        self.count += usize::from(self.records[done.position].replace(record).is_none());
+    }
+
+    /// Updates lit's timing files. Returns a warning for each that could not be written.
+    pub fn record_times(&self, run: &Shared) -> Vec<String> {
+        let suites = &run.selection.discovery.suites;
+        let mut positions_by_suite = vec![Vec::new(); suites.len()];
+        for (position, record) in self.records.iter().enumerate() {
+            if let Some(record) = record {
+                positions_by_suite[record.suite.id].push((position, record.code.is_failure));
+            }
+        }
+        let mut warnings = Vec::new();
+        for (suite, positions) in suites.iter().zip(positions_by_suite) {
+            if positions.is_empty() {
+                continue;
+            }
+            let mut times = Times::read(suite);
+            for (position, failed) in positions {
+                let seconds = self.usual_seconds[position].into();
+                times.set(run.test(position).path(), seconds, failed);
+            }
+            let written = fs::create_dir_all(&suite.exec_root).and_then(|()| times.write(suite));
+            if let Err(error) = written {
+                let folder = text::from_os(&suite.exec_root);
+                warnings.push(format!("cannot save the tests' times in {folder}: {error}"));
+            }
+        }
+        warnings
+    }
+
+    /// Tests without a result are skipped.
+    pub fn close(self, run: &Shared, ending: Ending, elapsed: f64) -> Finished {
+        let skipped = |position| run.records.bare(run.test(position), Code::SKIPPED);
+        let mut records: Vec<TestRecord> = (self.records.into_iter().enumerate())
+            .filter(|(position, _)| !self.unpacked.contains_key(position))
+            .map(|(position, record)| record.unwrap_or_else(|| skipped(position)))
+            .collect();
+        records.extend(self.unpacked.into_values().flatten());
+        let selected = records.len();
+
+        let tests = &run.selection.discovery.tests;
+        let mut is_selected = vec![false; tests.len()];
+        for chosen in &run.selection.chosen {
+            is_selected[chosen.index] = true;
+        }
+        // lit cannot name the cases of a shard that did not run, and leaves the shard out.
+        let excluded = (tests.iter().zip(is_selected))
+            .filter(|(test, is_selected)| !is_selected && !test.is_gtest_shard());
+        records.extend(excluded.map(|(test, _)| run.records.bare(test, Code::EXCLUDED)));
+        Finished {
+            records,
+            selected,
+            elapsed,
+            ending,
+            tally: self.tally,
+            warnings: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,152 @@
+//! Turns what became of a test into the record that reports are made from.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use floodlit_lit_compat::gtest::Shard;
+use floodlit_lit_compat::{Decided, Discovery, PythonMetric, PythonResult, ResultCode, Test};
+use floodlit_proto::{Job, Outcome, Verdict, text};
+use floodlit_report::{Code, Metric, MicroResult, Suite, TestRecord};
+
+pub(super) struct Records {
+    /// By id.
+    suites: Vec<Arc<Suite>>,
+    xpass_is_failure: bool,
+    pub local_worker: Arc<str>,
+}
+
+impl Records {
+    pub fn new(discovery: &Discovery) -> Records {
+        let suites = discovery.suites.iter().map(|suite| Suite {
+            name: text::display(&suite.name).into_owned(),
+            id: suite.id,
+            source_root: suite.source_root.clone(),
+        });
+        Records {
+            suites: suites.map(Arc::new).collect(),
+            xpass_is_failure: discovery.xpass_is_failure,
+            local_worker: "local".into(),
+        }
+    }
+
+    pub fn bare(&self, test: &Test, code: Code) -> TestRecord {
+        let suite = Arc::clone(&self.suites[test.suite().id]);
+        let mut record = TestRecord::new(suite, text::display(test.path()), code);
+        record.worker = Arc::clone(&self.local_worker);
+        if test.is_gtest_shard() {
+            record.details_mut().file = Some(test.file());
+        }
+        record
+    }
+
+    pub fn unresolved(&self, test: &Test, reason: &str) -> TestRecord {
+        self.with_output(test, "UNRESOLVED", reason)
+    }
+
+    pub fn decided(&self, test: &Test, decided: Decided) -> TestRecord {
+        let mut record = self.with_output(test, decided.code, &decided.output);
+        if !decided.missing_features.is_empty() {
+            record.details_mut().missing_features = decided.missing_features;
+        }
+        record
+    }
+
+    pub fn executed(
+        &self,
+        test: &Test,
+        (job, expect_failure): (&Job, bool),
+        outcome: &Outcome,
+    ) -> TestRecord {
+        let code = match outcome.verdict() {
+            Verdict::Pass if outcome.attempts > 1 => "FLAKYPASS",
+            Verdict::Pass if expect_failure => "XPASS",
+            Verdict::Pass => "PASS",
+            Verdict::Fail if expect_failure => "XFAIL",
+            Verdict::Fail => "FAIL",
+            Verdict::Timeout => "TIMEOUT",
+            Verdict::Unresolved | Verdict::Aborted => "UNRESOLVED",
+        };
+        let mut record = self.with_output(test, code, &outcome.output);
+        record.shortcuts = outcome.used.unwrap_or_default().names().collect();
+        // An attempt that was aborted before it started has no times.
+        if outcome.start_seconds > 0.0 {
+            record.start = Some(outcome.start_seconds);
+            record.elapsed = Some(outcome.elapsed_seconds);
+        }
+        if outcome.attempts > 1 {
+            record.details_mut().attempts = Some((outcome.attempts, job.retries + 1));
+        }
+        if !outcome.leaked.is_empty() {
+            record.details_mut().leaked = outcome.leaked.clone();
+        }
+        record
+    }
+
+    pub fn python(&self, test: &Test, result: PythonResult) -> TestRecord {
+        let mut record = self.bare(test, python_code(result.code));
+        record.output = text::display(&result.output).into();
+        (record.start, record.elapsed) = (Some(result.start), Some(result.elapsed));
+        let micro = |(name, result): (String, PythonResult)| MicroResult {
+            name,
+            code: python_code(result.code),
+            output: result.output,
+            elapsed: Some(result.elapsed),
+            start: Some(result.start),
+            metrics: metrics(result.metrics),
+        };
+        let details = record.details_mut();
+        details.attempts = (result.attempts > 1).then_some((result.attempts, result.max_attempts));
+        details.missing_features = result.missing_features;
+        details.file = Some(test.file());
+        details.updater_outputs = result.updater_outputs;
+        details.metrics = metrics(result.metrics);
+        details.micro_results = result.micro_results.into_iter().map(micro).collect();
+        record
+    }
+
+    /// Gives `record` the shard's result. Returns what takes its place in summaries and reports.
+    pub fn unpack_shard(&self, record: &mut TestRecord, shard: Shard) -> Vec<TestRecord> {
+        record.code = self.code(shard.code);
+        record.output = text::display(&shard.output).into();
+        let mut start = record.start.unwrap_or_default();
+        let mut unpacked = Vec::new();
+        for case in shard.cases {
+            let code = self.code(case.code);
+            let mut entry = TestRecord::new(Arc::clone(&record.suite), case.path, code);
+            entry.output = text::display(&case.output).into();
+            (entry.start, entry.elapsed) = (Some(start), Some(case.elapsed));
+            (entry.worker, entry.slot) = (Arc::clone(&record.worker), record.slot);
+            entry.details_mut().file = Some(record.file());
+            start += case.elapsed;
+            unpacked.push(entry);
+        }
+        unpacked.extend(shard.keep_shard.then(|| record.clone()));
+        unpacked
+    }
+
+    fn with_output(&self, test: &Test, code: &str, output: &str) -> TestRecord {
+        let mut record = self.bare(test, self.code(code));
+        record.output = text::display(output).into();
+        record
+    }
+
+    fn code(&self, name: &str) -> Code {
+        let code = Code::BUILT_IN.into_iter().find(|code| code.name == name);
+        let mut code = code.unwrap_or(Code::UNRESOLVED);
+        code.is_failure &= self.xpass_is_failure || code != Code::XPASS;
+        code
+    }
+}
+
+fn python_code(code: ResultCode) -> Code {
+    Code {
+        name: code.name.into(),
+        label: code.label.into(),
+        is_failure: code.is_failure,
+    }
+}
+
+fn metrics(metrics: Vec<PythonMetric>) -> BTreeMap<String, Metric> {
+    let named = |PythonMetric { name, text, value }| (name, Metric { text, value });
+    metrics.into_iter().map(named).collect()
+}

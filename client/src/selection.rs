@@ -1,0 +1,150 @@
+//! Which of the discovered tests run, and in which order.
+
+use std::cmp::Reverse;
+use std::sync::Arc;
+use std::{fs, thread};
+
+use floodlit_lit_compat::times::Times;
+use floodlit_lit_compat::{Discovery, Order, Test};
+use floodlit_store::Past;
+
+use crate::{Grep, Memory, SuiteRules, history_id};
+
+/// Starts with every test, in the order of their names, and is narrowed step by step.
+pub struct Selection {
+    pub(crate) discovery: Arc<Discovery>,
+    /// By suite id.
+    pub(crate) rules: Vec<SuiteRules>,
+    pub(crate) chosen: Vec<Chosen>,
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Chosen {
+    /// In [`Discovery::tests`].
+    pub index: usize,
+    pub past: Past,
+    /// From lit's timing file: seconds, negative after a failure.
+    lit_time: Option<f32>,
+}
+
+impl Chosen {
+    /// 0 if it is not known.
+    pub fn expected_seconds(&self) -> f64 {
+        self.lit_time.map_or(self.past.seconds, f32::abs).into()
+    }
+
+    fn failed_under_lit(&self) -> bool {
+        self.lit_time.is_some_and(|seconds| seconds < 0.0)
+    }
+}
+
+impl Selection {
+    pub fn of_all(discovery: Discovery) -> Result<Selection, floodlit_config::Error> {
+        let suites = || discovery.suites.iter();
+        let rules: Result<_, _> = suites().map(|suite| SuiteRules::of(suite)).collect();
+        let times: Vec<Times> = suites().map(|suite| Times::read(suite)).collect();
+        let choose = |(index, test): (usize, &Test)| Chosen {
+            index,
+            past: Past::default(),
+            lit_time: (times[test.suite().id].get(test.path())).map(|seconds| seconds as f32),
+        };
+        let mut chosen: Vec<Chosen> = discovery.tests.iter().enumerate().map(choose).collect();
+        chosen.sort_by_cached_key(|it| discovery.tests[it.index].full_name());
+        Ok(Selection {
+            rules: rules?,
+            chosen,
+            discovery: Arc::new(discovery),
+        })
+    }
+
+    pub fn discovery(&self) -> &Discovery {
+        &self.discovery
+    }
+
+    /// By suite id.
+    pub fn rules(&self) -> &[SuiteRules] {
+        &self.rules
+    }
+
+    pub fn tests(&self) -> impl ExactSizeIterator<Item = &Test> {
+        self.chosen.iter().map(|it| &self.discovery.tests[it.index])
+    }
+
+    pub fn len(&self) -> usize {
+        self.chosen.len()
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.chosen.is_empty()
+    }
+
+    pub fn retain(&mut self, mut keep: impl FnMut(&Test) -> bool) {
+        let tests = &self.discovery.tests;
+        self.chosen.retain(|it| keep(&tests[it.index]));
+    }
+
+    /// Keeps those that lit's timing file marks as failed.
+    pub fn retain_failed(&mut self) {
+        self.chosen.retain(Chosen::failed_under_lit);
+    }
+
+    /// A test that cannot be read is kept, so that its run reports it.
+    pub fn retain_matching(&mut self, grep: &Grep) {
+        let tests = &self.discovery.tests;
+        let search = |share: &[Chosen]| -> Vec<Chosen> {
+            let grep = grep.clone();
+            let matches = |it: &Chosen| grep.matches(&tests[it.index].file()).unwrap_or(true);
+            share.iter().copied().filter(matches).collect()
+        };
+        let cores = thread::available_parallelism().map_or(1, usize::from);
+        let shares = self.chosen.chunks(self.len().div_ceil(cores).max(1));
+        self.chosen = thread::scope(|scope| {
+            let searches: Vec<_> = shares.map(|it| scope.spawn(move || search(it))).collect();
+            let found = searches.into_iter().map(|search| search.join());
+            let found = found.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            found.flatten().collect()
+        });
+    }
+
+    /// Keeps every `count`th test, from number `number` on. Before [`Selection::sort`], that does
+    /// not depend on any machine's timing.
+    pub fn retain_shard(&mut self, number: usize, count: usize) {
+        let shard = self.chosen.iter().skip(number - 1).step_by(count);
+        self.chosen = shard.copied().collect();
+    }
+
+    /// Reads the tests' history, and puts them in the order in which they start.
+    pub fn sort(&mut self, order: Order, workers: usize, memory: &Memory) {
+        if let Some(history) = memory.history() {
+            let pasts = history.pasts(self.tests().map(history_id));
+            for (chosen, past) in self.chosen.iter_mut().zip(pasts) {
+                chosen.past = past;
+            }
+        }
+        let tests = &self.discovery.tests;
+        // The bits of floats that are not negative are in the floats' order.
+        let longest_first = |seconds: f32| Reverse(seconds.abs().to_bits());
+        match order {
+            Order::Lexical => {}
+            Order::Random => fastrand::shuffle(&mut self.chosen),
+            // One worker gains nothing from knowing more than lit, so its order stays lit's.
+            Order::Smart if workers == 1 => self.chosen.sort_by_key(|it| {
+                let seconds = it.lit_time.unwrap_or(0.0);
+                (!it.failed_under_lit(), longest_first(seconds))
+            }),
+            Order::Smart => self.chosen.sort_by_cached_key(|it| {
+                let failed = it
+                    .lit_time
+                    .map_or(it.past.failed, |_| it.failed_under_lit());
+                let seconds = it.expected_seconds() as f32;
+                let file = (seconds == 0.0).then(|| fs::metadata(tests[it.index].file()).ok());
+                let size = file.flatten().map_or(0, |file| file.len());
+                (!failed, longest_first(seconds), Reverse(size))
+            }),
+        }
+    }
+
+    pub fn truncate(&mut self, most: usize) {
+        self.chosen.truncate(most);
+    }
+}

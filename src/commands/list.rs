@@ -1,0 +1,44 @@
+//! `floodlit list`: the names that `run` would select.
+
+use std::fmt::Write;
+use std::process::ExitCode;
+
+use floodlit_client::{Memory, Remembering};
+use floodlit_lit_compat::{Test, discover};
+use floodlit_report::console::Level;
+
+use crate::failure::print;
+use crate::flags::Flags;
+use crate::{Failure, selecting};
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    flags: Flags,
+}
+
+pub fn run(Args { flags }: Args) -> Result<ExitCode, Failure> {
+    flags.selection.shard()?;
+    let memory = Memory::open(&Remembering {
+        results: false,
+        ..flags.shortcuts.remembering()
+    });
+    let discovery = selecting::found(discover(&flags.load_options(), &mut |_| {}))?;
+    let Some(selection) = selecting::select(&flags, discovery, &memory)? else {
+        return Ok(ExitCode::SUCCESS);
+    };
+    let mut tests: Vec<&Test> = selection.tests().collect();
+    tests.sort_by_cached_key(|test| test.full_name());
+
+    let is_verbose = flags.output.console.test_output > Level::Off;
+    let grep = flags.selection.grep.as_ref().filter(|_| is_verbose);
+    let mut text = String::new();
+    for test in tests {
+        let _ = writeln!(text, "{}", test.full_name());
+        let lines = grep.and_then(|grep| grep.matching_lines(&test.file()).ok());
+        for (number, line) in lines.into_iter().flatten() {
+            let _ = writeln!(text, "  {number}: {line}");
+        }
+    }
+    print(&text).map(|()| ExitCode::SUCCESS)
+}

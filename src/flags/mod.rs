@@ -1,0 +1,124 @@
+//! lit's flags and floodlit's own, shared by `run`, `list` and `why`.
+
+mod output;
+mod selection;
+mod suite;
+mod values;
+pub mod words;
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use floodlit_client::{Remembering, default_cache_folder};
+
+use crate::Failure;
+pub use output::{Diagnostics, OutputFlags, ReportFlags};
+pub use selection::{SelectionFlags, Shard};
+pub use suite::SuiteFlags;
+
+#[derive(clap::Args)]
+pub struct Flags {
+    /// A test, or a folder of tests
+    #[arg(value_name = "TEST_PATH", required = true)]
+    pub paths: Vec<OsString>,
+
+    #[command(flatten, next_help_heading = "Suites")]
+    pub suite: SuiteFlags,
+
+    #[command(flatten, next_help_heading = "Selection")]
+    pub selection: SelectionFlags,
+
+    #[command(flatten, next_help_heading = "Execution")]
+    pub execution: ExecutionFlags,
+
+    #[command(flatten, next_help_heading = "Shortcuts")]
+    pub shortcuts: ShortcutFlags,
+
+    #[command(flatten, next_help_heading = "Console")]
+    pub output: OutputFlags,
+
+    #[command(flatten, next_help_heading = "Reports")]
+    pub reports: ReportFlags,
+}
+
+impl Flags {
+    /// Says it on stderr, unless the user asked for fewer messages.
+    pub fn note(&self, message: impl std::fmt::Display) {
+        if self.output.diagnostics >= Diagnostics::Note {
+            crate::failure::say("note", message);
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ExecutionFlags {
+    /// Tests to run at once [default: the usable cores]
+    #[arg(short = 'j', long, visible_alias = "threads", value_name = "N")]
+    #[arg(env = "LIT_MAX_WORKERS", value_parser = values::positive)]
+    workers: Option<usize>,
+
+    /// Stop after N failures
+    #[arg(long, value_name = "N", value_parser = values::positive)]
+    pub max_failures: Option<usize>,
+
+    /// Stop after N seconds
+    #[arg(long, value_name = "N", value_parser = values::positive)]
+    pub max_time: Option<usize>,
+
+    /// Exit with 0 even if tests fail
+    #[arg(long)]
+    pub ignore_fail: bool,
+
+    /// Leave .lit_test_times.txt as it is
+    #[arg(long, conflicts_with = "time_tests")]
+    pub skip_test_time_recording: bool,
+}
+
+impl ExecutionFlags {
+    pub fn workers(&self) -> usize {
+        let cores = || std::thread::available_parallelism().map_or(1, usize::from);
+        self.workers.unwrap_or_else(cores)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct ShortcutFlags {
+    /// Take no shortcut, and use no cached result
+    #[arg(long)]
+    pub plain: bool,
+
+    /// Neither use nor store cached results
+    #[arg(long)]
+    pub no_cache: bool,
+
+    #[command(flatten)]
+    pub cache_folder: CacheFolderFlag,
+
+    /// Run this share of the passes again plainly, and fail any that disagrees
+    #[arg(long, value_name = "PERCENT", value_parser = values::percent)]
+    pub audit: Option<f64>,
+}
+
+impl ShortcutFlags {
+    pub fn remembering(&self) -> Remembering {
+        Remembering {
+            folder: self.cache_folder.path().ok(),
+            results: !self.plain && !self.no_cache,
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct CacheFolderFlag {
+    /// Where results and history are kept [default: floodlit in the user's cache folder]
+    #[arg(long, value_name = "DIR", env = "FLOODLIT_CACHE_DIR")]
+    cache_dir: Option<OsString>,
+}
+
+impl CacheFolderFlag {
+    pub fn path(&self) -> Result<PathBuf, Failure> {
+        let given = self.cache_dir.as_ref().filter(|folder| !folder.is_empty());
+        let folder = given.map(PathBuf::from).or_else(default_cache_folder);
+        folder.ok_or_else(|| Failure::usage("this user has no cache folder: pass --cache-dir"))
+    }
+}

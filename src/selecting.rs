@@ -1,0 +1,76 @@
+//! From what was discovered to what is selected, for `run`, `list` and `why` alike.
+
+use floodlit_client::{Memory, Selection};
+use floodlit_lit_compat::{Discovery, LoadError};
+
+use crate::Failure;
+use crate::failure::say;
+use crate::flags::{Flags, Shard};
+
+/// Fails unless discovery found a test.
+pub fn found(discovered: Result<Discovery, LoadError>) -> Result<Discovery, Failure> {
+    match discovered {
+        Err(error) if error.already_reported() => Err(Failure::already_reported()),
+        Err(error) => Err(Failure::usage(error)),
+        Ok(discovery) if discovery.tests.is_empty() => Err(Failure::usage(
+            "did not discover any tests for provided path(s)",
+        )),
+        Ok(discovery) => Ok(discovery),
+    }
+}
+
+/// In the order in which they start. `None` if nothing is selected, and that is no error.
+pub fn select(
+    flags: &Flags,
+    discovery: Discovery,
+    memory: &Memory,
+) -> Result<Option<Selection>, Failure> {
+    let wanted = &flags.selection;
+    let discovered = discovery.tests.len();
+    let mut selection = Selection::of_all(discovery).map_err(Failure::usage)?;
+    selection.retain(|test| wanted.accepts_name(test));
+    if wanted.filter_failed {
+        selection.retain_failed();
+    }
+    if let Some(grep) = &wanted.grep {
+        selection.retain_matching(grep);
+    }
+    if selection.is_empty() {
+        let problem = format!("filter did not match any tests (of {discovered} discovered).");
+        if !wanted.allow_empty_runs {
+            let hint = "Use '--allow-empty-runs' to suppress this error.";
+            return Err(Failure::usage(format!("{problem}  {hint}")));
+        }
+        let excuse = "Suppressing error because '--allow-empty-runs' was specified.";
+        say("error", format!("{problem}  {excuse}"));
+        return Ok(None);
+    }
+
+    if let Some(shard) = wanted.shard()? {
+        let total = selection.len();
+        selection.retain_shard(shard.number, shard.count);
+        flags.note(describe_shard(shard, selection.len(), total));
+        if selection.is_empty() {
+            let hint = "Consider decreasing the number of shards.";
+            say(
+                "warning",
+                format!("shard does not contain any tests.  {hint}"),
+            );
+            return Ok(None);
+        }
+    }
+    selection.sort(wanted.order(), flags.execution.workers(), memory);
+    selection.truncate(wanted.max_tests.unwrap_or(usize::MAX));
+    Ok(Some(selection))
+}
+
+fn describe_shard(Shard { number, count }: Shard, size: usize, total: usize) -> String {
+    const SHOWN: usize = 3;
+    let numbers = (number..=total).step_by(count).take(SHOWN);
+    let mut shown: Vec<String> = numbers.map(|number| number.to_string()).collect();
+    shown.extend((size > SHOWN).then(|| "...".to_owned()));
+    format!(
+        "Selecting shard {number}/{count} = size {size}/{total} = tests #({count}*k)+{number} = [{}]",
+        shown.join(", ")
+    )
+}
