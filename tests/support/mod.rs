@@ -262,3 +262,18 @@ pub fn wait_until(what: &str, mut condition: impl FnMut() -> bool) {
         std::thread::sleep(Duration::from_millis(10));
     }
 }
+
+/// An ending for a config, with which its tests run under bash.
+pub const BASH: &str = "
+import inspect
+options = {'execute_external': True}
+if 'force_execute_external' in inspect.signature(lit.formats.ShTest).parameters:
+    options['force_execute_external'] = True
+config.test_format = lit.formats.ShTest(**options)
+";
+
+/// Whether the process exists, and has not ended.
+pub fn is_running(pid: &str) -> bool {
+    let stat = fs::read_to_string(format!("/proc/{pid}/stat"));
+    stat.is_ok_and(|stat| !stat.contains(") Z "))
+}

@@ -12,10 +12,14 @@ mod checker;
 mod context;
 mod declared;
 mod executor;
+#[cfg(feature = "fleet")]
+pub mod fleet;
 mod observe;
 mod on_demand;
 mod pipeline;
 mod process;
+#[cfg(feature = "fleet")]
+pub mod sandbox;
 mod scratch;
 mod shell;
 mod split;

@@ -29,7 +29,7 @@ use crate::process::{Child, Janitor, Launch, Streams};
 
 const LONGEST_ANSWER: Duration = Duration::from_secs(30);
 /// Copying the code costs about what this many forks save by it.
-const FORKS_BEFORE_HUGE_PAGES: u32 = 24;
+const FORKS_BEFORE_HUGE_PAGES: u32 = 32;
 
 /// Killed when dropped. If we die first, it sees its socket close and ends its children.
 struct Process {

@@ -1,0 +1,84 @@
+//! `floodlit coordinator`: schedules a fleet's tests and stores its files.
+
+use std::io::{self, Write};
+use std::net::SocketAddr;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use floodlit_coordinator::server::{Options, Server, Tls};
+
+use super::service::{self, LogArgs, Stops};
+use crate::Failure;
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where to serve gRPC, as IP:PORT. Port 0 picks a free one
+    #[arg(long, value_name = "ADDR")]
+    listen: SocketAddr,
+    /// The folder for blobs and cached results
+    #[arg(long, value_name = "DIR")]
+    state: PathBuf,
+    /// The most that the folder holds, such as 500M or 20G
+    #[arg(long, value_name = "SIZE", default_value = "50G", value_parser = service::parse_size)]
+    max_size: u64,
+    /// A file of lines 'RIGHTS TOKEN'. The rights are submit, work, read and write, with commas
+    #[arg(long, value_name = "FILE")]
+    tokens: Option<PathBuf>,
+    /// The server's certificate chain, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The certificate's key, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+    /// Require a client certificate signed by this authority
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_client_ca: Option<PathBuf>,
+    /// Listen beyond loopback even without TLS or tokens
+    #[arg(long)]
+    insecure: bool,
+    /// Where to serve Prometheus metrics, as plain HTTP at /metrics
+    #[arg(long, value_name = "ADDR")]
+    metrics_listen: Option<SocketAddr>,
+    /// Give a silent worker's tests to others after this long
+    #[arg(long, value_name = "SECONDS", default_value_t = 30, value_parser = clap::value_parser!(u32).range(1..))]
+    worker_timeout: u32,
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+pub fn run(args: Args) -> Result<ExitCode, Failure> {
+    args.log.start();
+    let tls = args
+        .tls_cert
+        .zip(args.tls_key)
+        .map(|(certificate_file, key_file)| Tls {
+            certificate_file,
+            key_file,
+            client_authority_file: args.tls_client_ca,
+        });
+    let scheme = if tls.is_some() { "grpcs" } else { "grpc" };
+    let options = Options {
+        listen: args.listen,
+        metrics_listen: args.metrics_listen,
+        state: args.state,
+        state_limit_bytes: args.max_size,
+        tls,
+        tokens_file: args.tokens,
+        insecure: args.insecure,
+        worker_timeout: Duration::from_secs(args.worker_timeout.into()),
+    };
+    let server = Server::bind(&options).map_err(Failure::usage)?;
+    service::block_on(async {
+        let mut stops = Stops::listen()?;
+        writeln!(io::stdout(), "listening on {scheme}://{}", server.address()).ok();
+        if let Some(address) = server.metrics_address() {
+            writeln!(io::stdout(), "metrics on http://{address}/metrics").ok();
+        }
+        tokio::select! {
+            ended = server.serve() => ended.map_err(Failure::unfinished)?,
+            () = stops.next() => {}
+        }
+        Ok(ExitCode::SUCCESS)
+    })
+}

@@ -1,0 +1,126 @@
+//! What the fleet's commands share: credentials, logs, signals and a runtime.
+
+use std::io;
+use std::path::PathBuf;
+
+use floodlit_proto::grpc::{Credentials, Target, Token};
+use tracing::Level;
+use tracing_subscriber::filter::Targets;
+use tracing_subscriber::prelude::*;
+
+use crate::Failure;
+
+#[derive(clap::Args)]
+pub struct CoordinatorArgs {
+    /// grpc://HOST:PORT, or grpcs://HOST:PORT for TLS
+    #[arg(long, value_name = "URL")]
+    coordinator: String,
+    /// A file that holds the token [default: the variable FLOODLIT_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+    /// Trust this authority, not the system's
+    #[arg(long, value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+    /// A client certificate, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+    /// The client certificate's key, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+}
+
+impl CoordinatorArgs {
+    pub fn target(self) -> Result<Target, Failure> {
+        let credentials = Credentials {
+            token: Token::load(self.token_file.as_deref()).map_err(Failure::usage)?,
+            authority_file: self.tls_ca,
+            identity_files: self.tls_cert.zip(self.tls_key),
+            ..Credentials::default()
+        };
+        Target::new(&self.coordinator, &credentials).map_err(Failure::usage)
+    }
+}
+
+#[derive(clap::Args)]
+pub struct LogArgs {
+    /// What to log to stderr: error, warn, info, or debug for a line about each test
+    #[arg(long, value_name = "LEVEL", default_value = "info")]
+    log: Level,
+}
+
+impl LogArgs {
+    pub fn start(&self) {
+        // Only ours: the libraries' debug logs show headers.
+        let ours = Targets::new().with_target("floodlit", self.log);
+        let format = tracing_subscriber::fmt::layer()
+            .with_writer(io::stderr)
+            .with_target(false);
+        tracing_subscriber::registry()
+            .with(format)
+            .with(ours)
+            .init();
+    }
+}
+
+/// Bytes, with an optional K, M, G or T for a power of 1,024.
+pub fn parse_size(text: &str) -> Result<u64, &'static str> {
+    let units = [('K', 10), ('M', 20), ('G', 30), ('T', 40)];
+    let with_unit = units
+        .iter()
+        .find_map(|(unit, bits)| Some((text.strip_suffix(*unit)?, *bits)));
+    let (number, bits) = with_unit.unwrap_or((text, 0));
+    let bytes = number
+        .parse::<u64>()
+        .ok()
+        .and_then(|it| it.checked_mul(1 << bits));
+    bytes
+        .filter(|bytes| *bytes >= 1 << 20)
+        .ok_or("write a size of at least 1M, such as 20G")
+}
+
+pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    let runtime = tokio::runtime::Runtime::new().map_err(Failure::unfinished)?;
+    let result = runtime.block_on(work);
+    runtime.shutdown_background();
+    result
+}
+
+/// Requests to stop: Ctrl-C, and SIGTERM.
+pub struct Stops {
+    #[cfg(unix)]
+    signals: [tokio::signal::unix::Signal; 2],
+}
+
+#[cfg(unix)]
+impl Stops {
+    pub fn listen() -> Result<Stops, Failure> {
+        use tokio::signal::unix::{SignalKind, signal};
+        let listen = |kind| signal(kind).map_err(Failure::unfinished);
+        let signals = [
+            listen(SignalKind::interrupt())?,
+            listen(SignalKind::terminate())?,
+        ];
+        Ok(Stops { signals })
+    }
+
+    pub async fn next(&mut self) {
+        let [interrupt, terminate] = &mut self.signals;
+        tokio::select! {
+            _ = interrupt.recv() => {}
+            _ = terminate.recv() => {}
+        }
+    }
+}
+
+#[cfg(not(unix))]
+impl Stops {
+    pub fn listen() -> Result<Stops, Failure> {
+        Ok(Stops {})
+    }
+
+    pub async fn next(&mut self) {
+        if tokio::signal::ctrl_c().await.is_err() {
+            std::future::pending().await
+        }
+    }
+}

@@ -1,0 +1,105 @@
+//! `floodlit worker`: runs a coordinator's tests.
+
+use std::io::{self, Write};
+use std::num::NonZeroUsize;
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::{env, thread};
+
+use floodlit_proto::grpc::fleet::Identity;
+use floodlit_worker::fleet::{Options, Worker};
+use tokio::sync::watch;
+
+use super::service::{self, CoordinatorArgs, LogArgs, Stops};
+use crate::Failure;
+
+#[derive(clap::Args)]
+pub struct Args {
+    #[command(flatten)]
+    coordinator: CoordinatorArgs,
+    /// The folder for blobs and for the files of runs
+    #[arg(long, value_name = "DIR")]
+    work_dir: PathBuf,
+    /// Tests to run at once [default: the number of CPUs]
+    #[arg(short = 'j', long, value_name = "N")]
+    workers: Option<NonZeroUsize>,
+    /// Unique in the fleet [default: the host's name and the process's id]
+    #[arg(long)]
+    name: Option<String>,
+    /// A property that runs may ask for, beside os and arch
+    #[arg(long, value_name = "NAME=VALUE", value_parser = parse_property)]
+    platform: Vec<(String, String)>,
+    /// The most that is kept of blobs, such as 500M or 20G
+    #[arg(long, value_name = "SIZE", default_value = "20G", value_parser = service::parse_size)]
+    max_size: u64,
+    #[command(flatten)]
+    log: LogArgs,
+}
+
+fn parse_property(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some(("os" | "arch", _)) => Err("os and arch are set by the worker"),
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => Err("write NAME=VALUE"),
+    }
+}
+
+pub fn run(args: Args) -> Result<ExitCode, Failure> {
+    args.log.start();
+    let default_name = || {
+        format!(
+            "{}-{}",
+            gethostname::gethostname().display(),
+            std::process::id()
+        )
+    };
+    let cpus = || thread::available_parallelism().unwrap_or(NonZeroUsize::MIN);
+    // This stays the same program when an upgrade replaces the file.
+    let program = match cfg!(target_os = "linux") {
+        true => PathBuf::from("/proc/self/exe"),
+        false => env::current_exe().map_err(Failure::unfinished)?,
+    };
+    let options = Options {
+        coordinator: args.coordinator.target()?,
+        name: args.name.unwrap_or_else(default_name),
+        platform: args.platform.into_iter().collect(),
+        slots: args.workers.unwrap_or_else(cpus),
+        work_dir: args.work_dir,
+        blobs_limit_bytes: args.max_size,
+        host_command: (program, vec!["sandbox-host".into()]),
+    };
+    service::block_on(async {
+        let mut stops = Stops::listen()?;
+        let worker = Worker::new(options).await.map_err(Failure::usage)?;
+        let (drain, draining) = watch::channel(false);
+        let interrupted = async {
+            stops.next().await;
+            drain.send_replace(true);
+            stops.next().await;
+        };
+        tokio::select! {
+            ended = worker.serve(draining) => ended.map(|()| ExitCode::SUCCESS).map_err(Failure::usage),
+            () = interrupted => Err(Failure::unfinished("stopped before its tests had ended")),
+        }
+    })
+}
+
+/// Of the process that a worker starts for each run.
+#[derive(clap::Args)]
+pub struct HostArgs {
+    root: PathBuf,
+    user_id: u32,
+    group_id: u32,
+    slots: NonZeroUsize,
+}
+
+pub fn host(args: HostArgs) -> ExitCode {
+    let identity = Identity {
+        user_id: args.user_id,
+        group_id: args.group_id,
+    };
+    let error = floodlit_worker::sandbox::host(&args.root, identity, args.slots);
+    // The worker puts this into a message of its own.
+    writeln!(io::stderr(), "{error}").ok();
+    ExitCode::FAILURE
+}

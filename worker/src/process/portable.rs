@@ -1,1 +1,0 @@
-//! Processes on platforms other than Linux.

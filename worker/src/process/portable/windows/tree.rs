@@ -1,0 +1,134 @@
+//! All the processes that one attempt started: a job object, which none of them can leave.
+#![allow(unsafe_code)]
+
+use std::io;
+use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
+use std::path::Path;
+use std::sync::Arc;
+use std::{ptr, thread};
+
+use windows_sys::Win32::Foundation::HANDLE;
+use windows_sys::Win32::System::Diagnostics::Debug::{
+    SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SEM_NOOPENFILEERRORBOX, SetErrorMode,
+};
+use windows_sys::Win32::System::JobObjects::{
+    CreateJobObjectW, JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION,
+    JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE, JOBOBJECT_EXTENDED_LIMIT_INFORMATION,
+    JobObjectBasicProcessIdList, JobObjectExtendedLimitInformation, QueryInformationJobObject,
+    SetInformationJobObject, TerminateJobObject,
+};
+use windows_sys::Win32::System::Threading::{
+    OpenProcess, PROCESS_QUERY_LIMITED_INFORMATION, QueryFullProcessImageNameW,
+};
+
+use super::checked;
+use crate::process::{GRACE, TICK};
+
+/// What lit's own kill gives.
+const KILLED_CODE: u32 = 15;
+const MOST_NAMED: usize = 64;
+
+/// Needs no process here: Windows ends a job's members when we die, by closing its handle.
+pub struct Janitor;
+
+impl Janitor {
+    pub fn start(_folder: &Path) -> io::Result<Janitor> {
+        // SAFETY: it only sets flags. Tests inherit them, so no dialog waits for a click.
+        unsafe {
+            SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX);
+        }
+        Ok(Janitor)
+    }
+}
+
+pub struct Tree {
+    job: OwnedHandle,
+}
+
+/// `JOBOBJECT_BASIC_PROCESS_ID_LIST`, with room for more than one.
+#[repr(C)]
+struct Members {
+    assigned: u32,
+    listed: u32,
+    ids: [usize; MOST_NAMED],
+}
+
+impl Tree {
+    pub fn new(_janitor: Arc<Janitor>, _temporary_folder: Option<String>) -> io::Result<Tree> {
+        // SAFETY: the result is null, or a new handle that is ours alone.
+        let job = unsafe { HandleOrNull::from_raw_handle(CreateJobObjectW(ptr::null(), ptr::null())) };
+        let job = OwnedHandle::try_from(job).map_err(|_| io::Error::last_os_error())?;
+        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+        limits.BasicLimitInformation.LimitFlags =
+            JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
+        // SAFETY: the pointer and the size are those of `limits`.
+        checked(unsafe {
+            SetInformationJobObject(
+                job.as_raw_handle(),
+                JobObjectExtendedLimitInformation,
+                (&raw const limits).cast(),
+                size_of_val(&limits) as u32,
+            )
+        })?;
+        Ok(Tree { job })
+    }
+
+    pub(super) fn job(&self) -> HANDLE {
+        self.job.as_raw_handle()
+    }
+
+    /// A job forgets its members by itself.
+    pub(in crate::process) fn forget_finished(&self) {}
+
+    pub fn kill(&self) {
+        // SAFETY: the handle is open.
+        unsafe { TerminateJobObject(self.job(), KILLED_CODE) };
+        // Their files cannot be removed until they have gone.
+        for _ in 0..GRACE.div_duration_f32(TICK) as u32 {
+            if self.member_names().is_empty() {
+                break;
+            }
+            thread::sleep(TICK);
+        }
+    }
+
+    pub(in crate::process) fn member_names(&self) -> Vec<String> {
+        let mut members = Members {
+            assigned: 0,
+            listed: 0,
+            ids: [0; MOST_NAMED],
+        };
+        // SAFETY: the pointer and the size are those of `members`. If there are more than fit, the
+        // call fails but still lists the first.
+        unsafe {
+            QueryInformationJobObject(
+                self.job(),
+                JobObjectBasicProcessIdList,
+                (&raw mut members).cast(),
+                size_of::<Members>() as u32,
+                ptr::null_mut(),
+            );
+        }
+        let ids = members.ids.iter().take(members.listed as usize);
+        // Windows itself starts a console's host, where we have no console to share.
+        ids.map(|&id| program_of(id as u32).unwrap_or_else(|| format!("process {id}")))
+            .filter(|program| !program.to_lowercase().ends_with(r"\system32\conhost.exe"))
+            .collect()
+    }
+}
+
+fn program_of(id: u32) -> Option<String> {
+    // SAFETY: the result is null, or a new handle that is ours alone.
+    let process = unsafe {
+        HandleOrNull::from_raw_handle(OpenProcess(PROCESS_QUERY_LIMITED_INFORMATION, 0, id))
+    };
+    let process = OwnedHandle::try_from(process).ok()?;
+    let mut name = [0; 1024];
+    let mut length = name.len() as u32;
+    // SAFETY: `length` is the room in `name`.
+    let found = unsafe {
+        QueryFullProcessImageNameW(process.as_raw_handle(), 0, name.as_mut_ptr(), &mut length)
+    };
+    checked(found).ok()?;
+    Some(String::from_utf16_lossy(name.get(..length as usize)?))
+}
