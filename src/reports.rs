@@ -5,9 +5,10 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
+use floodlit_client::{Memory, Selection};
 use floodlit_report::{
-    COMMENT_SIZE_LIMIT, PageOptions, Run, TestRecord, write_html, write_json, write_junit,
-    write_markdown, write_resultdb, write_time_trace,
+    COMMENT_SIZE_LIMIT, Checkout, PageOptions, Run, TestRecord, write_html, write_json,
+    write_junit, write_markdown, write_resultdb, write_time_trace,
 };
 
 use crate::Failure;
@@ -27,6 +28,7 @@ pub struct Reports {
     files: Vec<(Format, PathBuf)>,
     failures_only: bool,
     unique_names: bool,
+    checkout: Option<PathBuf>,
 }
 
 impl Reports {
@@ -47,6 +49,7 @@ impl Reports {
                 .collect(),
             failures_only: flags.report_failures_only,
             unique_names: flags.use_unique_output_file_name,
+            checkout: None,
         };
         for (_, path) in &reports.files {
             let checked = reports.try_writing(path);
@@ -60,16 +63,23 @@ impl Reports {
         !self.failures_only && formats.any(|it| matches!(it, Format::Json | Format::ResultDb))
     }
 
-    pub fn has_pages(&self) -> bool {
+    /// Notes what the pages need to know from before the run.
+    pub fn prepare(&mut self, selection: &Selection, _memory: &Memory) {
+        self.checkout = checkout_root(selection).filter(|_| self.has_pages());
+    }
+
+    fn has_pages(&self) -> bool {
         let mut formats = self.files.iter().map(|(format, _)| format);
         formats.any(|it| matches!(it, Format::Markdown | Format::Html))
     }
 
     /// Writes every file that it can.
-    pub fn write(&self, run: Run, page: PageOptions) -> Result<(), Failure> {
+    pub fn write(&self, run: Run) -> Result<(), Failure> {
+        let checkout = self.checkout.as_ref().map(|root| Checkout::scan(root, run));
         let page = PageOptions {
             size_limit: Some(COMMENT_SIZE_LIMIT),
-            ..page
+            checkout: checkout.unwrap_or_default(),
+            ..PageOptions::default()
         };
         let tests = run.tests.iter().copied();
         let failures: Vec<&TestRecord> = tests.filter(|test| test.code.is_failure).collect();
@@ -122,6 +132,13 @@ impl Reports {
             File::create(path)
         }
     }
+}
+
+/// What paths in the pages for reviewers are relative to: the repository, or else this folder.
+fn checkout_root(selection: &Selection) -> Option<PathBuf> {
+    let mut folders = selection.tests().next()?.suite().source_root.ancestors();
+    let repository = folders.find(|folder| folder.join(".git").exists());
+    (repository.map(Into::into)).or_else(|| std::env::current_dir().ok())
 }
 
 /// `out/results.xml` gives `out/results.RANDOM.xml`.

@@ -6,9 +6,12 @@
 //! a [`Checker`] compares what it read with this machine's files, and wherever a failure comes from,
 //! the `policy` has the plain path confirm it.
 
+pub mod changed;
+pub mod github;
 mod grep;
 mod memory;
 mod policy;
+pub mod remote;
 mod rules;
 mod run;
 mod selection;

@@ -4,10 +4,10 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use floodlit_client::{Ending, Finished, Memory, Runner, Selection, Settings, Tally};
+use floodlit_client::{Ending, Finished, Memory, Runner, Settings, Tally};
 use floodlit_lit_compat::Test;
 use floodlit_report::console::{self, Level, write_histogram, write_summary};
-use floodlit_report::{Checkout, PageOptions, Run, TestRecord};
+use floodlit_report::{Run, TestRecord};
 
 use crate::failure::{BAD_USAGE, UNFINISHED, print, say};
 use crate::flags::{Diagnostics, Flags};
@@ -31,7 +31,7 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
         print("WARNING: --incremental is deprecated. Failing tests now always run first.\n")?;
     }
     let is_shard = flags.selection.shard()?.is_some();
-    let reports = Reports::check(&flags.reports)?;
+    let mut reports = Reports::check(&flags.reports)?;
     let memory = Memory::open(&flags.shortcuts.remembering());
     let mut runner = Runner::new(settings(&flags, &reports), memory).map_err(cannot_start)?;
 
@@ -55,7 +55,7 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
         lit_major: lit_version[0],
         ..flags.output.console.clone()
     };
-    let checkout = checkout_root(&selection);
+    reports.prepare(&selection, runner.memory());
     let finished = runner.run(selection, None, &console, &signals.defer());
     let finished = finished.map_err(cannot_start)?;
     say_why_it_ended(finished.ending);
@@ -78,11 +78,7 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
         tests: reported,
         ..run
     };
-    let mut page = PageOptions::default();
-    if let Some(root) = checkout.filter(|_| reports.has_pages()) {
-        page.checkout = Checkout::scan(&root, run);
-    }
-    reports.write(run, page)?;
+    reports.write(run)?;
     remark_on(&finished, &flags);
     Ok(ExitCode::from(exit_code(
         &finished, &flags, warnings, errors,
@@ -106,13 +102,6 @@ fn settings(flags: &Flags, reports: &Reports) -> Settings {
 
 fn cannot_start(error: io::Error) -> Failure {
     Failure::unfinished(format!("cannot start running tests: {error}"))
-}
-
-/// What paths in the pages for reviewers are relative to: the repository, or else this folder.
-fn checkout_root(selection: &Selection) -> Option<std::path::PathBuf> {
-    let mut folders = selection.tests().next()?.suite().source_root.ancestors();
-    let repository = folders.find(|folder| folder.join(".git").exists());
-    (repository.map(Into::into)).or_else(|| std::env::current_dir().ok())
 }
 
 fn say_why_it_ended(ending: Ending) {

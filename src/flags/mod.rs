@@ -1,6 +1,7 @@
 //! lit's flags and floodlit's own, shared by `run`, `list` and `why`.
 
 mod output;
+mod reports;
 mod selection;
 mod suite;
 mod values;
@@ -12,7 +13,8 @@ use std::path::PathBuf;
 use floodlit_client::{Remembering, default_cache_folder};
 
 use crate::Failure;
-pub use output::{Diagnostics, OutputFlags, ReportFlags};
+pub use output::{Diagnostics, OutputFlags};
+pub use reports::ReportFlags;
 pub use selection::{SelectionFlags, Shard};
 pub use suite::SuiteFlags;
 

@@ -1,6 +1,4 @@
-//! What is printed, and which reports are written.
-
-use std::path::PathBuf;
+//! What is printed.
 
 use clap::{ArgAction, ArgMatches, Command, FromArgMatches, ValueEnum};
 use floodlit_report::console::{Level, Options};
@@ -222,34 +220,6 @@ impl clap::Args for OutputFlags {
     fn augment_args_for_update(command: Command) -> Command {
         Given::augment_args_for_update(command)
     }
-}
-
-#[derive(clap::Args)]
-pub struct ReportFlags {
-    /// Write the results as lit's JSON
-    #[arg(short = 'o', long = "output", value_name = "PATH")]
-    pub json: Option<PathBuf>,
-    /// Write the results as JUnit XML
-    #[arg(long, value_name = "PATH")]
-    pub xunit_xml_output: Option<PathBuf>,
-    /// Write the results for LUCI's ResultDB
-    #[arg(long, value_name = "PATH")]
-    pub resultdb_output: Option<PathBuf>,
-    /// Write the tests' times as a Chrome trace
-    #[arg(long, value_name = "PATH")]
-    pub time_trace_output: Option<PathBuf>,
-    /// Write a summary in markdown, sized for a GitHub comment
-    #[arg(long, value_name = "FILE")]
-    pub markdown: Option<PathBuf>,
-    /// Write a page that needs no other file
-    #[arg(long, value_name = "FILE")]
-    pub html: Option<PathBuf>,
-    /// Leave all but failures out of lit's reports
-    #[arg(long)]
-    pub report_failures_only: bool,
-    /// Put random letters into each report's name, so that none is overwritten
-    #[arg(long)]
-    pub use_unique_output_file_name: bool,
 }
 
 #[cfg(test)]

@@ -13,8 +13,8 @@ mod key;
 mod results;
 
 pub use blobs::{BlobWriter, Blobs, Records};
-pub use files::{Depth, Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve};
 pub use database::{Content, StoreError};
+pub use files::{Depth, Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve};
 pub use history::{History, NewTrace, Past, Sighting, Trace};
 pub use key::{Key, KeyParts, Keys, Roots, Variables};
 pub use results::{InputDigests, Inputs, Pass, Results};

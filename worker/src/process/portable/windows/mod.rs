@@ -13,9 +13,9 @@ use windows_sys::Win32::Foundation::{
     ERROR_NOT_ENOUGH_MEMORY, ERROR_NOT_ENOUGH_QUOTA, ERROR_OUTOFMEMORY, ERROR_TOO_MANY_OPEN_FILES,
 };
 
-pub use spawn::spawn;
 #[cfg(feature = "fleet")]
 pub use spawn::expect_missing_libraries;
+pub use spawn::spawn;
 pub use tree::{Janitor, Tree};
 
 /// The end to read, and the end to write.

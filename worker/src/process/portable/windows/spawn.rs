@@ -120,7 +120,9 @@ impl<'a> Attributes<'a> {
             InitializeProcThreadAttributeList(ptr::null_mut(), count, 0, &mut bytes);
             let mut memory = vec![0usize; bytes.div_ceil(size_of::<usize>())];
             let list = memory.as_mut_ptr().cast();
-            checked(InitializeProcThreadAttributeList(list, count, 0, &mut bytes))?;
+            checked(InitializeProcThreadAttributeList(
+                list, count, 0, &mut bytes,
+            ))?;
             memory
         };
         let mut list = Attributes {

@@ -56,7 +56,8 @@ struct Members {
 impl Tree {
     pub fn new(_janitor: Arc<Janitor>, _temporary_folder: Option<String>) -> io::Result<Tree> {
         // SAFETY: the result is null, or a new handle that is ours alone.
-        let job = unsafe { HandleOrNull::from_raw_handle(CreateJobObjectW(ptr::null(), ptr::null())) };
+        let job =
+            unsafe { HandleOrNull::from_raw_handle(CreateJobObjectW(ptr::null(), ptr::null())) };
         let job = OwnedHandle::try_from(job).map_err(|_| io::Error::last_os_error())?;
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags =

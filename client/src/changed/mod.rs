@@ -1,0 +1,1 @@
+//! Selecting the tests that a change can have affected.

@@ -1,0 +1,1 @@
+//! Keeping one comment on a pull request up to date.

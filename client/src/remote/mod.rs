@@ -1,0 +1,1 @@
+//! Running tests elsewhere, and sharing their passes.
