@@ -1,0 +1,20 @@
+//! floodlit gives the verdicts of the real lit, and has none of its known faults.
+#![cfg(target_os = "linux")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod faults;
+mod generated;
+mod generator;
+mod logs;
+
+use support::{Project, Ran};
+
+/// The suite's results from the real lit and from floodlit, each starting from no output folder.
+fn run_both(project: &Project, lit: &std::path::Path) -> (Ran, Ran) {
+    let theirs = Ran::with_results(project.command(lit).args(["suite", "-j2"]));
+    std::fs::remove_dir_all(project.path("out")).unwrap();
+    let ours = project.run(&["--lit", lit.to_str().unwrap(), "-j2"]);
+    (theirs, ours)
+}
