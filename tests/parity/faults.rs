@@ -157,6 +157,28 @@ fn a_damaged_timing_file_is_no_obstacle() {
 }
 
 #[test]
+fn two_runs_at_once_leave_a_timing_file_that_lit_can_read() {
+    let project = Project::new();
+    // Each waits for the other, so that both end together.
+    let meet = "sh -c 'touch %t; until test -e $0; do sleep 0.01; done'";
+    project.test("a", &[&format!("{meet} %{{root}}/out/Output/b.test.tmp")]);
+    project.test("b", &[&format!("{meet} %{{root}}/out/Output/a.test.tmp")]);
+    let runs = ["suite/a.test", "suite/b.test"].map(|test| {
+        let mut command = project.floodlit();
+        command
+            .args([test, "--plain"])
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap()
+    });
+    for run in runs {
+        Ran::from_output(run.wait_with_output().unwrap()).expect_exit(0);
+    }
+    assert!(project.read("out/.lit_test_times.txt").ends_with(".test\n"));
+    Ran::of(project.command(real_lit()).args(["suite", "--no-execute"])).expect_exit(0);
+}
+
+#[test]
 fn shards_do_not_depend_on_timing_files() {
     let project = Project::new();
     let names = ["a", "b", "c", "d", "e"];

@@ -7,7 +7,10 @@ mod support;
 mod faults;
 mod generated;
 mod generator;
+mod invocation;
 mod logs;
+mod reports;
+mod updates;
 
 use support::{Project, Ran};
 

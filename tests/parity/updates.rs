@@ -1,0 +1,65 @@
+//! `--update-tests` hands failures to the config's updaters.
+
+use crate::support::Project;
+
+#[test]
+fn lits_own_updater_rewrites_an_expected_file() {
+    let project = Project::new();
+    project.write("suite/a.expected", "old\n");
+    project.test("a", &["echo new > %t", "diff %S/a.expected %t"]);
+    project.run(&[]).expect_exit(1);
+    assert_eq!(project.read("suite/a.expected"), "old\n");
+
+    let ran = project.run(&["--update-tests"]);
+    assert!(
+        ran.expect_exit(1)
+            .stdout
+            .contains("update-diff-test: copied"),
+        "{}",
+        ran.stdout
+    );
+    assert_eq!(project.read("suite/a.expected"), "new\n");
+    project.run(&[]).expect_exit(0);
+}
+
+const UPDATER: &str = "
+def mend(result, test, commands):
+    with open(test.getSourcePath(), 'a') as file:
+        file.write('updated\\n')
+    return 'mended ' + test.getFullName()
+import sys, types
+module = sys.modules['updater'] = types.ModuleType('updater')
+module.mend, mend.__module__ = mend, 'updater'
+lit_config.test_updaters.append(mend)
+";
+
+#[test]
+fn a_configs_updater_gets_unexpected_failures_only() {
+    let project = Project::with_config(UPDATER);
+    let check = "RUN: grep -x updated %s\n";
+    project.write("suite/stale.test", check);
+    project.write("suite/retried.test", format!("ALLOW_RETRIES: 1\n{check}"));
+    project.write("suite/expected.test", format!("XFAIL: *\n{check}"));
+    project.test("passes", &["true"]);
+    let ran = project.run(&["--update-tests"]);
+    let codes = [
+        ("expected", "XFAIL"),
+        ("passes", "PASS"),
+        ("retried", "FIXED"),
+        ("stale", "FAIL"),
+    ];
+    assert_eq!(ran.codes(), codes.into());
+    assert!(
+        ran.stdout.contains("mended demo :: stale.test"),
+        "{}",
+        ran.stdout
+    );
+    for (name, updates) in [("stale", 1), ("retried", 1), ("expected", 0), ("passes", 0)] {
+        let text = project.read(&format!("suite/{name}.test"));
+        assert_eq!(
+            text.lines().filter(|line| *line == "updated").count(),
+            updates,
+            "{name}"
+        );
+    }
+}
