@@ -8,6 +8,7 @@ use floodlit_lit_compat::times::Times;
 use floodlit_lit_compat::{Discovery, Order, Test};
 use floodlit_store::Past;
 
+use crate::changed::ChangedSummary;
 use crate::{Grep, Memory, SuiteRules, history_id};
 
 /// Starts with every test, in the order of their names, and is narrowed step by step.
@@ -16,6 +17,7 @@ pub struct Selection {
     /// By suite id.
     pub(crate) rules: Vec<SuiteRules>,
     pub(crate) chosen: Vec<Chosen>,
+    pub(crate) change: Option<ChangedSummary>,
 }
 
 #[derive(Clone, Copy)]
@@ -53,6 +55,7 @@ impl Selection {
         Ok(Selection {
             rules: rules?,
             chosen,
+            change: None,
             discovery: Arc::new(discovery),
         })
     }

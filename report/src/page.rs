@@ -1,6 +1,6 @@
 //! What the reports for reviewers share.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use crate::text::{counted, one_line};
 use crate::{Checkout, Code, Run};
@@ -22,6 +22,9 @@ pub struct PageOptions {
     pub checkout: Checkout,
     /// What runs a test when its path is added. `floodlit -v` by default.
     pub run_command: Option<String>,
+    /// By suite id, the folder through which the command reaches that suite's tests, such as one
+    /// in a build tree. Without it, the command gets the test's file.
+    pub suite_folders: HashMap<usize, String>,
 }
 
 impl PageOptions {

@@ -80,6 +80,11 @@ impl<'a> Failure<'a> {
 
         let argument = shell_word(&file);
         let runner = options.run_command.as_deref().unwrap_or("floodlit -v");
+        let in_suite = options.suite_folders.get(&test.suite.id).map(|folder| {
+            let path = format!("{folder}/{}", test.path);
+            shell_word(&one_line(path.trim_start_matches("./"), NAME_LIMIT))
+        });
+        let target = in_suite.as_ref().unwrap_or(&argument);
         let reproduce = log::unit_test_script(&log);
         // Regenerating checks would hide a crash, not mend it.
         let is_stale = diagnosis.error.is_none() && !diagnosis.mismatches.is_empty();
@@ -92,7 +97,7 @@ impl<'a> Failure<'a> {
             fails_on_base: baseline.contains(&name)
                 || baseline.contains(&JunitName::of(test).full_name()),
             name: one_line(&name, NAME_LIMIT),
-            reproduce: reproduce.unwrap_or_else(|| format!("{runner} {argument}")),
+            reproduce: reproduce.unwrap_or_else(|| format!("{runner} {target}")),
             update: generator.map(|script| format!("{} {argument}", shell_word(script))),
             file,
             diagnosis,

@@ -56,10 +56,9 @@ fn the_page_explains_searches_and_keeps_output_as_text() {
     assert_eq!(page.matches("</script>").count(), 2);
     assert!(!page.contains("<!--") && !page.contains("http:") && !page.contains("https:"));
 
-    let Some(chromium) = std::env::var_os("FLOODLIT_TEST_CHROMIUM") else {
-        eprintln!("FLOODLIT_TEST_CHROMIUM is not set, so the page was not opened");
-        return;
-    };
+    let chromium = std::env::var_os("FLOODLIT_TEST_CHROMIUM").filter(|it| !it.is_empty());
+    let chromium =
+        chromium.expect("FLOODLIT_TEST_CHROMIUM is not set: run the tests with scripts/test");
     let seen = read_in(chromium.as_ref(), &(page + READER));
     assert_eq!(seen["title"], "</title><b>Linux");
     assert_eq!(

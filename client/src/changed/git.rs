@@ -1,0 +1,299 @@
+//! What the `git` program says of a checkout.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+
+use floodlit_proto::text;
+
+const SUBMODULE_MODE: &str = "160000";
+const LINK_MODE: &str = "120000";
+const DEFAULT_BRANCHES: [&str; 5] = [
+    "origin/HEAD",
+    "origin/main",
+    "origin/master",
+    "main",
+    "master",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum GitError {
+    #[error("cannot run git: {0}\nhint: install git, and put it on PATH")]
+    NoProgram(std::io::Error),
+    #[error(
+        "{} is in no git repository that can be read, so nothing says what changed ({said})\n\
+         hint: use a git checkout, or select tests another way",
+        folder.display()
+    )]
+    NoRepository { folder: PathBuf, said: String },
+    #[error(
+        "the git repository at {} has no commits on this branch\nhint: make a first commit",
+        .0.display()
+    )]
+    NoCommits(PathBuf),
+    #[error(
+        "the git repository at {} has no revision '{revision}'\n\
+         hint: check its spelling, or fetch it",
+        root.display()
+    )]
+    UnknownRevision { root: PathBuf, revision: String },
+    #[error(
+        "the git repository at {} has no default branch: none of {}\n\
+         hint: name the revision to compare with, or set `base` under [changed] in floodlit.toml",
+        .0.display(),
+        DEFAULT_BRANCHES.join(", ")
+    )]
+    NoDefaultBranch(PathBuf),
+    #[error(
+        "the git repository at {} is a shallow clone, without the merge base of HEAD and {wanted}\n\
+         hint: fetch the base branch with `git fetch --unshallow`, or give actions/checkout \
+         `fetch-depth: 0`",
+        root.display()
+    )]
+    Shallow { root: PathBuf, wanted: String },
+    #[error("HEAD and '{0}' have no merge base\nhint: name a revision that shares HEAD's history")]
+    Unrelated(String),
+    #[error("`git {command}` failed in {}: {said}", folder.display())]
+    Failed {
+        command: String,
+        folder: PathBuf,
+        said: String,
+    },
+}
+
+/// A work tree. Paths in it start at its root, and are joined with `/`.
+#[derive(Clone, Debug)]
+pub struct Repository {
+    root: PathBuf,
+}
+
+/// The commit where HEAD left a branch.
+#[derive(Clone, Debug)]
+pub struct Base {
+    pub commit: String,
+    pub branch: String,
+    /// Nobody named the branch.
+    is_default: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Change {
+    pub path: String,
+    pub kind: ChangeKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum ChangeKind {
+    Edited,
+    Added,
+    Deleted,
+    Untracked,
+}
+
+impl Repository {
+    /// The one that holds `folder`. If that is a submodule which the user stands outside of, the
+    /// project around it.
+    pub fn around(folder: &Path) -> Result<Repository, GitError> {
+        let ask = |folder: &Path, question| -> Result<PathBuf, GitError> {
+            let answer = git(folder, &["rev-parse", question])?;
+            Ok(text::to_path(answer.trim_end_matches('\n')))
+        };
+        let mut root = ask(folder, "--show-toplevel").map_err(|error| match error {
+            GitError::Failed { folder, said, .. } => GitError::NoRepository { folder, said },
+            other => other,
+        })?;
+        let here = real_path(Path::new("."));
+        while !here.starts_with(real_path(&root)) {
+            match ask(&root, "--show-superproject-working-tree")? {
+                none if none.as_os_str().is_empty() => break,
+                outer => root = outer,
+            }
+        }
+        let root = real_path(&root);
+        Ok(Repository { root })
+    }
+
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// Empty for the root. `None` for a path outside. Links in `path` must have been resolved.
+    pub(super) fn relative(&self, path: &Path) -> Option<String> {
+        super::path_from(&self.root, path)
+    }
+
+    /// The merge base of HEAD and `revision`, or the default branch.
+    pub fn base(&self, revision: Option<&str>) -> Result<Base, GitError> {
+        let root = self.root.clone();
+        if self.commit("HEAD").is_none() {
+            return Err(GitError::NoCommits(root));
+        }
+        let pull_request = std::env::var("GITHUB_BASE_REF").ok();
+        let pull_request = pull_request.filter(|branch| !branch.is_empty());
+        let pull_request = pull_request.map(|branch| format!("origin/{branch}"));
+        let revision = revision.or(pull_request.as_deref());
+        let candidates = revision.map_or(DEFAULT_BRANCHES.to_vec(), |given| vec![given]);
+        let resolve = |name: &str| Some((name.to_owned(), self.commit(name)?));
+        let tip = candidates.into_iter().find_map(resolve);
+        let base = tip.as_ref().and_then(|(branch, tip)| {
+            let commit = self.git(&["merge-base", "HEAD", tip]).ok()?;
+            let (commit, branch) = (commit.trim().to_owned(), branch.clone());
+            Some(Base {
+                commit,
+                branch,
+                is_default: revision.is_none(),
+            })
+        });
+        if let Some(base) = base {
+            return Ok(base);
+        }
+        let shallow = self.is_shallow()?;
+        Err(match (tip, revision) {
+            _ if shallow => {
+                let wanted = revision.map_or("the default branch".into(), |it| format!("'{it}'"));
+                GitError::Shallow { root, wanted }
+            }
+            (Some((branch, _)), _) => GitError::Unrelated(branch),
+            (None, Some(revision)) => GitError::UnknownRevision {
+                root,
+                revision: revision.to_owned(),
+            },
+            (None, None) => GitError::NoDefaultBranch(root),
+        })
+    }
+
+    /// A shallow clone of one branch takes that for the default, so nothing seems to have changed.
+    pub(super) fn refuse_a_lone_tip(&self, base: &Base) -> Result<(), GitError> {
+        if base.is_default && self.is_shallow()? {
+            return Err(GitError::Shallow {
+                root: self.root.clone(),
+                wanted: "any other branch".to_owned(),
+            });
+        }
+        Ok(())
+    }
+
+    fn is_shallow(&self) -> Result<bool, GitError> {
+        Ok(self.git(&["rev-parse", "--is-shallow-repository"])?.trim() == "true")
+    }
+
+    /// The files that were deleted since `commit`, and had a RUN line.
+    pub(super) fn deleted_scripts(&self, commit: &str) -> Result<HashSet<String>, GitError> {
+        let wanted = [
+            "--name-only",
+            "-z",
+            "--no-renames",
+            "--diff-filter=D",
+            "-SRUN:",
+        ];
+        let listing = self.diff(commit, &wanted)?;
+        Ok(listing.split_terminator('\0').map(str::to_owned).collect())
+    }
+
+    /// From `commit` to the work tree. A renamed file is deleted and added.
+    pub(super) fn changes(&self, commit: &str, untracked: bool) -> Result<Vec<Change>, GitError> {
+        let (listing, others) = std::thread::scope(|scope| {
+            let others = ["ls-files", "-z", "--others", "--exclude-standard"];
+            let others = untracked.then(|| scope.spawn(move || self.git(&others)));
+            let listing = self.diff(commit, &["--raw", "-z", "--no-renames", "--no-abbrev"]);
+            (listing, others.map(super::joined).transpose())
+        });
+        let (listing, others) = (listing?, others?.unwrap_or_default());
+        let change = |path: &str, kind| Change {
+            // A repository inside this one is listed as a folder.
+            path: path.trim_end_matches('/').to_owned(),
+            kind,
+        };
+        let others = others.split_terminator('\0');
+        let mut changes: Vec<_> = others.map(|it| change(it, ChangeKind::Untracked)).collect();
+        let mut fields = listing.split_terminator('\0');
+        while let (Some(header), Some(path)) = (fields.next(), fields.next()) {
+            let header: Vec<&str> = header.trim_start_matches(':').split(' ').collect();
+            if let [SUBMODULE_MODE, SUBMODULE_MODE, old, ..] = header[..]
+                && let Some(inner) = self.submodule_changes(path, old, untracked)
+            {
+                let inner = inner.into_iter();
+                changes.extend(inner.map(|it| change(&format!("{path}/{}", it.path), it.kind)));
+                continue;
+            }
+            let kind = match header.last() {
+                Some(&"A") => ChangeKind::Added,
+                Some(&"D") => ChangeKind::Deleted,
+                _ => ChangeKind::Edited,
+            };
+            changes.push(change(path, kind));
+        }
+        changes.sort();
+        changes.dedup_by(|later, first| later.path == first.path);
+        Ok(changes)
+    }
+
+    /// `None` if it is not checked out, or lacks the commit.
+    fn submodule_changes(&self, path: &str, commit: &str, untracked: bool) -> Option<Vec<Change>> {
+        let root = self.root.join(text::to_os(path));
+        let submodule = root.join(".git").exists().then_some(Repository { root })?;
+        submodule.changes(commit, untracked).ok()
+    }
+
+    /// The files whose content git watches. It does not watch what a link leads to.
+    pub(super) fn tracked_files(&self) -> Result<HashSet<String>, GitError> {
+        let listing = self.git(&["ls-files", "-z", "--stage", "--recurse-submodules"])?;
+        let entries = listing.split_terminator('\0');
+        let files = entries.filter(|entry| !entry.starts_with(LINK_MODE));
+        let paths = files.filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()));
+        Ok(paths.collect())
+    }
+
+    /// From `commit` to the work tree, whatever the user's settings for diffs.
+    pub(super) fn diff(&self, commit: &str, format: &[&str]) -> Result<String, GitError> {
+        let start = [
+            "-c",
+            "diff.autoRefreshIndex=true",
+            "-c",
+            "core.quotePath=false",
+            "diff",
+            "--no-color",
+            "--no-ext-diff",
+            "--no-textconv",
+            "--ignore-submodules=none",
+        ];
+        self.git(&[&start, format, &[commit, "--"]].concat())
+    }
+
+    pub(super) fn git(&self, words: &[&str]) -> Result<String, GitError> {
+        git(&self.root, words)
+    }
+
+    fn commit(&self, revision: &str) -> Option<String> {
+        if revision.starts_with('-') {
+            return None;
+        }
+        let commit = format!("{revision}^{{commit}}");
+        let found = self.git(&["rev-parse", "--verify", "--quiet", &commit]);
+        Some(found.ok()?.trim().to_owned())
+    }
+}
+
+/// With links resolved, if it exists.
+pub(super) fn real_path(path: &Path) -> PathBuf {
+    dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+fn git(folder: &Path, words: &[&str]) -> Result<String, GitError> {
+    let mut command = Command::new("git");
+    command.arg("-C").arg(folder).args(words);
+    // A hook sets these, and they would override the folder.
+    for variable in ["GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE"] {
+        command.env_remove(variable);
+    }
+    let output = command.stdin(Stdio::null()).output();
+    let output = output.map_err(GitError::NoProgram)?;
+    if output.status.success() {
+        return Ok(text::from_bytes(&output.stdout).into_owned());
+    }
+    Err(GitError::Failed {
+        command: words.join(" "),
+        folder: folder.to_owned(),
+        said: String::from_utf8_lossy(&output.stderr).trim().to_owned(),
+    })
+}

@@ -1,0 +1,254 @@
+//! Selecting the tests that `floodlit.toml` and the presets map a changed source to.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::error::Error;
+use std::path::{Path, PathBuf};
+
+use floodlit_config::{Changed, FILE_NAME, Targets};
+use globset::GlobSetBuilder;
+use regex::bytes::RegexBuilder;
+
+use super::git::real_path;
+use super::scene::{Scene, is_within, split};
+use super::{ChangeError, Reason, ask_each, first_of, path_from};
+
+#[derive(Default)]
+pub(super) struct Applied {
+    /// Each rule that explained a file, as the user reads it, with those files.
+    pub rules: BTreeMap<String, BTreeSet<String>>,
+    /// The changed files that a tool may be built from.
+    pub sources: BTreeSet<String>,
+}
+
+/// Suites with different `floodlit.toml` files each go by their own.
+pub(super) fn select(
+    scene: &Scene,
+    explained: &HashSet<&str>,
+    reasons: &mut [Option<Reason>],
+) -> Result<Applied, ChangeError> {
+    let selection = scene.selection;
+    let config_of = |suite: usize| &selection.rules()[suite].config;
+    let mut groups: BTreeMap<&Path, Vec<usize>> = BTreeMap::new();
+    for suite in 0..selection.rules().len() {
+        groups
+            .entry(&config_of(suite).root)
+            .or_default()
+            .push(suite);
+    }
+    let mut applied = Applied::default();
+    for (root, suites) in groups {
+        let own = &config_of(suites[0]).changed;
+        let preset = suites.iter().find_map(|&suite| {
+            own.preset_for(&real_path(&selection.discovery().suites[suite].source_root))
+        });
+        let preset = preset.iter().map(|(root, rules)| (root.clone(), rules));
+        let books: Vec<_> = preset.chain([(real_path(root), own)]).collect();
+        let mut tests = scene.undecided(reasons);
+        tests.retain(|&test| suites.contains(&scene.tests()[test].suite().id));
+        let mut group = Group {
+            scene,
+            tests,
+            reasons,
+            applied: &mut applied,
+        };
+        let selected = group.select(&books, explained);
+        selected.map_err(|error| ChangeError::Rules {
+            root: root.to_owned(),
+            cause: error.to_string(),
+        })?;
+    }
+    Ok(applied)
+}
+
+/// The tests that go by the same rules.
+struct Group<'a> {
+    scene: &'a Scene<'a>,
+    tests: Vec<usize>,
+    reasons: &'a mut [Option<Reason>],
+    applied: &'a mut Applied,
+}
+
+/// A rule that covers some changed files.
+struct Fired<'a> {
+    targets: Targets,
+    files: Vec<&'a str>,
+}
+
+impl<'a> Group<'a> {
+    /// `books` are the rules, each with the folder that its paths start at.
+    fn select(
+        &mut self,
+        books: &[(PathBuf, &Changed)],
+        explained: &HashSet<&str>,
+    ) -> Result<(), Box<dyn Error>> {
+        let paths = self.scene.changes.iter().map(|change| &*change.path);
+        let mut unexplained: BTreeSet<&str> = paths.filter(|it| !explained.contains(it)).collect();
+        let mut sources = unexplained.clone();
+        let mut mentions = HashMap::new();
+        for (root, book) in books {
+            let frame = Frame::new(self.scene, root);
+            let (fired, ignored) = self.fire(book, &frame)?;
+            for path in ignored.into_iter().filter(|it| !explained.contains(it)) {
+                unexplained.remove(path);
+                sources.remove(path);
+                self.note("`ignore`".to_owned(), &[path]);
+            }
+            for Fired { targets, files } in self.select_by_path(fired, &frame)? {
+                for file in &files {
+                    unexplained.remove(file);
+                    if targets.tests.is_empty() {
+                        sources.remove(file);
+                    }
+                }
+                self.note(format!("the rule '{}'", targets.title), &files);
+                let words = targets.mentions.iter().map(|it| it.to_ascii_lowercase());
+                mentions.extend(words.map(|word| (word, targets.title.clone())));
+            }
+        }
+        (self.applied.sources).extend(sources.into_iter().map(str::to_owned));
+        if unexplained.is_empty() {
+            return self.select_by_mention(&mentions);
+        }
+        let everything = Reason::Unexplained(first_of(&unexplained));
+        for &test in &self.tests {
+            self.reasons[test] = Some(everything.clone());
+        }
+        Ok(())
+    }
+
+    /// The rules that cover a changed file, and the files that are ignored.
+    fn fire(
+        &self,
+        book: &Changed,
+        frame: &Frame,
+    ) -> Result<(Vec<Fired<'a>>, Vec<&'a str>), globset::Error> {
+        let mut covered: BTreeMap<(usize, String), Vec<&str>> = BTreeMap::new();
+        let mut ignored = Vec::new();
+        for change in &self.scene.changes {
+            // The rules cannot vouch for a change to themselves.
+            let is_rules = split(&change.path).1 == FILE_NAME;
+            let Some(path) = frame.path(&change.path).filter(|_| !is_rules) else {
+                continue;
+            };
+            if book.ignore.matches(&path) {
+                ignored.push(&*change.path);
+                continue;
+            }
+            for (number, rule) in book.rules.iter().enumerate() {
+                if let Some(name) = rule.name_in(&path) {
+                    covered
+                        .entry((number, name))
+                        .or_default()
+                        .push(&change.path);
+                }
+            }
+        }
+        let mut fired = Vec::new();
+        for ((number, name), files) in covered {
+            let targets = book.rules[number].targets(&name)?;
+            fired.push(Fired { targets, files });
+        }
+        Ok((fired, ignored))
+    }
+
+    /// Returns the rules that lead to some file. The others are mistaken or out of date.
+    fn select_by_path(
+        &mut self,
+        fired: Vec<Fired<'a>>,
+        frame: &Frame,
+    ) -> Result<Vec<Fired<'a>>, globset::Error> {
+        let mut globs = GlobSetBuilder::new();
+        let mut owners = Vec::new();
+        for (rule, Fired { targets, .. }) in fired.iter().enumerate() {
+            for test in &targets.tests {
+                globs.add(test.glob.clone());
+                owners.push((rule, test.is_proof));
+            }
+        }
+        let globs = globs.build()?;
+        let matching = |path: &str| {
+            let path = frame.path(path).filter(|_| !globs.is_empty());
+            let found = path.map(|path| globs.matches(path)).unwrap_or_default();
+            found.into_iter().map(|glob| owners[glob])
+        };
+
+        let mut unproved: HashSet<usize> = owners.iter().map(|&(rule, _)| rule).collect();
+        for path in &self.scene.tracked {
+            if unproved.is_empty() {
+                break;
+            }
+            for (rule, _) in matching(path).filter(|&(_, is_proof)| is_proof) {
+                unproved.remove(&rule);
+            }
+        }
+        for &test in &self.tests {
+            let path = self.scene.test_paths[test].as_deref().unwrap_or_default();
+            if let Some((rule, _)) = matching(path).find(|(rule, _)| !unproved.contains(rule)) {
+                let title = fired[rule].targets.title.clone();
+                self.reasons[test].get_or_insert(Reason::Rule(title));
+            }
+        }
+        let fired = fired.into_iter().enumerate();
+        let proved = fired.filter(|(rule, _)| !unproved.contains(rule));
+        Ok(proved.map(|(_, fired)| fired).collect())
+    }
+
+    /// `titles` leads from each word, in lower case, to its rule.
+    fn select_by_mention(
+        &mut self,
+        titles: &HashMap<String, String>,
+    ) -> Result<(), Box<dyn Error>> {
+        if titles.is_empty() {
+            return Ok(());
+        }
+        let words: BTreeSet<String> = titles.keys().map(|word| regex::escape(word)).collect();
+        let mut words = RegexBuilder::new(&Vec::from_iter(words).join("|"));
+        let words = words.unicode(false).case_insensitive(true).build()?;
+        self.tests.retain(|&test| self.reasons[test].is_none());
+        let scene = self.scene;
+        let mentioning = ask_each(&self.tests, |test| {
+            let Some(content) = scene.content(test) else {
+                return Some(Reason::PossibleReader);
+            };
+            let word = words.find(&content)?.as_bytes().to_ascii_lowercase();
+            let title = titles.get(&*String::from_utf8_lossy(&word))?;
+            Some(Reason::Rule(title.clone()))
+        });
+        for (test, reason) in mentioning {
+            self.reasons[test] = Some(reason);
+        }
+        Ok(())
+    }
+
+    fn note(&mut self, rule: String, files: &[&str]) {
+        let noted = self.applied.rules.entry(rule).or_default();
+        noted.extend(files.iter().map(|&file| file.to_owned()));
+    }
+}
+
+/// Turns paths in the repository into paths from the folder of some rules.
+enum Frame {
+    /// That folder is in the repository, at this path.
+    Inside(String),
+    /// The repository is in that folder, at this path.
+    Around(String),
+    Apart,
+}
+
+impl Frame {
+    fn new(scene: &Scene, root: &Path) -> Frame {
+        let inside = scene.repository.relative(root).map(Frame::Inside);
+        let around = || path_from(root, scene.repository.root()).map(Frame::Around);
+        inside.or_else(around).unwrap_or(Frame::Apart)
+    }
+
+    fn path(&self, path: &str) -> Option<String> {
+        match self {
+            Frame::Inside(root) if is_within(path, root) => {
+                Some(path[root.len()..].trim_start_matches('/').to_owned())
+            }
+            Frame::Around(repository) => Some(format!("{repository}/{path}")),
+            Frame::Inside(_) | Frame::Apart => None,
+        }
+    }
+}

@@ -1,0 +1,225 @@
+//! The report files of a run: checked before it starts, and written after it.
+
+mod actions;
+mod flags;
+mod reproduce;
+
+use std::ffi::OsString;
+use std::fs::{self, File, OpenOptions};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+use floodlit_client::{Memory, Selection};
+use floodlit_lit_compat::LoadOptions;
+use floodlit_report::{
+    COMMENT_SIZE_LIMIT, Checkout, JunitResults, PageOptions, Run, TestRecord, write_html,
+    write_json, write_junit, write_markdown, write_resultdb, write_time_trace,
+};
+
+use crate::Failure;
+use crate::flags::ReportFlags;
+use actions::{Actions, CommandsStopped};
+pub use flags::PageFlags;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Format {
+    Json,
+    Junit,
+    ResultDb,
+    TimeTrace,
+    Markdown,
+    Html,
+}
+
+pub struct Reports {
+    files: Vec<(Format, PathBuf)>,
+    failures_only: bool,
+    unique_names: bool,
+    page: PageOptions,
+    actions: Option<Actions>,
+    commands_stopped: Option<CommandsStopped>,
+    /// What paths in the pages for reviewers are relative to.
+    pub checkout: Option<PathBuf>,
+}
+
+/// Those that the flags ask for.
+pub fn files(flags: &ReportFlags) -> impl Iterator<Item = (Format, PathBuf)> {
+    let asked = [
+        (Format::Json, &flags.json),
+        (Format::Junit, &flags.xunit_xml_output),
+        (Format::ResultDb, &flags.resultdb_output),
+        (Format::TimeTrace, &flags.time_trace_output),
+        (Format::Markdown, &flags.pages.markdown),
+        (Format::Html, &flags.pages.html),
+    ];
+    (asked.into_iter()).filter_map(|(format, path)| Some((format, path.clone()?)))
+}
+
+impl Reports {
+    /// Fails if a file cannot be written, or a baseline read. Changes none.
+    pub fn check(flags: &ReportFlags) -> Result<Reports, Failure> {
+        let pages = &flags.pages;
+        let baseline = JunitResults::read_files(&pages.baseline).map_err(Failure::usage)?;
+        let limit = (pages.markdown_limit).map(|it| usize::try_from(it).unwrap_or(usize::MAX));
+        let mut actions = Actions::of_this_step().filter(|_| !pages.no_actions_output);
+        if let Some(Actions { step_summary }) = &mut actions {
+            step_summary.take_if(|file| pages.markdown.as_ref() == Some(file));
+        }
+        let reports = Reports {
+            files: files(flags).collect(),
+            failures_only: flags.report_failures_only,
+            unique_names: flags.use_unique_output_file_name,
+            page: PageOptions {
+                title: pages.title.clone(),
+                size_limit: Some(limit.unwrap_or(COMMENT_SIZE_LIMIT)),
+                baseline_failures: baseline.failure_names(),
+                run_command: pages.reproduce_with.clone(),
+                ..PageOptions::default()
+            },
+            actions,
+            commands_stopped: None,
+            checkout: None,
+        };
+        for (_, path) in &reports.files {
+            let checked = reports.try_writing(path);
+            checked.map_err(|error| Failure::usage(cannot_write(path, &error)))?;
+        }
+        Ok(reports)
+    }
+
+    pub fn need_output_of_passes(&self) -> bool {
+        let mut formats = self.files.iter().map(|(format, _)| format);
+        !self.failures_only && formats.any(|it| matches!(it, Format::Json | Format::ResultDb))
+    }
+
+    pub fn has_files(&self) -> bool {
+        !self.files.is_empty()
+    }
+
+    /// Call it before the first test's output is shown.
+    pub fn prepare(&mut self, selection: &Selection, _memory: &Memory) {
+        self.before_tests(selection, &LoadOptions::default());
+    }
+
+    /// Call it before the first test's output is shown.
+    pub fn before_tests(&mut self, selection: &Selection, options: &LoadOptions) {
+        if !self.has_pages() {
+            return;
+        }
+        self.commands_stopped = self.actions.as_ref().map(|_| CommandsStopped::new());
+        let first = selection.tests().next();
+        self.checkout = first.and_then(|test| checkout_around(&test.suite().source_root));
+        if let Some(root) = &self.checkout
+            && self.page.run_command.is_none()
+        {
+            self.page.run_command = reproduce::command(options, root);
+            self.page.suite_folders = reproduce::suite_folders(selection, root);
+        }
+    }
+
+    fn has_pages(&self) -> bool {
+        let mut formats = self.files.iter().map(|(format, _)| format);
+        self.actions.is_some() || formats.any(|it| matches!(it, Format::Markdown | Format::Html))
+    }
+
+    fn scan_checkout(&mut self, run: Run) {
+        if let Some(root) = &self.checkout {
+            self.page.checkout = Checkout::scan(root, run);
+        }
+    }
+
+    pub fn markdown(mut self, run: Run) -> String {
+        self.scan_checkout(run);
+        let mut text = Vec::new();
+        write_markdown(&mut text, run, &self.page).expect("memory can be written");
+        String::from_utf8_lossy(&text).into_owned()
+    }
+
+    /// Writes every file that it can.
+    pub fn write(mut self, run: Run) -> Result<(), Failure> {
+        self.scan_checkout(run);
+        let tests = run.tests.iter().copied();
+        let failures: Vec<&TestRecord> = tests.filter(|test| test.code.is_failure).collect();
+        let for_lit = Run {
+            tests: if self.failures_only {
+                &failures
+            } else {
+                run.tests
+            },
+            ..run
+        };
+        let mut outcome = Ok(());
+        for (format, path) in &self.files {
+            let written = self.create(path).and_then(|file| {
+                let out = &mut BufWriter::new(file);
+                match format {
+                    Format::Json => write_json(out, for_lit),
+                    Format::Junit => write_junit(out, for_lit),
+                    Format::ResultDb => write_resultdb(out, for_lit),
+                    Format::TimeTrace => write_time_trace(out, for_lit),
+                    Format::Markdown => write_markdown(out, run, &self.page),
+                    Format::Html => write_html(out, run, &self.page),
+                }?;
+                out.flush()
+            });
+            let fail = |error| Failure::unfinished(cannot_write(path, &error));
+            outcome = outcome.and(written.map_err(fail));
+        }
+        drop(self.commands_stopped);
+        if let Some(actions) = &self.actions {
+            actions.write(run, &self.page);
+        }
+        outcome
+    }
+
+    fn try_writing(&self, path: &Path) -> io::Result<()> {
+        if self.unique_names {
+            return unique_file(path).map(drop);
+        }
+        match fs::metadata(path) {
+            // Opening a pipe would wait for its reader, and closing it would end the reader.
+            Ok(found) if !found.is_file() && !found.is_dir() => Ok(()),
+            Ok(_) => OpenOptions::new().write(true).open(path).map(drop),
+            Err(_) => File::create(path)
+                .and_then(|_| fs::canonicalize(path))
+                .and_then(fs::remove_file),
+        }
+    }
+
+    fn create(&self, path: &Path) -> io::Result<File> {
+        if self.unique_names {
+            Ok(unique_file(path)?.keep()?.0)
+        } else {
+            File::create(path)
+        }
+    }
+}
+
+/// The repository that holds `folder`, or else the current folder.
+pub fn checkout_around(folder: &Path) -> Option<PathBuf> {
+    let mut folders = folder.ancestors();
+    let repository = folders.find(|folder| folder.join(".git").exists());
+    (repository.map(Into::into)).or_else(|| std::env::current_dir().ok())
+}
+
+/// `out/results.xml` gives `out/results.RANDOM.xml`.
+fn unique_file(path: &Path) -> io::Result<tempfile::NamedTempFile> {
+    let mut prefix = path.file_stem().unwrap_or_default().to_owned();
+    prefix.push(".");
+    let mut suffix = OsString::new();
+    suffix.extend(
+        path.extension()
+            .into_iter()
+            .flat_map(|it| [".".as_ref(), it]),
+    );
+    let folder = Path::new(".").join(path.parent().unwrap_or(path));
+    let mut builder = tempfile::Builder::new();
+    builder.prefix(&prefix).suffix(&suffix).tempfile_in(folder)
+}
+
+pub fn cannot_write(path: &Path, error: &io::Error) -> String {
+    let path = path.display();
+    format!(
+        "cannot write the report '{path}': {error}. Name a file in a folder that can be written"
+    )
+}
