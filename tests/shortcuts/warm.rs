@@ -1,0 +1,239 @@
+use std::process::Stdio;
+
+use crate::IN_ORDER;
+use crate::support::{Project, is_running, wait_until};
+
+/// Slow enough to start that it is worth warming. Does what its arguments say.
+const TOOL: &str = r#"
+#define _GNU_SOURCE
+#include <dirent.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+extern char **environ;
+volatile void *kept;
+int runs, value(void);
+void *idle(void *unused) { pause(); return 0; }
+__attribute__((constructor)) static void start(int argc, char **argv) {
+  for (int i = 0; i < 800; i++)
+    *(char *)mmap(0, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+  BEFORE_MAIN;
+}
+static void describe(int argc, char **argv) {
+  char text[4096];
+  for (int i = 0; i < argc; i++) printf("argument %s\n", argv[i]);
+  for (char **e = environ; *e; e++) printf("%.*s\n", strstr(*e, "lit-tmp") ? 4 : 999, *e);
+  printf("in %s, run %d, umask %o\n", getcwd(text, sizeof text), ++runs, umask(0));
+  DIR *open_files = opendir("/proc/self/fd");
+  for (struct dirent *entry; (entry = readdir(open_files));) printf("open %s\n", entry->d_name);
+  FILE *status = fopen("/proc/self/status", "r"), *limits = fopen("/proc/self/limits", "r");
+  while (fgets(text, sizeof text, status))
+    if (!strncmp(text, "SigBlk", 6) || !strncmp(text, "SigIgn", 6) || !strncmp(text, "SigCgt", 6))
+      fputs(text, stdout);
+  while (fgets(text, sizeof text, limits)) fputs(text, stdout);
+  printf("temporary folder %d\n", access(getenv("TMPDIR"), W_OK));
+}
+int main(int argc, char **argv) {
+  const char *verb = argc > 1 ? argv[1] : "";
+  if (!strcmp(verb, "describe")) describe(argc, argv);
+  if (!strcmp(verb, "address")) printf("%p\n", &runs);
+  if (!strcmp(verb, "exit")) return atoi(argv[2]);
+  if (!strcmp(verb, "crash")) raise(SIGKILL);
+  if (!strcmp(verb, "open")) return !fopen(argv[2], "r");
+  if (!strcmp(verb, "value")) return VALUE;
+  if (!strcmp(verb, "hang")) printf("%d %d\n", getpid(), getppid()), fflush(stdout), pause();
+  if (!strcmp(verb, "orphan") && !access(argv[2], F_OK)) unlink(argv[2]), kill(getppid(), SIGKILL);
+  return 0;
+}
+"#;
+
+fn build(project: &Project, name: &str, before_main: &str, value: &str, flags: &[&str]) {
+    let source = TOOL
+        .replace("BEFORE_MAIN", before_main)
+        .replace("VALUE", value);
+    project.compile(
+        name,
+        &source,
+        &[&["-pthread", "-pie", "-fPIE"], flags].concat(),
+    );
+}
+
+fn with_tool() -> Project {
+    let project = Project::new();
+    build(&project, "tool", "", "0", &[]);
+    project.use_thrice("tool");
+    project
+}
+
+#[test]
+fn a_warm_tool_cannot_tell() {
+    let project = with_tool();
+    project.test(
+        "describe",
+        &["mkdir -p %t && cd %t", "tool describe 'a b' '' é"],
+    );
+    let plain = project.run(&["--plain"]);
+    assert!(plain.test("describe").output.contains("run 1"));
+    for flags in [&["--no-cache"][..], &[]] {
+        let ran = project.run(&[IN_ORDER, flags].concat());
+        assert!(ran.used("describe", "warm"));
+        assert_eq!(ran.test("describe").output, plain.test("describe").output);
+    }
+}
+
+#[test]
+fn exit_codes_and_signals_come_through() {
+    let project = with_tool();
+    project.test("code", &["not tool exit 7"]);
+    project.test("signal", &["! tool crash"]);
+    project.test("signal-is-not-failure", &["not tool crash"]);
+    let ran = project.run(IN_ORDER);
+    assert!(ran.used("code", "warm") && ran.used("signal", "warm"));
+    assert_eq!(ran.test("signal-is-not-failure").code, "FAIL");
+}
+
+#[test]
+fn a_tool_that_could_tell_starts_afresh() {
+    let cases: &[(&str, &[&str])] = &[
+        ("pthread_t thread; pthread_create(&thread, 0, idle, 0)", &[]),
+        ("kept = argv", &[]),
+        ("kept = argc > 1 ? strdup(argv[1]) : 0", &[]),
+        ("kept = getenv(\"TMPDIR\")", &[]),
+        ("kept = getcwd(0, 0)", &[]),
+        ("runs = getpid()", &[]),
+        ("runs = isatty(1)", &[]),
+        ("puts(\"hello\")", &[]),
+        ("kept = fopen(\"/dev/null\", \"r\")", &[]),
+        ("alarm(1000)", &[]),
+        (
+            "kept = mmap(0, 1, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)",
+            &[],
+        ),
+        ("", &["-static-pie"]),
+        ("", &["-fsanitize=undefined"]),
+    ];
+    let project = Project::new();
+    for (number, (before_main, flags)) in cases.iter().enumerate() {
+        let name = format!("tool{number}");
+        build(&project, &name, before_main, "0", flags);
+        project.test(&name, &[&*name; 6]);
+    }
+    build(&project, "innocent", "", "0", &[]);
+    project.test("innocent", &["innocent"; 6]);
+    project.test("with-limit", &["ulimit -n 99", "innocent"]);
+    project.test("with-preload", &["env LD_PRELOAD= innocent"; 6]);
+    let ran = project.run(IN_ORDER);
+    let warmed: Vec<_> = ran
+        .expect_exit(0)
+        .tests
+        .keys()
+        .filter(|name| ran.used(name, "warm"))
+        .collect();
+    assert_eq!(warmed, ["innocent"]);
+}
+
+#[test]
+fn a_tool_or_library_that_changed_on_disk_is_loaded_again() {
+    for (changed, replacement) in [("tool", "failing"), ("libvalue.so", "libfailing.so")] {
+        let project = Project::new();
+        project.compile("libvalue.so", "int value(void) { return 0; }", &["-shared"]);
+        project.compile(
+            "libfailing.so",
+            "int value(void) { return 1; }",
+            &["-shared"],
+        );
+        build(
+            &project,
+            "tool",
+            "",
+            "value()",
+            &["-Lbin", "-lvalue", "-Wl,-rpath,$ORIGIN"],
+        );
+        build(&project, "failing", "", "1", &[]);
+        project.use_thrice("tool value");
+        project.test(
+            "a-replace",
+            &[&format!(
+                "mv %{{root}}/bin/{replacement} %{{root}}/bin/{changed}"
+            )],
+        );
+        project.test("b-after", &["tool value"]);
+        let ran = project.run(IN_ORDER);
+        assert!(ran.used("2", "warm"));
+        assert_eq!(ran.test("b-after").code, "FAIL");
+    }
+}
+
+#[test]
+fn two_runs_that_are_compared_have_two_layouts() {
+    let project = with_tool();
+    project.test("a-warm-both", &["tool"; 8]);
+    let runs = [
+        "tool address > %t.1",
+        "tool address > %t.2",
+        "tool address > %t.3",
+    ];
+    let comparisons = [
+        "not diff %t.1 %t.2",
+        "not diff %t.1 %t.3",
+        "not cmp %t.2 %t.3",
+    ];
+    project.test("compare", &[runs, comparisons].concat());
+    assert!(project.run(IN_ORDER).expect_exit(0).used("compare", "warm"));
+}
+
+#[test]
+fn a_lost_parent_is_no_exit_status() {
+    let project = with_tool();
+    project.write("once", "");
+    project.test("orphan", &["not tool orphan %{root}/once"]);
+    assert_eq!(project.run(IN_ORDER).test("orphan").code, "FAIL");
+    assert!(!project.path("once").exists());
+}
+
+#[test]
+fn what_a_warm_child_and_its_loader_read_are_inputs() {
+    let project = with_tool();
+    project.test("opens", &["not tool open %{root}/absent"]);
+    assert!(project.run(IN_ORDER).expect_exit(0).used("opens", "warm"));
+    assert!(project.run(IN_ORDER).executed().is_empty());
+    project.write("absent", "");
+    assert_eq!(project.run(IN_ORDER).test("opens").code, "FAIL");
+    build(&project, "tool", "", "1", &[]);
+    assert_eq!(project.run(IN_ORDER).executed(), ["0", "1", "2", "opens"]);
+}
+
+#[test]
+fn nothing_outlives_kill_9() {
+    let project = with_tool();
+    project.test(
+        "warm",
+        &["tool hang > %{root}/warm | sh -c 'tool hang > %{root}/grandchild; true'"],
+    );
+    let mut command = project.floodlit();
+    let mut run = command
+        .arg("suite")
+        .args(IN_ORDER)
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    let is_written =
+        |name: &&str| project.path(name).exists() && project.read(name).ends_with('\n');
+    wait_until("both have started", || {
+        ["warm", "grandchild"].iter().all(is_written)
+    });
+    let pids = project.read("warm") + &project.read("grandchild");
+    assert!(
+        pids.split_whitespace()
+            .all(|pid| is_running(pid) && pid != run.id().to_string())
+    );
+    run.kill().unwrap();
+    run.wait().unwrap();
+    wait_until("all have gone", || !pids.split_whitespace().any(is_running));
+}
