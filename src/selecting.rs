@@ -1,11 +1,12 @@
 //! From what was discovered to what is selected, for `run`, `list` and `why` alike.
 
+use floodlit_client::changed::Since;
 use floodlit_client::{Memory, Selection};
 use floodlit_lit_compat::{Discovery, LoadError};
 
-use crate::Failure;
 use crate::failure::say;
-use crate::flags::{Flags, Shard};
+use crate::flags::{Diagnostics, Flags, Shard};
+use crate::{Failure, reports};
 
 /// Fails unless discovery found a test.
 pub fn found(discovered: Result<Discovery, LoadError>) -> Result<Discovery, Failure> {
@@ -20,6 +21,7 @@ pub fn found(discovered: Result<Discovery, LoadError>) -> Result<Discovery, Fail
 }
 
 /// In the order in which they start. `None` if nothing is selected, and that is no error.
+/// A change that affects no test gives an empty selection, so that the reports are still written.
 pub fn select(
     flags: &Flags,
     discovery: Discovery,
@@ -50,7 +52,7 @@ pub fn select(
         let total = selection.len();
         selection.retain_shard(shard.number, shard.count);
         flags.note(describe_shard(shard, selection.len(), total));
-        if selection.is_empty() {
+        if selection.is_empty() && wanted.changed.is_none() {
             let hint = "Consider decreasing the number of shards.";
             say(
                 "warning",
@@ -59,9 +61,38 @@ pub fn select(
             return Ok(None);
         }
     }
+    // After the shard is cut: machines differ in their history, and so in what this keeps.
+    if let Some(revision) = &wanted.changed {
+        retain_changed(&mut selection, revision.as_deref(), flags, memory)?;
+    }
     selection.sort(wanted.order(), flags.execution.workers(), memory);
     selection.truncate(wanted.max_tests.unwrap_or(usize::MAX));
     Ok(Some(selection))
+}
+
+fn retain_changed(
+    selection: &mut Selection,
+    revision: Option<&str>,
+    flags: &Flags,
+    memory: &Memory,
+) -> Result<(), Failure> {
+    let mut outputs: Vec<_> = reports::files(&flags.reports).map(|it| it.1).collect();
+    outputs.extend(flags.reports.pages.baseline.iter().cloned());
+    outputs.extend(flags.shortcuts.cache_folder.path());
+    let since = Since {
+        revision,
+        with_untracked: true,
+        outputs: &outputs,
+    };
+    let summary = (selection.retain_changed(since, memory)).map_err(Failure::usage)?;
+    flags.note(summary);
+    summary.left_out().into_iter().for_each(|it| flags.note(it));
+    if let Some(warning) = &summary.warning
+        && flags.output.diagnostics >= Diagnostics::Warning
+    {
+        say("warning", warning);
+    }
+    Ok(())
 }
 
 fn describe_shard(Shard { number, count }: Shard, size: usize, total: usize) -> String {

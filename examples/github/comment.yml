@@ -43,7 +43,7 @@ jobs:
         run: |
           echo "::stop-commands::$(openssl rand -hex 16)"
           # Without results, an earlier commit's green comment must not stay up.
-          floodlit report results/junit.xml --title "$PLATFORM Test Results" --markdown comment.md ||
+          floodlit report results/junit.xml --title "$PLATFORM Test Results" --markdown comment.md --no-actions-output ||
             printf '# %s Test Results\n\nThe run gave no complete results: %s\n' "$PLATFORM" "$RUN_URL" > comment.md
 
       - name: Post

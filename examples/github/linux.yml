@@ -32,21 +32,13 @@ jobs:
       - name: Test
         run: |
           mkdir -p results
-          # Until this token is printed again, no test's output is taken for a workflow command.
-          token=$(openssl rand -hex 16)
-          echo "::stop-commands::$token"
-          trap 'echo "::$token::"' EXIT
-          floodlit -sv build/test --xunit-xml-output results/junit.xml --html results/report.html
-
-      - name: Report
-        if: ${{ !cancelled() }}
-        run: floodlit report results/junit.xml --title "Linux Test Results" --markdown "$GITHUB_STEP_SUMMARY"
+          floodlit -sv build/test --title "Linux Test Results" --xunit-xml-output results/junit.xml --html results/report.html
 
       - name: Sum up the change
         if: ${{ !cancelled() }}
         env:
           BASE: ${{ github.event.pull_request.base.sha }}
-        run: mkdir -p results && floodlit summary --base "$BASE" > results/summary.md
+        run: mkdir -p results && floodlit summary build/test --base "$BASE" --markdown results/summary.md
 
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

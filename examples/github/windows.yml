@@ -31,16 +31,7 @@ jobs:
       - name: Test
         run: |
           New-Item -ItemType Directory -Force results | Out-Null
-          # Until this token is printed again, no test's output is taken for a workflow command.
-          $token = New-Guid
-          "::stop-commands::$token"
-          floodlit -sv build/test --xunit-xml-output results/junit.xml --html results/report.html
-          "::${token}::"
-          exit $LASTEXITCODE
-
-      - name: Report
-        if: ${{ !cancelled() }}
-        run: floodlit report results/junit.xml --title "Windows Test Results" --markdown $env:GITHUB_STEP_SUMMARY
+          floodlit -sv build/test --title "Windows Test Results" --xunit-xml-output results/junit.xml --html results/report.html
 
       - uses: actions/upload-artifact@v4
         if: ${{ !cancelled() }}

@@ -1,12 +1,16 @@
 //! The commands, and the choice among them.
 
 mod cache;
+mod comment;
 mod coordinator;
 pub mod filecheck;
 mod list;
+mod manual;
+mod report;
 mod run;
 mod service;
 mod status;
+mod summary;
 mod why;
 mod worker;
 
@@ -14,7 +18,7 @@ use std::ffi::OsString;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Failure;
 use crate::flags::words;
@@ -36,6 +40,12 @@ enum Command {
     List(Box<list::Args>),
     /// Say why a test would run, or is cached
     Why(Box<why::Args>),
+    /// Merge JUnit files, and write them up for reviewers
+    Report(Box<report::Args>),
+    /// Sum up a change for its reviewers, in markdown
+    Summary(summary::Args),
+    /// Post a comment on a GitHub pull request, or update it. The token is GITHUB_TOKEN
+    Comment(comment::Args),
     /// Look after the cached results and the history
     Cache(cache::Args),
     /// Check text against a file of patterns, as LLVM's FileCheck does
@@ -47,6 +57,10 @@ enum Command {
     Worker(worker::Args),
     /// Show a coordinator's workers and runs
     Status(status::Args),
+    /// Print a shell's completion script
+    Completions(manual::CompletionArgs),
+    /// Write the man pages
+    Man(manual::ManArgs),
     #[command(hide = true)]
     SandboxHost(worker::HostArgs),
 }
@@ -56,11 +70,16 @@ pub fn dispatch(words: Vec<OsString>) -> Result<ExitCode, Failure> {
         Command::Run(args) => run::run(*args),
         Command::List(args) => list::run(*args),
         Command::Why(args) => why::run(*args),
+        Command::Report(args) => report::run(*args),
+        Command::Summary(args) => summary::run(args),
+        Command::Comment(args) => comment::run(args),
         Command::Cache(args) => cache::run(args),
         Command::Filecheck(args) => filecheck::run(args),
         Command::Coordinator(args) => coordinator::run(args),
         Command::Worker(args) => worker::run(args),
         Command::Status(args) => status::run(args),
+        Command::Completions(args) => manual::complete(args, Command::command()),
+        Command::Man(args) => manual::write_pages(args, Command::command()),
         Command::SandboxHost(args) => Ok(worker::host(args)),
     }
 }
@@ -93,5 +112,5 @@ fn bad_value(error: &clap::Error) -> Option<String> {
 
 #[test]
 fn the_flags_are_consistent() {
-    <Command as clap::CommandFactory>::command().debug_assert();
+    Command::command().debug_assert();
 }

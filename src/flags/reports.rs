@@ -2,7 +2,9 @@
 
 use std::path::PathBuf;
 
-#[derive(clap::Args)]
+use crate::reports::PageFlags;
+
+#[derive(clap::Args, Default)]
 pub struct ReportFlags {
     /// Write the results as lit's JSON
     #[arg(short = 'o', long = "output", value_name = "PATH")]
@@ -16,12 +18,8 @@ pub struct ReportFlags {
     /// Write the tests' times as a Chrome trace
     #[arg(long, value_name = "PATH")]
     pub time_trace_output: Option<PathBuf>,
-    /// Write a summary in markdown, sized for a GitHub comment
-    #[arg(long, value_name = "FILE")]
-    pub markdown: Option<PathBuf>,
-    /// Write a page that needs no other file
-    #[arg(long, value_name = "FILE")]
-    pub html: Option<PathBuf>,
+    #[command(flatten)]
+    pub pages: PageFlags,
     /// Leave all but failures out of lit's reports
     #[arg(long)]
     pub report_failures_only: bool,

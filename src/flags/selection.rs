@@ -21,6 +21,10 @@ pub struct SelectionFlags {
     /// Keep the tests with a line that matches
     #[arg(long, value_name = "REGEX", value_parser = Grep::new, allow_hyphen_values = true)]
     pub grep: Option<Grep>,
+    /// Keep the tests affected by the changes since the merge base with REV [default: the default
+    /// branch]
+    #[arg(long, value_name = "REV", require_equals = true)]
+    pub changed: Option<Option<String>>,
     /// Keep the first N tests
     #[arg(long, value_name = "N", value_parser = values::positive)]
     pub max_tests: Option<usize>,
@@ -96,6 +100,7 @@ impl SelectionFlags {
     pub fn goes_by_name_alone(&self) -> bool {
         !self.filter_failed
             && self.grep.is_none()
+            && self.changed.is_none()
             && self.max_tests.is_none()
             && self.num_shards.is_none()
     }

@@ -63,7 +63,8 @@ pub(super) struct Document {
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Document, JunitProblem> {
-    let text = decode(bytes)?.replace("\r\n", "\n");
+    // As XML defines line ends.
+    let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
     match text.trim_start().chars().next() {
         None => return Err(JunitProblem::Empty),
         Some('<') => {}

@@ -1,0 +1,105 @@
+//! `floodlit summary`: a change, summed up for its reviewers.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::ExitCode;
+use std::{env, fs};
+
+use floodlit_client::changed::{Base, Repository, Since, describe_change};
+use floodlit_client::{Memory, Remembering, Selection};
+use floodlit_lit_compat::{LoadOptions, discover};
+use floodlit_proto::text;
+use floodlit_report::write_change_summary;
+
+use crate::failure::{print, say};
+use crate::flags::CacheFolderFlag;
+use crate::{Failure, reports, selecting};
+
+#[derive(clap::Args)]
+pub struct Args {
+    /// Where the tests are that the change may select [default: `tests` under [summary] in
+    /// floodlit.toml]
+    #[arg(value_name = "TEST_PATH")]
+    paths: Vec<PathBuf>,
+    /// The branch that the change is for [default: the default branch]
+    #[arg(long, value_name = "REV")]
+    base: Option<String>,
+    /// Write to this file, and not to standard output
+    #[arg(long, value_name = "FILE")]
+    markdown: Option<PathBuf>,
+    /// Where the whole diff is [default: in GitHub Actions, the pull request's]
+    #[arg(long, value_name = "URL")]
+    diff_url: Option<String>,
+    /// The lit that reads the configs
+    #[arg(long, value_name = "PATH", env = "FLOODLIT_LIT")]
+    lit: Option<OsString>,
+    /// Set a parameter that configs can read
+    #[arg(short = 'D', long, value_name = "NAME=VAL")]
+    param: Vec<OsString>,
+    #[command(flatten)]
+    cache_folder: CacheFolderFlag,
+}
+
+pub fn run(mut args: Args) -> Result<ExitCode, Failure> {
+    let here = Path::new(".");
+    let config = floodlit_config::find(here).map_err(Failure::usage)?;
+    let config = config.unwrap_or_default();
+    let repository = Repository::around(here).map_err(Failure::usage)?;
+    let revision = args.base.as_deref().or(config.changed.base.as_deref());
+    let base = repository.base(revision).map_err(Failure::usage)?;
+    let event = named(env::var_os("GITHUB_EVENT_PATH"));
+    let change = describe_change(&repository, &base, &config, event.as_deref());
+    let mut change = change.map_err(Failure::usage)?;
+    change.diff_url = args.diff_url.take().or(change.diff_url);
+
+    if args.paths.is_empty() {
+        let configured = config.summary.tests.iter();
+        args.paths = configured.map(|it| config.root.join(it)).collect();
+    }
+    if args.paths.is_empty() {
+        say(
+            "note",
+            "give a TEST_PATH to add the tests that the change selects",
+        );
+    } else {
+        change.selected_tests = Some(selected_tests(&args, &base)?);
+    }
+
+    let mut markdown = Vec::new();
+    write_change_summary(&mut markdown, &change).map_err(Failure::unfinished)?;
+    match &args.markdown {
+        Some(file) => fs::write(file, markdown)
+            .map_err(|error| Failure::usage(reports::cannot_write(file, &error)))?,
+        None => print(&String::from_utf8_lossy(&markdown))?,
+    }
+    Ok(ExitCode::SUCCESS)
+}
+
+fn selected_tests(args: &Args, base: &Base) -> Result<Vec<String>, Failure> {
+    let memory = Memory::open(&Remembering {
+        folder: args.cache_folder.path().ok(),
+        results: false,
+    });
+    let options = LoadOptions {
+        inputs: args.paths.clone(),
+        lit: named(args.lit.clone()),
+        python: named(env::var_os("FLOODLIT_PYTHON")),
+        params: args.param.iter().map(text::from_os).collect(),
+        ..LoadOptions::default()
+    };
+    let discovery = selecting::found(discover(&options, &mut |_| {}))?;
+    let mut selection = Selection::of_all(discovery).map_err(Failure::usage)?;
+    let since = Since {
+        revision: Some(&base.commit),
+        with_untracked: false,
+        outputs: &[],
+    };
+    (selection.retain_changed(since, &memory)).map_err(Failure::usage)?;
+    let names = selection.tests().map(|test| test.full_name());
+    Ok(names.map(|it| text::display(&it).into_owned()).collect())
+}
+
+/// An empty variable names nothing.
+fn named(path: Option<OsString>) -> Option<PathBuf> {
+    path.filter(|it| !it.is_empty()).map(PathBuf::from)
+}
