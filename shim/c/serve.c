@@ -209,11 +209,12 @@ static int warm_main(int argc, char **argv, char **envp) {
   if (!socket_number || argc != 2 || strcmp(argv[1], DECOY) != 0)
     return real_main(argc, argv, envp);
   control = atoi(socket_number);
+  // After the greeting, a file that is opened would be taken for some test's.
+  read_layout();
   greet(argv);
   unsetenv(CONTROL_VARIABLE);
   unsetenv("LD_PRELOAD");
   unsetenv("LD_BIND_NOW");
-  read_layout();
 
   // A fresh process would not have run its pthread_atfork handlers.
   if (!(bare_fork = dlsym(RTLD_DEFAULT, "_Fork")))

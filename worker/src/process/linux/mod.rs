@@ -9,7 +9,7 @@ use std::io;
 
 pub use elf::{loader_of, starts_through_libc};
 pub use janitor::Janitor;
-pub use spawn::{spawn, spawn_with};
+pub use spawn::{group_of, spawn, spawn_with};
 pub use tree::{Tree, parent_of};
 pub use wait::{Child, wait_all};
 

@@ -150,6 +150,12 @@ pub(super) unsafe fn close_from(first: c_int) {
     }
 }
 
+/// `None` if it has gone, or its group lies outside our namespace: rustix cannot take that answer, 0.
+pub fn group_of(process: Pid) -> Option<Pid> {
+    // SAFETY: the call takes and gives plain numbers.
+    Pid::from_raw(unsafe { libc::getpgid(process.as_raw_pid()) }.max(0))
+}
+
 fn c_strings(strings: impl IntoIterator<Item: AsRef<str>>) -> io::Result<Vec<CString>> {
     let convert = |string: &str| Ok(CString::new(text::to_bytes(string))?);
     strings.into_iter().map(|s| convert(s.as_ref())).collect()
