@@ -55,7 +55,8 @@ fn any_name_and_output_stay_text() {
     let names: Vec<_> = elements.iter().map(|n| n.tag_name().name()).collect();
     assert_eq!(names, ["testsuites", "testsuite", "testcase", "failure"]);
     let legal = HOSTILE.replace(['\0', '\u{1}', '\u{7}', '\u{1b}', '\u{ffff}'], "");
-    assert_eq!(elements[3].text().unwrap(), legal.replace('\r', "\n"));
+    let legal = legal.replace('\r', "\n");
+    assert_eq!(elements[3].text().unwrap(), legal);
     assert_eq!(*merged(&[xml.as_bytes()]).unwrap().tests[0].output, legal);
 }
 
