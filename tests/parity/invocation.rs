@@ -125,7 +125,7 @@ fn the_launcher_passes_on_its_python_and_the_exit_code() {
     let project = project();
     let launcher = project.write(
         "bin/floodlit-lit.py",
-        include_str!("../../python/floodlit-lit.py"),
+        include_str!("../../python/scripts/floodlit-lit.py"),
     );
     let mut command = project.command(python());
     command
