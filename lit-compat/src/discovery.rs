@@ -123,14 +123,17 @@ impl Discovery {
 
 fn outside_any_suite(input: &Path) -> LoadError {
     let name = input.display();
-    LoadError::new(if input.exists() {
+    let cause = if input.exists() {
         format!(
             "{name} is in no test suite: no folder at or above it has a lit.cfg.py, a \
              lit.site.cfg.py, or a floodlit.toml with a [suite]"
         )
     } else {
-        format!("{name} does not exist; check the path")
-    })
+        format!("{name} does not exist")
+    };
+    LoadError::new(format!(
+        "did not discover any tests for provided path(s): {cause}"
+    ))
 }
 
 pub(crate) fn has_lit_config(folder: &Path, options: &LoadOptions) -> bool {

@@ -1,6 +1,6 @@
 //! lit's `.lit_test_times.txt`, which orders the next run.
 
-use std::collections::BTreeMap;
+use std::collections::HashMap;
 use std::fs;
 use std::io::{self, Write};
 
@@ -10,8 +10,9 @@ use crate::Suite;
 
 const FILE_NAME: &str = ".lit_test_times.txt";
 
+/// Each test's line and seconds. As in lit, a test keeps its line, and new ones go to the end.
 #[derive(Clone, Debug, Default)]
-pub struct Times(BTreeMap<String, f64>);
+pub struct Times(HashMap<String, (usize, f64)>);
 
 impl Times {
     /// From the suite's exec root, or else its source root. Damaged lines are left out.
@@ -28,16 +29,25 @@ impl Times {
             let path = path.trim_start();
             (!path.is_empty()).then(|| (path.to_owned(), seconds))
         };
-        Times(text::from_bytes(&bytes).lines().filter_map(entry).collect())
+        let mut times = Times::default();
+        for (path, seconds) in text::from_bytes(&bytes).lines().filter_map(entry) {
+            times.insert(path, seconds);
+        }
+        times
     }
 
     /// Seconds, negative if the test failed.
     pub fn get(&self, path: &str) -> Option<f64> {
-        self.0.get(path).copied()
+        self.0.get(path).map(|&(_, seconds)| seconds)
+    }
+
+    fn insert(&mut self, path: String, seconds: f64) {
+        let end = self.0.len();
+        self.0.entry(path).or_insert((end, seconds)).1 = seconds;
     }
 
     pub fn set(&mut self, path: &str, seconds: f64, failed: bool) {
-        self.0.insert(
+        self.insert(
             path.to_owned(),
             if failed {
                 (-seconds).min(-1e-6)
@@ -50,7 +60,9 @@ impl Times {
     /// Replaces the file in one step, so that no reader sees half of it.
     pub fn write(&self, suite: &Suite) -> io::Result<()> {
         let mut lines = Vec::new();
-        for (path, seconds) in &self.0 {
+        let mut entries = Vec::from_iter(&self.0);
+        entries.sort_unstable_by_key(|(_, (line, _))| *line);
+        for (path, (_, seconds)) in entries {
             // lit must be able to read the file too.
             if path.trim().is_empty() || path.contains(['\n', '\r']) || text::display(path) != *path
             {

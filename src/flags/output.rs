@@ -161,6 +161,16 @@ impl Given {
         placed.into_iter().map(|(_, setting)| setting).collect()
     }
 
+    /// The flags that name a level came with the rule that the later flag wins, and bring it along.
+    fn most_output_asked(&self) -> Level {
+        match (self.show_all, self.verbose) {
+            _ if !self.test_output.is_empty() || !self.print_result_after.is_empty() => Level::Off,
+            (true, _) => Level::All,
+            (_, true) => Level::Failed,
+            _ => Level::Off,
+        }
+    }
+
     fn shown_codes(&self) -> Vec<String> {
         let codes = [
             (self.show_excluded, "EXCLUDED"),
@@ -193,6 +203,7 @@ impl FromArgMatches for OutputFlags {
         let mut flags = OutputFlags {
             console: Options {
                 min_output_interval: given.min_output_interval.unwrap_or(0.0),
+                most_output_asked: given.most_output_asked(),
                 shown_codes: given.shown_codes(),
                 relative_paths: given.relative_paths,
                 ..Options::default()

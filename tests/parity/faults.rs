@@ -157,6 +157,18 @@ fn a_damaged_timing_file_is_no_obstacle() {
 }
 
 #[test]
+fn the_timing_file_keeps_its_order() {
+    let project = Project::new();
+    project.test("a", &["true"]);
+    project.test("b", &["true"]);
+    project.write("out/.lit_test_times.txt", "1 gone.test\n2 b.test\n");
+    project.run(&[]).expect_exit(0);
+    let times = project.read("out/.lit_test_times.txt");
+    let names = Vec::from_iter(times.split_whitespace().skip(1).step_by(2));
+    assert_eq!(names, ["gone.test", "b.test", "a.test"]);
+}
+
+#[test]
 fn two_runs_at_once_leave_a_timing_file_that_lit_can_read() {
     let project = Project::new();
     // Each waits for the other, so that both end together.

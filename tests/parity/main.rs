@@ -5,6 +5,7 @@
 mod support;
 
 mod faults;
+mod formats;
 mod generated;
 mod generator;
 mod invocation;

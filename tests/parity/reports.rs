@@ -71,7 +71,7 @@ fn the_console_and_junit_are_those_of_lit_23() {
 
 #[test]
 fn the_console_and_junit_are_those_of_lit_18() {
-    compare(&lit_18(), &["-v --show-unsupported", "-q"]);
+    compare(&lit_18(), &["-v --show-unsupported", "-a -v", "-q"]);
 }
 
 #[test]

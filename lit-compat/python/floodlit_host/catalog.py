@@ -29,9 +29,7 @@ class Catalog:
     """A scope is a suite with one of its configs. Most tests are only a scope and a
     path, so they are not kept here; the pool makes them again when it needs them."""
 
-    def __init__(
-        self, channel: Channel, lit_config: Any, options: dict[str, Any]
-    ) -> None:
+    def __init__(self, channel: Channel, lit_config: Any, options: dict[str, Any]) -> None:
         self.scopes: list[tuple[Any, Any]] = []
         self.kept: list[Any] = []
         self._channel = channel
@@ -63,7 +61,9 @@ class Catalog:
             if suite and self._options["sole_input"] and not os.path.exists(path):
                 inside = lit.discovery.getTestSuite(path, lit_config, suites)[1]
                 if not os.path.exists(suite.getSourcePath(inside)):
-                    raise LoadError(f"{path} does not exist; check the path")
+                    raise LoadError(
+                        f"did not discover any tests for provided path(s): {path} does not exist"
+                    )
             return suite, []
 
         def outermost(*arguments: Any) -> Any:
@@ -170,11 +170,11 @@ class Catalog:
             if (
                 type(test) is _TEST
                 and len(vars(test)) == attributes
-                and not (
-                    test.file_path or test.xfails or test.requires or test.unsupported
-                )
+                and not (test.file_path or test.xfails or test.requires or test.unsupported)
                 and test.allowed_retries == getattr(config, "test_retry_attempts", 0)
                 and path
+                # The pool gets the parts back by splitting at each slash.
+                and "/" not in "".join(path)
             ):
                 names.append(path[-1])
             else:

@@ -23,9 +23,7 @@ def _main(builtin_params: dict[str, object] | None = None) -> None:
 class _FakeMain:
     """Imports, as lit.main, a module that only reports how it was called."""
 
-    def find_spec(
-        self, name: str, path: object = None, target: object = None
-    ) -> ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> ModuleSpec | None:
         return ModuleSpec(name, self) if name == "lit.main" else None  # type: ignore[arg-type]
 
     def create_module(self, spec: ModuleSpec) -> None:

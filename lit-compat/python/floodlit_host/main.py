@@ -171,9 +171,7 @@ def main(options: dict[str, Any], sources: dict[str, str]) -> None:
     except Exception:  # noqa: BLE001
         import traceback
 
-        message = (
-            f"lit failed while looking for tests:\n{traceback.format_exc().rstrip()}"
-        )
+        message = f"lit failed while looking for tests:\n{traceback.format_exc().rstrip()}"
         body = {"message": message, "reported": False}
     _flush()
     host.discovering = False

@@ -117,13 +117,9 @@ class Pool:
             "sources": sources,
             "connection": theirs,
             "lit_config": self._host.lit_config,
-            "inherited": [*self._host.channel.descriptors(), ours.fileno()]
-            if forked
-            else [],
+            "inherited": [*self._host.channel.descriptors(), ours.fileno()] if forked else [],
         }
-        process = multiprocessing.Process(
-            target=exec, args=(sources["boot"] + _START, names)
-        )
+        process = multiprocessing.Process(target=exec, args=(sources["boot"] + _START, names))
         process.start()
         theirs.close()
         self._processes.append(process)

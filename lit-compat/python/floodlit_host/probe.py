@@ -104,9 +104,7 @@ def _probe() -> dict[str, Any]:
         "readfile": "_expandLateSubstitutions" in definitions,
         "escaped_dollar": list(lit.ShUtil.ShLexer(r'"\$"').lex()) == ["$"],
         "rm_unlinks_links": "os.path.islink(path)" in runner,
-        "cat_translates_newlines": "is_text" in cat
-        and "OS/390" not in cat
-        and os.name != "nt",
+        "cat_translates_newlines": "is_text" in cat and "OS/390" not in cat and os.name != "nt",
         "cat_reads_stdin": "len(filenames) == 0" in cat,
         "glob_command": "expand_glob(args[0]" in runner,
         "tracks_colour": "findColor" in definitions,

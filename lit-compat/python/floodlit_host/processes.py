@@ -17,10 +17,7 @@ def _parents() -> dict[int, int]:
         return {int(row[0]): int(row[1]) for row in rows}
     parents = {}
     for name in filter(str.isdigit, os.listdir("/proc")):
-        with (
-            contextlib.suppress(OSError, IndexError),
-            open(f"/proc/{name}/stat", "rb") as stat,
-        ):
+        with contextlib.suppress(OSError, IndexError), open(f"/proc/{name}/stat", "rb") as stat:
             parents[int(name)] = int(stat.read().rpartition(b")")[2].split()[1])
     return parents
 

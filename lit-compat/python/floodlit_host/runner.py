@@ -48,9 +48,7 @@ def _describe(result: Any) -> dict[str, Any]:
         "updater_outputs": [_text(text) if text else None for text in updates],
         "missing_features": [],
         "metrics": [_metric(*item) for item in result.metrics.items()],
-        "micro_results": [
-            (str(k), _describe(v)) for k, v in result.microResults.items()
-        ],
+        "micro_results": [(str(k), _describe(v)) for k, v in result.microResults.items()],
     }
 
 

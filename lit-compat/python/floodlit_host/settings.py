@@ -123,9 +123,7 @@ class Describer:
         timeout = (config if in_config else lit_config).maxIndividualTestTime
         output_limit = None
         if self._traits["has_output_limit"]:
-            output_limit = _count(
-                int(params.get("output_limit", 10240)), "output_limit"
-            )
+            output_limit = _count(int(params.get("output_limit", 10240)), "output_limit")
         recursion_limit = config.recursiveExpansionLimit
         if recursion_limit is not None:
             recursion_limit = _count(recursion_limit, "recursiveExpansionLimit")
@@ -140,13 +138,9 @@ class Describer:
                 "preamble": preamble,
                 "unsupported": bool(config.unsupported),
                 "pipefail": bool(config.pipefail),
-                "limit_to_features": _strings(
-                    config.limit_to_features or [], "limit_to_features"
-                ),
+                "limit_to_features": _strings(config.limit_to_features or [], "limit_to_features"),
                 "recursion_limit": recursion_limit,
-                "retries": _count(
-                    retries(config, self._options), "test_retry_attempts"
-                ),
+                "retries": _count(retries(config, self._options), "test_retry_attempts"),
                 "timeout": _count(timeout, "the timeout"),
                 "valgrind": _strings(valgrind, "valgrindArgs"),
                 "no_execute": bool(lit_config.noExecute),

@@ -22,8 +22,7 @@ def _names(folder: str, folders: bool) -> list[str]:
         return [
             entry.name
             for entry in entries
-            if folders
-            == (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir())
+            if folders == (os.path.isdir(entry) if entry.is_symlink() else entry.is_dir())
         ]
 
 

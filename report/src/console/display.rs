@@ -104,6 +104,10 @@ impl Display {
         expected_seconds: f64,
     ) -> Display {
         let mut options = options.clone();
+        if options.lit_major < 22 {
+            options.test_output = options.test_output.max(options.most_output_asked);
+            options.print_result_after = options.print_result_after.max(options.test_output);
+        }
         // Before lit 22, `-q` overrode every other flag.
         if options.lit_major < 22 && options.terse_summary {
             options.print_result_after = Level::Off;

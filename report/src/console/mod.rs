@@ -38,6 +38,8 @@ impl Level {
 pub struct Options {
     pub print_result_after: Level,
     pub test_output: Level,
+    /// The most that `-v` or `-a` asked for. Before lit 22, no later flag took it back.
+    pub most_output_asked: Level,
     /// lit's `-s` or `--progress-bar`.
     pub progress_bar: bool,
     /// `--no-progress-bar` was given.
@@ -51,12 +53,20 @@ pub struct Options {
     pub lit_major: u32,
 }
 
+impl Options {
+    /// Whether the output of a pass is printed under any lit.
+    pub fn may_show_passes(&self) -> bool {
+        self.test_output.max(self.most_output_asked) == Level::All
+    }
+}
+
 impl Default for Options {
     /// What lit 23 does when given no flags.
     fn default() -> Options {
         Options {
             print_result_after: Level::All,
             test_output: Level::Off,
+            most_output_asked: Level::Off,
             progress_bar: false,
             no_progress_bar: false,
             min_output_interval: 0.0,

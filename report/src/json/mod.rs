@@ -22,7 +22,7 @@ pub fn write_json(out: &mut dyn Write, run: Run) -> io::Result<()> {
                 "name": format!("{name}:{}", micro.name),
                 "code": micro.code.name,
                 "output": micro.output,
-                "elapsed": micro.elapsed,
+                "elapsed": micro.elapsed.filter(|&seconds| seconds != 0.0),
             });
             test_entry(test, fields, Some(&micro.metrics))
         });
