@@ -10,6 +10,7 @@ mod reports;
 mod selecting;
 mod showing;
 mod signals;
+mod token;
 
 use std::ffi::OsString;
 use std::path::Path;
@@ -18,6 +19,7 @@ use std::process::ExitCode;
 use failure::Failure;
 
 fn main() -> ExitCode {
+    token::take_from_environment();
     let mut words = std::env::args_os();
     let program = words.next().unwrap_or_default();
     let words: Vec<OsString> = words.collect();

@@ -30,9 +30,14 @@ impl Signals {
         Ok(signals)
     }
 
+    /// Setting it stops a run, as a signal does.
+    pub fn flag(&self) -> Arc<AtomicBool> {
+        Arc::clone(&self.received)
+    }
+
     /// From now on, a signal only sets the flag that this returns.
     pub fn defer(&self) -> Arc<AtomicBool> {
         self.exit_at_once.store(false, Ordering::SeqCst);
-        Arc::clone(&self.received)
+        self.flag()
     }
 }

@@ -2,13 +2,17 @@
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use floodlit_client::{Ending, Finished, Memory, Runner, Settings, Tally};
+use floodlit_client::remote::{self, Remote};
+use floodlit_client::{Ending, Finished, Memory, Runner, Selection, Settings, Tally};
 use floodlit_lit_compat::Test;
 use floodlit_report::console::{self, Level, write_histogram, write_summary};
 use floodlit_report::{Run, TestRecord};
 
+use super::service::start_logging;
 use crate::failure::{BAD_USAGE, UNFINISHED, print, say};
 use crate::flags::{Diagnostics, Flags};
 use crate::reports::Reports;
@@ -36,7 +40,8 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
     let mut runner = Runner::new(settings(&flags, &reports), memory).map_err(cannot_start)?;
 
     let by_name = |test: &Test| flags.selection.accepts_name(test);
-    let starts_early = flags.selection.goes_by_name_alone() && !show.any();
+    let starts_early =
+        flags.selection.goes_by_name_alone() && !show.any() && !flags.remote.names_a_service();
     let will_run = starts_early.then_some(&by_name as &dyn Fn(&Test) -> bool);
     let discovery = selecting::found(runner.discover(&flags.load_options(), will_run))?;
     if show.any() {
@@ -56,9 +61,18 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
         ..flags.output.console.clone()
     };
     reports.prepare(&selection, runner.memory());
-    let finished = runner.run(selection, None, &console, &signals.defer());
-    let finished = finished.map_err(cannot_start)?;
-    say_why_it_ended(finished.ending);
+    let remote = connect(&flags, &runner, &selection, signals.flag())?;
+    let backend = remote.as_ref().map(Remote::backend);
+    let finished = runner.run(selection, backend, &console, &signals.defer());
+    let mut finished = finished.map_err(cannot_start)?;
+    let fault = remote.map(Remote::finish).and_then(|aftermath| {
+        finished.warnings.extend(aftermath.warnings);
+        aftermath.fault
+    });
+    match fault.filter(|_| finished.ending == Ending::Interrupted) {
+        Some(fault) => say("error", format!("{fault}; skipping remaining tests")),
+        None => say_why_it_ended(finished.ending),
+    }
 
     let records: Vec<&TestRecord> = finished.records.iter().collect();
     let run = Run {
@@ -83,6 +97,32 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
     Ok(ExitCode::from(exit_code(
         &finished, &flags, warnings, errors,
     )))
+}
+
+fn connect(
+    flags: &Flags,
+    runner: &Runner,
+    selection: &Selection,
+    stop: Arc<AtomicBool>,
+) -> Result<Option<Remote>, Failure> {
+    let options = flags.remote.options(selection)?;
+    let Some(options) = options.filter(|_| !flags.shortcuts.plain) else {
+        return Ok(None);
+    };
+    flags.remote.remote_log.into_iter().for_each(start_logging);
+    let remote =
+        Remote::connect(&options, runner, selection, stop).map_err(|error| match error {
+            remote::Error::Refused(_) => Failure::usage(error),
+            _ => Failure::unfinished(error),
+        })?;
+    warn(flags, &remote.warnings());
+    Ok(Some(remote))
+}
+
+fn warn(flags: &Flags, warnings: &[String]) {
+    if flags.output.diagnostics >= Diagnostics::Warning {
+        warnings.iter().for_each(|it| say("warning", it));
+    }
 }
 
 fn settings(flags: &Flags, reports: &Reports) -> Settings {
@@ -133,11 +173,12 @@ fn remark_on(finished: &Finished, flags: &Flags) {
         audited,
         disagreements,
     } = &finished.tally;
-    if flags.output.diagnostics >= Diagnostics::Warning {
-        finished.warnings.iter().for_each(|it| say("warning", it));
-    }
+    warn(flags, &finished.warnings);
+    let ran_elsewhere = |test: &&TestRecord| test.shortcuts.contains(&"remote");
+    let elsewhere = &finished.records.iter().filter(ran_elsewhere).count();
     let counts = [
         (cached, format!("of {passes} passes came from the cache")),
+        (elsewhere, "ran on other machines".into()),
         (passed_only_plainly, "passed only without shortcuts".into()),
         (audited, "audited".into()),
     ];

@@ -1,42 +1,27 @@
 //! What the fleet's commands share: credentials, logs, signals and a runtime.
 
 use std::io;
-use std::path::PathBuf;
 
-use floodlit_proto::grpc::{Credentials, Target, Token};
+use floodlit_proto::grpc::Target;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::Failure;
+use crate::flags::CredentialFlags;
 
 #[derive(clap::Args)]
 pub struct CoordinatorArgs {
     /// grpc://HOST:PORT, or grpcs://HOST:PORT for TLS
     #[arg(long, value_name = "URL")]
     coordinator: String,
-    /// A file that holds the token [default: the variable FLOODLIT_TOKEN]
-    #[arg(long, value_name = "FILE")]
-    token_file: Option<PathBuf>,
-    /// Trust this authority, not the system's
-    #[arg(long, value_name = "FILE")]
-    tls_ca: Option<PathBuf>,
-    /// A client certificate, as PEM
-    #[arg(long, value_name = "FILE", requires = "tls_key")]
-    tls_cert: Option<PathBuf>,
-    /// The client certificate's key, as PEM
-    #[arg(long, value_name = "FILE", requires = "tls_cert")]
-    tls_key: Option<PathBuf>,
+    #[command(flatten)]
+    credentials: CredentialFlags,
 }
 
 impl CoordinatorArgs {
     pub fn target(self) -> Result<Target, Failure> {
-        let credentials = Credentials {
-            token: Token::load(self.token_file.as_deref()).map_err(Failure::usage)?,
-            authority_file: self.tls_ca,
-            identity_files: self.tls_cert.zip(self.tls_key),
-            ..Credentials::default()
-        };
+        let credentials = self.credentials.load()?;
         Target::new(&self.coordinator, &credentials).map_err(Failure::usage)
     }
 }
@@ -50,16 +35,20 @@ pub struct LogArgs {
 
 impl LogArgs {
     pub fn start(&self) {
-        // Only ours: the libraries' debug logs show headers.
-        let ours = Targets::new().with_target("floodlit", self.log);
-        let format = tracing_subscriber::fmt::layer()
-            .with_writer(io::stderr)
-            .with_target(false);
-        tracing_subscriber::registry()
-            .with(format)
-            .with(ours)
-            .init();
+        start_logging(self.log);
     }
+}
+
+pub fn start_logging(level: Level) {
+    // Only ours: the libraries' debug logs show headers.
+    let ours = Targets::new().with_target("floodlit", level);
+    let format = tracing_subscriber::fmt::layer()
+        .with_writer(io::stderr)
+        .with_target(false);
+    tracing_subscriber::registry()
+        .with(format)
+        .with(ours)
+        .init();
 }
 
 /// Bytes, with an optional K, M, G or T for a power of 1,024.

@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use super::service::{self, CoordinatorArgs, LogArgs, Stops};
 use crate::Failure;
+use crate::flags::property;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -37,10 +38,10 @@ pub struct Args {
 }
 
 fn parse_property(text: &str) -> Result<(String, String), &'static str> {
-    match text.split_once('=') {
-        Some(("os" | "arch", _)) => Err("os and arch are set by the worker"),
-        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
-        _ => Err("write NAME=VALUE"),
+    let (name, value) = property(text)?;
+    match &*name {
+        "os" | "arch" => Err("os and arch are set by the worker"),
+        _ => Ok((name, value)),
     }
 }
 

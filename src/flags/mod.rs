@@ -1,6 +1,7 @@
 //! lit's flags and floodlit's own, shared by `run`, `list` and `why`.
 
 mod output;
+mod remote;
 mod reports;
 mod selection;
 mod suite;
@@ -14,6 +15,7 @@ use floodlit_client::{Remembering, default_cache_folder};
 
 use crate::Failure;
 pub use output::{Diagnostics, OutputFlags};
+pub use remote::{CredentialFlags, RemoteFlags, property};
 pub use reports::ReportFlags;
 pub use selection::{SelectionFlags, Shard};
 pub use suite::SuiteFlags;
@@ -35,6 +37,9 @@ pub struct Flags {
 
     #[command(flatten, next_help_heading = "Shortcuts")]
     pub shortcuts: ShortcutFlags,
+
+    #[command(flatten, next_help_heading = "Other machines")]
+    pub remote: RemoteFlags,
 
     #[command(flatten, next_help_heading = "Console")]
     pub output: OutputFlags,

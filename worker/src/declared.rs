@@ -32,7 +32,7 @@ pub fn declared_inputs(job: &Job, files: &Files) -> Observation {
 }
 
 /// The test's file, each absolute path in its commands, and each word that names a program.
-fn named_paths(job: &Job) -> impl Iterator<Item = PathBuf> {
+pub fn named_paths(job: &Job) -> impl Iterator<Item = PathBuf> {
     let search_path = job.env.get("PATH").map_or("", String::as_str);
     let lines = job.lines.iter().flat_map(|line| words(&line.command));
     let paths = lines

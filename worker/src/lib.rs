@@ -27,6 +27,6 @@ mod stop;
 mod sync;
 mod warm;
 
-pub use declared::declared_inputs;
+pub use declared::{declared_inputs, named_paths};
 pub use executor::Executor;
 pub use stop::Cancel;

@@ -21,7 +21,7 @@ impl Worker {
     }
 
     fn accepts(&self, lane: &Lane) -> bool {
-        !(lane.suspect && self.holds_suspect || lane.avoid.contains(&self.spec.name))
+        !(lane.suspect && self.holds_suspect) && lane.admits(&self.spec.name)
     }
 
     /// Leases per thousand slots, unless it can hold no more.

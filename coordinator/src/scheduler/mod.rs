@@ -137,6 +137,7 @@ impl<T: Clone> Scheduler<T> {
         let lane = Lane {
             group: spec.group.filter(|name| run.spec.groups.contains_key(name)),
             avoid: spec.avoid,
+            only: spec.only,
             suspect: false,
         };
         let task = Task {
@@ -391,7 +392,7 @@ impl<T: Clone> Scheduler<T> {
                 run.unsuited_since = None;
             }
             run.lanes.retain(|lane, queue| {
-                let placeable = names.iter().any(|name| !lane.avoid.contains(name));
+                let placeable = names.iter().any(|name| lane.admits(name));
                 if !placeable {
                     unplaceable.extend(queue.iter().map(|place| place.task));
                 }

@@ -14,8 +14,15 @@ pub(super) type TaskId = u64;
 pub(super) struct Lane {
     pub group: Option<String>,
     pub avoid: Vec<String>,
+    pub only: Option<String>,
     /// The task may be what kills workers. A worker holds one such at a time.
     pub suspect: bool,
+}
+
+impl Lane {
+    pub fn admits(&self, worker: &String) -> bool {
+        !self.avoid.contains(worker) && self.only.as_ref().is_none_or(|only| only == worker)
+    }
 }
 
 /// The least goes first.

@@ -51,6 +51,8 @@ pub struct TaskSpec {
     pub urgent: bool,
     /// Names of workers that must not get it.
     pub avoid: Vec<String>,
+    /// The name of the one worker that may get it.
+    pub only: Option<String>,
 }
 
 #[derive(Clone, Debug, Default)]

@@ -117,6 +117,7 @@ impl Intake {
             group: Some(std::mem::take(&mut task.group)).filter(|name| !name.is_empty()),
             urgent: task.urgent,
             avoid: std::mem::take(&mut task.avoid_workers),
+            only: Some(std::mem::take(&mut task.only_worker)).filter(|name| !name.is_empty()),
         };
         let queued = Queued {
             id: task.id,

@@ -4,7 +4,7 @@ use std::error::Error;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{env, fmt, fs};
+use std::{fmt, fs};
 
 use tonic::metadata::{AsciiMetadataKey, AsciiMetadataValue};
 use tonic::service::Interceptor;
@@ -25,18 +25,9 @@ pub struct ConnectError(String);
 pub struct Token(String);
 
 impl Token {
-    /// Holds the token when no file is named. It must be kept from tests.
-    pub const VARIABLE: &str = "FLOODLIT_TOKEN";
-
-    /// From the file if there is one, or else from [`Token::VARIABLE`] if that is not empty.
-    pub fn load(file: Option<&Path>) -> Result<Option<Token>, ConnectError> {
-        let Some(file) = file else {
-            let text = env::var(Token::VARIABLE).unwrap_or_default();
-            return Ok(Token::new(&text));
-        };
+    pub fn read(file: &Path) -> Result<Token, ConnectError> {
         let token = Token::new(&String::from_utf8_lossy(&read(file)?));
-        let empty = || ConnectError(format!("{} holds no token", file.display()));
-        token.ok_or_else(empty).map(Some)
+        token.ok_or_else(|| ConnectError(format!("{} holds no token", file.display())))
     }
 
     /// `None` when the text is blank.

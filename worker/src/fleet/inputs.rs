@@ -74,20 +74,11 @@ impl Inputs {
             .filter(|it| it.size_bytes <= IN_MEMORY_BYTES && seen.insert(*it))
             .cloned()
             .collect();
-        self.fetch(wanted.clone()).await.ok();
-        let (mut sets, mut files) = (HashMap::new(), Vec::new());
-        for digest in wanted {
-            if let Ok(Some(set)) = self.read_set(&digest) {
-                let inputs = set
-                    .inputs
-                    .iter()
-                    .filter(|it| it.kind() == Kind::File && it.sha256.len() == 32);
-                files.extend(inputs.map(|it| Digest::from_hash(&it.sha256, it.size)));
-                sets.insert(digest, set);
-            }
-        }
-        files.retain(|it| (0..=IN_MEMORY_BYTES).contains(&it.size_bytes));
-        self.fetch(files).await.ok();
+        let own_files = small_files(tasks.iter().flat_map(|task| &task.inputs));
+        self.fetch([wanted.clone(), own_files].concat()).await.ok();
+        let read = |digest: Digest| Some((digest.clone(), self.read_set(&digest).ok()??));
+        let sets: HashMap<_, _> = wanted.into_iter().filter_map(read).collect();
+        self.fetch(small_files(sets.values())).await.ok();
         sets
     }
 
@@ -107,6 +98,12 @@ impl Inputs {
                 Ok(()) => drop(self.laid.insert(digest)),
                 Err(Obstacle::Missing(digests)) => missing.extend(digests),
                 Err(obstacle) => return Err(obstacle),
+            }
+        }
+        if let Some(own) = &task.inputs {
+            match self.lay_out_set(root, own).await {
+                Err(Obstacle::Missing(digests)) => missing.extend(digests),
+                laid => laid?,
             }
         }
         missing.truncate(MAX_MISSING_REPORTED);
@@ -209,4 +206,12 @@ impl Inputs {
         }
         Ok(missing)
     }
+}
+
+fn small_files<'a>(sets: impl Iterator<Item = &'a InputSet>) -> Vec<Digest> {
+    sets.flat_map(|set| &set.inputs)
+        .filter(|it| it.kind() == Kind::File && it.sha256.len() == 32)
+        .filter(|it| it.size <= IN_MEMORY_BYTES as u64)
+        .map(|it| Digest::from_hash(&it.sha256, it.size))
+        .collect()
 }

@@ -17,6 +17,6 @@ mod root;
 pub use changes::Moment;
 pub use host::host;
 pub(crate) use host::{Reply, Request, frame};
-pub use platform::enter;
 pub(crate) use platform::remove_tree;
+pub use platform::{enter, identity, loader_of};
 pub use root::{LayoutError, Root};

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::time::{Duration, UNIX_EPOCH};
 
 use floodlit_proto::{Digest, Input, InputSet, Kind, Observation, text};
 
@@ -184,6 +185,10 @@ impl Root {
                     if !fill(&digest, &mut file)? {
                         return Ok(Some(digest));
                     }
+                }
+                let modified = UNIX_EPOCH.checked_add(Duration::from_secs(input.modified_seconds));
+                if let Some(modified) = modified.filter(|it| *it > UNIX_EPOCH) {
+                    file.set_modified(modified)?;
                 }
                 platform::set_mode(&file, input.mode & FILE_MODE_BITS)?;
                 Entry::File { staged: &staged }

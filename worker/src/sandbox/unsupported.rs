@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use floodlit_proto::grpc::fleet::Identity;
 
@@ -15,6 +15,14 @@ fn unsupported<T>() -> io::Result<T> {
 
 pub fn enter(_root: &Path, _identity: Identity) -> io::Result<()> {
     unsupported()
+}
+
+pub fn identity() -> Identity {
+    Identity::default()
+}
+
+pub fn loader_of(_program: &File) -> Option<PathBuf> {
+    None
 }
 
 pub(super) fn detach() {}

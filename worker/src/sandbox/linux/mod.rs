@@ -7,7 +7,9 @@ mod namespaces;
 pub(crate) use folder::remove_tree;
 pub(super) use folder::{Folder, set_mode};
 pub(super) use namespaces::detach;
-pub use namespaces::enter;
+pub use namespaces::{enter, identity};
+
+pub use crate::process::linux::loader_of;
 
 /// Says what was being done.
 fn context<E: Into<std::io::Error>>(what: &str) -> impl Fn(E) -> std::io::Error {

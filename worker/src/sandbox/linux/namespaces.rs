@@ -38,6 +38,14 @@ pub fn enter(root: &Path, identity: Identity) -> io::Result<()> {
     continue_in_child()
 }
 
+/// This process's own, for its tests to appear to run as elsewhere.
+pub fn identity() -> Identity {
+    Identity {
+        user_id: process::geteuid().as_raw(),
+        group_id: process::getegid().as_raw(),
+    }
+}
+
 /// Gives up the terminal, and all inherited descriptors but the first three.
 pub(in crate::sandbox) fn detach() {
     process::setsid().ok();
@@ -55,7 +63,8 @@ pub(in crate::sandbox) fn detach() {
 }
 
 fn unshare(identity: Identity) -> io::Result<()> {
-    let (user, group) = (process::geteuid().as_raw(), process::getegid().as_raw());
+    let outer = self::identity();
+    let (user, group) = (outer.user_id, outer.group_id);
     let flags = libc::CLONE_NEWUSER
         | libc::CLONE_NEWNS
         | libc::CLONE_NEWPID

@@ -1,0 +1,151 @@
+//! Flags for the services that a run uses, and for being let in to them.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use floodlit_client::Selection;
+use floodlit_client::remote::{Options, Service};
+use floodlit_config::Fleet;
+use floodlit_proto::grpc::{Credentials, Target, Token};
+use tracing::Level;
+
+use crate::{Failure, token};
+
+#[derive(clap::Args)]
+pub struct RemoteFlags {
+    /// Run tests on this coordinator's workers: grpc://HOST:PORT, or grpcs://HOST:PORT for TLS
+    #[arg(long, value_name = "URL")]
+    coordinator: Option<String>,
+
+    /// Share passes through this REAPI cache [default: the coordinator's]
+    #[arg(long, value_name = "URL")]
+    remote_cache: Option<String>,
+
+    /// Store nothing in the shared cache
+    #[arg(long)]
+    remote_read_only: bool,
+
+    /// The REAPI instance to use
+    #[arg(long, value_name = "NAME")]
+    remote_instance: Option<String>,
+
+    /// Send this header to REAPI services other than the coordinator
+    #[arg(long, value_name = "NAME=VALUE")]
+    remote_header: Vec<String>,
+
+    /// Run tests only on machines with this property
+    #[arg(long, value_name = "NAME=VALUE", value_parser = property)]
+    remote_platform: Vec<(String, String)>,
+
+    /// How long to wait for a service to come back, or for a worker to join
+    #[arg(long, value_name = "SECONDS", default_value_t = 60)]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    remote_patience: u32,
+
+    /// What to log to stderr: debug says why a test was sent again, or ran here
+    #[arg(long, value_name = "LEVEL")]
+    pub remote_log: Option<Level>,
+
+    #[command(flatten)]
+    credentials: CredentialFlags,
+}
+
+impl RemoteFlags {
+    /// Whether the flags alone send tests or questions elsewhere.
+    pub fn names_a_service(&self) -> bool {
+        let mut urls = [&self.coordinator, &self.remote_cache]
+            .into_iter()
+            .flatten();
+        urls.any(|url| !url.is_empty())
+    }
+
+    /// `None` if no service is named. A flag overrides `[fleet]`, even when it is empty.
+    pub fn options(&self, selection: &Selection) -> Result<Option<Options>, Failure> {
+        let setting = |flag: &Option<String>, key: fn(&Fleet) -> &Option<String>| {
+            let configured = || {
+                selection
+                    .rules()
+                    .iter()
+                    .find_map(|it| key(&it.config.fleet).clone())
+            };
+            flag.clone().or_else(configured).filter(|it| !it.is_empty())
+        };
+        let coordinator = setting(&self.coordinator, |it| &it.coordinator);
+        let cache = setting(&self.remote_cache, |it| &it.remote_cache);
+        let urls: Vec<&String> = [&coordinator, &cache].into_iter().flatten().collect();
+        if urls.is_empty() {
+            return Ok(None);
+        }
+
+        let (credentials, headers) = (self.credentials.load()?, self.headers()?);
+        let has_tls = |url: &String| url.starts_with("grpcs:");
+        let target = |url: &String| {
+            let mut credentials = credentials.clone();
+            if coordinator.as_ref() != Some(url) {
+                credentials.headers.clone_from(&headers);
+                // A coordinator's token is not for other services to see.
+                credentials.token.take_if(|_| coordinator.is_some());
+            }
+            if !has_tls(url) && urls.iter().any(|url| has_tls(url)) {
+                (credentials.authority_file, credentials.identity_files) = (None, None);
+            }
+            Target::new(url, &credentials).map_err(Failure::usage)
+        };
+        let service = coordinator.as_ref().map(target).transpose()?;
+        Ok(Some(Options {
+            service: service.map(Service::Coordinator),
+            cache: (cache.as_ref().or(coordinator.as_ref()).map(target)).transpose()?,
+            read_only: self.remote_read_only,
+            instance: setting(&self.remote_instance, |it| &it.remote_instance).unwrap_or_default(),
+            platform: self.remote_platform.iter().cloned().collect(),
+            patience: Duration::from_secs(self.remote_patience.into()),
+        }))
+    }
+
+    /// Not left to clap, whose errors quote the value.
+    fn headers(&self) -> Result<Vec<(String, String)>, Failure> {
+        let headers = self.remote_header.iter().map(|text| property(text));
+        let headers: Result<_, _> = headers.collect();
+        headers.map_err(|cause| Failure::usage(format!("argument --remote-header: {cause}")))
+    }
+}
+
+#[derive(clap::Args)]
+pub struct CredentialFlags {
+    /// A file that holds the token [default: the variable FLOODLIT_TOKEN]
+    #[arg(long, value_name = "FILE")]
+    token_file: Option<PathBuf>,
+
+    /// Trust this authority, not the system's
+    #[arg(long, value_name = "FILE")]
+    tls_ca: Option<PathBuf>,
+
+    /// A client certificate, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_key")]
+    tls_cert: Option<PathBuf>,
+
+    /// The client certificate's key, as PEM
+    #[arg(long, value_name = "FILE", requires = "tls_cert")]
+    tls_key: Option<PathBuf>,
+}
+
+impl CredentialFlags {
+    pub fn load(&self) -> Result<Credentials, Failure> {
+        let from_file = self.token_file.as_deref().map(Token::read).transpose();
+        Ok(Credentials {
+            token: from_file
+                .map_err(Failure::usage)?
+                .or_else(token::from_environment),
+            authority_file: self.tls_ca.clone(),
+            identity_files: self.tls_cert.clone().zip(self.tls_key.clone()),
+            headers: Vec::new(),
+        })
+    }
+}
+
+pub fn property(text: &str) -> Result<(String, String), &'static str> {
+    match text.split_once('=') {
+        Some((name, value)) if !name.is_empty() => Ok((name.to_owned(), value.to_owned())),
+        _ => Err("write NAME=VALUE"),
+    }
+}
