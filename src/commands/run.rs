@@ -9,7 +9,7 @@ use std::time::Duration;
 use floodlit_client::remote::{self, Remote};
 use floodlit_client::{Ending, Finished, Memory, Runner, Selection, Settings, Tally};
 use floodlit_lit_compat::Test;
-use floodlit_report::console::{self, Level, write_histogram, write_summary};
+use floodlit_report::console::{self, write_histogram, write_summary};
 use floodlit_report::{Run, TestRecord};
 
 use super::service::start_logging;
@@ -60,7 +60,8 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
         lit_major: lit_version[0],
         ..flags.output.console.clone()
     };
-    reports.prepare(&selection, runner.memory());
+    reports.before_tests(&selection, &flags.load_options());
+    let left_out = selection.change().and_then(|change| change.left_out());
     let remote = connect(&flags, &runner, &selection, signals.flag())?;
     let backend = remote.as_ref().map(Remote::backend);
     let finished = runner.run(selection, backend, &console, &signals.defer());
@@ -94,6 +95,7 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
     };
     reports.write(run)?;
     remark_on(&finished, &flags);
+    left_out.into_iter().for_each(|it| flags.note(it));
     Ok(ExitCode::from(exit_code(
         &finished, &flags, warnings, errors,
     )))
@@ -135,7 +137,7 @@ fn settings(flags: &Flags, reports: &Reports) -> Settings {
         max_failures: execution.max_failures,
         max_time: (execution.max_time).map(|seconds| Duration::from_secs(seconds as u64)),
         record_times: !execution.skip_test_time_recording,
-        shows_passes: flags.output.console.test_output == Level::All,
+        shows_passes: flags.output.console.may_show_passes(),
         reports_passes: reports.need_output_of_passes(),
     }
 }
