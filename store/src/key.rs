@@ -63,6 +63,14 @@ impl Keys {
         }
     }
 
+    /// For passes that any machine of a platform may have given.
+    pub fn for_platform(&self, description: &str) -> Keys {
+        Keys {
+            machine: sha256(description.as_bytes()),
+            version: self.version,
+        }
+    }
+
     /// `declared` keeps passes whose inputs were only guessed from runs that did not ask for them.
     pub fn key(&self, job: &Job, roots: &Roots, declared: bool) -> Key {
         // No `..`: a new field of Job must be given a place here.
