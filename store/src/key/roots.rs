@@ -50,23 +50,72 @@ impl Roots {
 
     /// Also leaves out the folders above a root that were only passed through.
     pub fn hide_inputs(&self, set: &InputSet) -> InputSet {
-        let kept = set.inputs.iter().filter(|input| !self.leads_to_root(input));
-        let hidden = kept.map(|input| Input {
-            path: self.hide(&input.path).into_owned(),
-            target: self.hide(&input.target).into_owned(),
-            ..input.clone()
-        });
-        InputSet {
-            inputs: hidden.collect(),
+        let mut inputs = Vec::new();
+        for input in set.inputs.iter().filter(|input| !self.leads_to_root(input)) {
+            let at = |path| Input {
+                path,
+                target: self.hide_path(&input.target),
+                ..input.clone()
+            };
+            let hidden = self.hide_path(&input.path);
+            if hidden == input.path {
+                inputs.extend(self.ways_from_roots(&input.path).map(at));
+            }
+            inputs.push(at(hidden));
         }
+        InputSet { inputs }
     }
 
     pub fn show_inputs(&self, mut set: InputSet) -> InputSet {
+        if self.is_empty() {
+            return set;
+        }
         for input in &mut set.inputs {
-            input.path = self.show(std::mem::take(&mut input.path));
+            input.path = self.show_path(std::mem::take(&mut input.path));
             input.target = self.show(std::mem::take(&mut input.target));
         }
+        set.inputs.sort_by(|a, b| a.path.cmp(&b.path));
+        set.inputs.dedup();
         set
+    }
+
+    /// Unlike a command, a path can have a root only at its start.
+    fn hide_path(&self, path: &str) -> String {
+        let mut roots = self.roots.iter();
+        match roots.find(|(root, _)| Path::new(path).starts_with(root)) {
+            Some((root, mark)) => path.replacen(root, mark, 1),
+            None => path.to_owned(),
+        }
+    }
+
+    fn show_path(&self, path: String) -> String {
+        for (root, mark) in &self.roots {
+            if let Ok(mut rest) = Path::new(&path).strip_prefix(mark) {
+                let mut shown = PathBuf::from(root);
+                while let Ok(after) = rest.strip_prefix("..") {
+                    shown.pop();
+                    rest = after;
+                }
+                shown.extend(rest);
+                return text::from_os(shown);
+            }
+        }
+        path
+    }
+
+    /// A path near a root may have been reached from it, by `..` or by a tool that searches
+    /// upwards. So it must hold both where it is, and at the same place beside another checkout.
+    fn ways_from_roots(&self, path: &str) -> impl Iterator<Item = String> {
+        self.roots.iter().filter_map(move |(root, mark)| {
+            let above = Path::new(root).ancestors();
+            let mut above = above.filter(|folder| folder.parent().is_some()).enumerate();
+            above.find_map(|(steps, folder)| {
+                let mut way = PathBuf::from(mark);
+                way.extend(std::iter::repeat_n("..", steps));
+                way.extend(Path::new(path).strip_prefix(folder).ok()?);
+                Some(text::from_os(way))
+            })
+        })
     }
 
     fn leads_to_root(&self, input: &Input) -> bool {
@@ -117,5 +166,21 @@ mod tests {
         let inputs = [vec![folder("/home", false)], kept.clone()].concat();
         let hidden = roots.hide_inputs(&InputSet { inputs });
         assert_eq!(roots.show_inputs(hidden).inputs, kept);
+    }
+
+    #[test]
+    #[cfg(unix)]
+    fn an_input_beside_a_root_counts_in_both_places_and_a_distant_one_in_its_own() {
+        let absent = |path: &str| Input {
+            path: path.into(),
+            ..Input::default()
+        };
+        let inputs = ["/a/.style", "/a/src/gone/../x", "/usr/a/src/x"].map(absent);
+        let hidden = Roots::new(&["/a/src".into()]).hide_inputs(&InputSet {
+            inputs: inputs.into(),
+        });
+        let moved = Roots::new(&["/b/src".into()]).show_inputs(hidden);
+        let expected = ["/a/.style", "/b/.style", "/b/src/gone/../x", "/usr/a/src/x"];
+        assert_eq!(moved.inputs, expected.map(absent));
     }
 }
