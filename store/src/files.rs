@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::SystemTime;
 
@@ -45,6 +46,7 @@ pub struct Files {
     hashes: Mutex<FxHashMap<String, HashSlot>>,
     learned: Mutex<Vec<KnownHash>>,
     real_folders: Mutex<FxHashSet<PathBuf>>,
+    epoch: AtomicU64,
 }
 
 impl Files {
@@ -63,6 +65,17 @@ impl Files {
     /// Takes the hashes of large files that were computed since the last call.
     pub fn learned(&self) -> Vec<KnownHash> {
         std::mem::take(&mut lock(&self.learned))
+    }
+
+    /// An answer of [`holds`](Files::holds) may be reused for as long as this stays the same.
+    pub fn epoch(&self) -> u64 {
+        self.epoch.load(SeqCst)
+    }
+
+    /// Says that files may have changed, as they may whenever a test has run.
+    pub fn begin_epoch(&self) {
+        lock(&self.real_folders).clear();
+        self.epoch.fetch_add(1, SeqCst);
     }
 
     /// What is at `path` itself: a link is not followed. Fails if its content is wanted and cannot
@@ -116,7 +129,8 @@ impl Files {
             return false;
         }
         if kind == Kind::Absent {
-            return true;
+            // A file in the way gives another error. It is recorded as that file.
+            return found.is_err_and(|error| error.kind() == ErrorKind::NotFound);
         }
         // Another size settles it without hashing.
         if kind == Kind::File && found.as_ref().is_ok_and(|file| file.len() != input.size) {
@@ -139,7 +153,12 @@ impl Files {
         let resolved = resolve(path, true, Node::at);
         let end = resolved.whole_path();
         let crossed = resolved.crossed.iter().map(|path| (path, Depth::Look));
-        for (path, depth) in crossed.chain([(&end, depth)]) {
+        let is_blocked = end != resolved.path && fs::symlink_metadata(&resolved.path).is_ok();
+        let last = match is_blocked {
+            true => (&resolved.path, Depth::Look),
+            false => (&end, depth),
+        };
+        for (path, depth) in crossed.chain([last]) {
             let path = text::from_os(path);
             if inputs.get(&path).is_none_or(|had| Depth::of(had) < depth) {
                 let input = self.describe(&path, depth)?;

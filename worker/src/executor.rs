@@ -74,6 +74,7 @@ impl Executor {
         let ran = catch_unwind(AssertUnwindSafe(|| {
             self.in_clean_folders(job, attempt, cancel)
         }));
+        self.services.files.begin_epoch();
         let aborted = |output| Outcome {
             output,
             ..Outcome::default()

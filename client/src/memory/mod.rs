@@ -149,7 +149,9 @@ impl Memory {
         Some((tag, results.is_some()))
     }
 
+    /// A run calls it often, so that it also notices what others change meanwhile.
     pub(crate) fn flush(&self) {
+        self.files.begin_epoch();
         self.results.iter().for_each(Results::flush);
         if let Some(history) = &self.history {
             history.remember_hashes(self.files.learned());

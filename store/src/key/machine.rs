@@ -69,6 +69,8 @@ fn process() -> String {
         Resource::As,
         Resource::Data,
         Resource::Fsize,
+        Resource::Nofile,
+        Resource::Cpu,
     ];
     format!(
         "{:?} root={} umask={:o} {:?}",

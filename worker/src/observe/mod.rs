@@ -62,9 +62,11 @@ impl Observers {
         let tap = Tap::new(Arc::clone(&recorder));
         let looked = self.run(tap, look).map_err(|error| error.to_string())?;
         let seen = recorder.finish();
-        match (looked, seen.incomplete) {
-            (true, false) => Ok(()),
-            _ => Err(seen.uncacheable),
+        let was_noted = seen.shared.is_some_and(|set| !set.inputs.is_empty());
+        match (seen.incomplete, looked && was_noted) {
+            (true, _) => Err(seen.uncacheable),
+            (false, false) => Err("a look at a file went unnoticed".into()),
+            (false, true) => Ok(()),
         }
     }
 }

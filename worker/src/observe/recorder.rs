@@ -23,6 +23,9 @@ use crate::sync::Lock;
 /// Past this a test is crawling a disk, and checking it would cost as much as running it.
 const MOST_PATHS: usize = 200_000;
 
+/// The largest file that counts by content when only its times were asked for.
+const LARGEST_SOURCE: u64 = 16 << 20;
+
 /// These describe the machine or the process itself, or hold nothing.
 const NOT_INPUTS: &[&str] = &[
     "/dev/fd",
@@ -52,6 +55,9 @@ const NOT_INPUTS: &[&str] = &[
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Access {
     Look,
+    /// A look that shows its times. Python, make and clang's modules take those for its content,
+    /// and read what they once made of it. So here too it stands for reading.
+    Stat,
     /// Opening for reading. A folder's names count only once they are listed.
     Read,
     List,
@@ -64,6 +70,13 @@ pub enum Access {
     /// Removes or alters it if it exists, and otherwise does nothing.
     Alter,
     Connect,
+}
+
+impl Access {
+    fn only_reads(self) -> bool {
+        use Access::{Connect, Look, Read, Stat};
+        matches!(self, Look | Stat | Read | Connect)
+    }
 }
 
 struct Seen {
@@ -94,6 +107,8 @@ pub struct Recorder {
     scratch_prefixes: Vec<Vec<u8>>,
     /// The runner makes this folder, so it and those above it are always there.
     output_folder: Option<PathBuf>,
+    /// What holds the temporary folders. Each run has another.
+    temporary_roots: Vec<PathBuf>,
     state: Lock<State>,
 }
 
@@ -132,11 +147,16 @@ impl Tap {
             walk.arrive(crossed, Access::Look);
         }
         let whole = resolved.whole_path();
-        match access {
-            _ if whole == resolved.path => walk.arrive(&whole, access),
+        if whole == resolved.path {
+            walk.arrive(&whole, access);
+        } else if access.only_reads() && !walk.found_something_at(&resolved.path) {
             // The whole path, so that a machine with more of its folders still agrees.
-            Access::Look | Access::Read | Access::Connect => walk.arrive(&whole, Access::Look),
-            _ => walk.arrive(&resolved.path, Access::Look),
+            walk.arrive(&whole, Access::Look);
+            if walk.found_something_at(&whole) {
+                walk.state.lose_track(changed(&resolved.path));
+            }
+        } else {
+            walk.arrive(&resolved.path, Access::Look);
         }
         (whole == resolved.path).then_some(whole)
     }
@@ -156,6 +176,11 @@ impl Walk<'_> {
         let mut prefixes = self.recorder.scratch_prefixes.iter();
         prefixes.any(|prefix| bytes.starts_with(prefix))
             || (self.inside_written.as_ref()).is_some_and(|made| path.starts_with(made))
+    }
+
+    fn found_something_at(&self, path: &Path) -> bool {
+        let seen = self.state.seen.get(path.as_os_str());
+        seen.is_some_and(|seen| kind_of(&seen.found) != Kind::Absent)
     }
 
     fn look(&mut self, path: &Path, thread: i32) -> Node {
@@ -178,18 +203,30 @@ impl Walk<'_> {
     }
 
     fn arrive(&mut self, path: &Path, access: Access) {
-        let writes = !matches!(access, Access::Look | Access::Read | Access::Connect);
+        let writes = !access.only_reads();
         if self.is_own(path) {
             // A listing depends on all that is written below, so it keeps other lines out too.
             return self.state.footprint.touch(path, self.line, writes);
         }
         if is_virtual(path) {
-            if !is_no_input(path) {
+            let is_setting = path.starts_with("/proc/sys") || path.starts_with("/sys");
+            if !is_no_input(path) || (is_setting && writes && access != Access::List) {
                 self.state.lose_track(format!("it used {}", path.display()));
             }
             return;
         }
-        let kind = kind_of(&self.state.see(path).found);
+        let seen = self.state.see(path);
+        let kind = kind_of(&seen.found);
+        let is_source = |found: &Metadata| found.is_file() && found.len() <= LARGEST_SOURCE;
+        let access = match access {
+            Access::Stat if seen.found.as_ref().is_ok_and(is_source) => Access::Read,
+            Access::Stat => Access::Look,
+            access => access,
+        };
+        // It may be put back before the attempt ends.
+        if seen.depth.is_some() && !seen.written && !seen.is_still(&fs::symlink_metadata(path)) {
+            self.state.lose_track(changed(path));
+        }
         let changes = match access {
             Access::Make => kind == Kind::Absent,
             Access::Overwrite | Access::Update => kind != Kind::Folder,
@@ -204,12 +241,14 @@ impl Walk<'_> {
             let reason = format!("it used {}, which is not a file", path.display());
             self.state.lose_track(reason);
         }
-        let output_folder = self.recorder.output_folder.as_ref();
-        let is_given = depth == Depth::Look && output_folder.is_some_and(|f| f.starts_with(path));
-        if changes || !is_given {
+        if changes || depth == Depth::Read || !self.recorder.is_always_there(path) {
             self.state.need(path, depth, changes, &self.recorder.files);
         }
     }
+}
+
+fn changed(path: &Path) -> String {
+    format!("{} changed while it ran", path.display())
 }
 
 fn is_virtual(path: &Path) -> bool {
@@ -274,6 +313,16 @@ impl State {
 }
 
 impl Seen {
+    fn is_still(&self, now: &io::Result<Metadata>) -> bool {
+        let (Ok(then), Ok(now)) = (&self.found, now) else {
+            return kind_of(&self.found) == kind_of(now);
+        };
+        // A folder's stamp moves with every temporary file that anyone makes in it.
+        let only_mode_counts = then.is_dir() && now.is_dir() && self.depth != Some(Depth::Read);
+        then.permissions() == now.permissions()
+            && (only_mode_counts || Stamp::of(then) == Stamp::of(now))
+    }
+
     /// The input, provided that it is still what the test found.
     fn settle(self, path: &Path, depth: Depth, files: &Files) -> Result<Input, String> {
         let name = text::from_os(path);
@@ -285,21 +334,10 @@ impl Seen {
         let input = files
             .describe_found(&name, &now, depth)
             .map_err(unreadable)?;
-        // A folder's stamp moves with every temporary file that anyone makes in it.
-        let stamp = |found: &io::Result<Metadata>| {
-            let file = found.as_ref().ok().filter(|found| !found.is_dir());
-            (kind_of(found), file.map(Stamp::of))
-        };
-        let before = match self.early {
-            None if depth == Depth::Look && input.kind() == Kind::Folder => {
-                files.describe_found(&name, &self.found, depth).ok()
-            }
-            early => early,
-        };
-        if stamp(&now) == stamp(&self.found) && before.is_none_or(|before| before == input) {
+        if self.is_still(&now) && self.early.is_none_or(|early| early == input) {
             Ok(input)
         } else {
-            Err(format!("{name} changed while it ran"))
+            Err(changed(path))
         }
     }
 }
@@ -309,7 +347,10 @@ impl Recorder {
     pub fn new(files: Arc<Files>, job: Option<&Job>, own_folders: Vec<PathBuf>) -> Arc<Recorder> {
         let real = |path: &Path| resolve(path, true, Node::at).whole_path();
         let bytes = |path: PathBuf| path.into_os_string().into_encoded_bytes();
-        let mut scratch_prefixes: Vec<_> = own_folders.iter().map(|f| bytes(real(f))).collect();
+        let own_folders: Vec<_> = own_folders.iter().map(|folder| real(folder)).collect();
+        let parents = own_folders.iter().filter_map(|folder| folder.parent());
+        let temporary_roots = parents.map(Path::to_owned).collect();
+        let mut scratch_prefixes: Vec<_> = own_folders.into_iter().map(bytes).collect();
         let base = job.map(|job| text::to_path(&job.scratch_base));
         let mut output_folder = None;
         if let Some((folder, name)) = base.as_ref().and_then(|b| b.parent().zip(b.file_name())) {
@@ -321,8 +362,14 @@ impl Recorder {
             files,
             scratch_prefixes,
             output_folder,
+            temporary_roots,
             state: Lock::default(),
         })
+    }
+
+    fn is_always_there(&self, folder: &Path) -> bool {
+        (self.output_folder.as_ref()).is_some_and(|output| output.starts_with(folder))
+            || self.temporary_roots.iter().any(|root| root == folder)
     }
 
     /// The attempt depends on something that no list of paths can stand for.

@@ -2,7 +2,7 @@
 
 use libc::*;
 
-use crate::observe::recorder::Access::{self, Alter, Look, Make, Overwrite, Read, Update};
+use crate::observe::recorder::Access::{self, Alter, Look, Make, Overwrite, Read, Stat, Update};
 
 #[cfg(target_arch = "x86_64")]
 pub const ARCHITECTURE: u32 = 0xc000_003e;
@@ -12,9 +12,6 @@ pub const ARCHITECTURE: u32 = 0xc000_00b7;
 /// Calls from this number on are newer than this table, so nothing is assumed of them.
 pub const FIRST_UNKNOWN: c_long = 463;
 const SYS_FCHMODAT2: c_long = 452;
-
-/// `fstat` is made with these, so they pass unseen when the flags at this index say "no path".
-pub const OFTEN_ON_DESCRIPTORS: [(c_long, usize); 2] = [(SYS_newfstatat, 3), (SYS_statx, 2)];
 
 /// Where a call has a path: the indexes of the arguments.
 #[derive(Clone, Copy)]
@@ -72,13 +69,14 @@ const fn open(place: Place, indirect: bool) -> Meaning {
 const RENAME_AT: &[Meaning] = &[
     Path(at(0), Never, Read),
     Path(at(0), Never, Alter),
-    Path(at(2), Never, Overwrite),
+    Path(at(2), Never, Alter),
+    Path(at(2), Never, Make),
 ];
 
 const COMMON: &[(c_long, &[Meaning])] = &[
     (SYS_openat, &[open(at(0), false)]),
-    (SYS_newfstatat, &[Path(at(0), ByFlags(3), Look)]),
-    (SYS_statx, &[Path(at(0), ByFlags(2), Look)]),
+    (SYS_newfstatat, &[Path(at(0), ByFlags(3), Stat)]),
+    (SYS_statx, &[Path(at(0), ByFlags(2), Stat)]),
     (SYS_faccessat, &[Path(at(0), Always, Look)]),
     (SYS_faccessat2, &[Path(at(0), ByFlags(3), Look)]),
     (SYS_readlinkat, &[Path(at(0), Never, Look)]),
@@ -123,6 +121,20 @@ const COMMON: &[(c_long, &[Meaning])] = &[
     (SYS_mount, &[Opaque("mount")]),
     (SYS_move_mount, &[Opaque("mount")]),
     (SYS_open_tree, &[Opaque("mount")]),
+    (SYS_name_to_handle_at, &[Opaque("file handles")]),
+    (SYS_fanotify_init, &[Opaque("fanotify")]),
+    (SYS_umount2, &[Opaque("mount")]),
+    (SYS_fsopen, &[Opaque("mount")]),
+    (SYS_fspick, &[Opaque("mount")]),
+    (SYS_mount_setattr, &[Opaque("mount")]),
+    (SYS_shmget, &[Opaque("System V IPC")]),
+    (SYS_semget, &[Opaque("System V IPC")]),
+    (SYS_msgget, &[Opaque("System V IPC")]),
+    (SYS_mq_open, &[Opaque("a message queue")]),
+    (SYS_mq_unlink, &[Opaque("a message queue")]),
+    (SYS_add_key, &[Opaque("the kernel's keyrings")]),
+    (SYS_request_key, &[Opaque("the kernel's keyrings")]),
+    (SYS_keyctl, &[Opaque("the kernel's keyrings")]),
     (SYS_setns, &[Opaque("namespaces")]),
 ];
 
@@ -131,8 +143,8 @@ const OLDER: &[(c_long, &[Meaning])] = &[
     (SYS_access, &[Path(plain(0), Always, Look)]),
     (SYS_readlink, &[Path(plain(0), Never, Look)]),
     (SYS_open, &[open(plain(0), false)]),
-    (SYS_stat, &[Path(plain(0), Always, Look)]),
-    (SYS_lstat, &[Path(plain(0), Never, Look)]),
+    (SYS_stat, &[Path(plain(0), Always, Stat)]),
+    (SYS_lstat, &[Path(plain(0), Never, Stat)]),
     (SYS_creat, &[Path(plain(0), Always, Overwrite)]),
     (SYS_getdents, &[Meaning::List]),
     (SYS_mkdir, &[Path(plain(0), Never, Make)]),
@@ -150,7 +162,8 @@ const OLDER: &[(c_long, &[Meaning])] = &[
         &[
             Path(plain(0), Never, Read),
             Path(plain(0), Never, Alter),
-            Path(plain(1), Never, Overwrite),
+            Path(plain(1), Never, Alter),
+            Path(plain(1), Never, Make),
         ],
     ),
     (SYS_chmod, &[Path(plain(0), Always, Alter)]),

@@ -7,7 +7,9 @@ mod calls;
 mod seccomp;
 mod supervisor;
 
+use std::fs;
 use std::io;
+use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use std::thread;
 
@@ -26,6 +28,11 @@ pub struct Observer {
 impl Observer {
     pub fn start() -> io::Result<Observer> {
         unobserved(|| {
+            // Otherwise relative paths would be lost, or be joined to a stranger's folder.
+            let own_number = PathBuf::from(std::process::id().to_string());
+            if fs::read_link("/proc/self").ok() != Some(own_number) {
+                return Err(io::Error::other("/proc does not show this process"));
+            }
             let (queue, works) = unbounded::<Work>();
             let (listener_sender, listener) = bounded(1);
             thread::Builder::new().spawn(move || {

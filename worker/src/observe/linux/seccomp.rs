@@ -6,12 +6,12 @@ use std::mem::offset_of;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 
 use floodlit_shim::OWN_CALL;
-use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_JSET, BPF_K, BPF_LD, BPF_RET, BPF_W};
+use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
 use libc::{seccomp_data, seccomp_notif, sock_filter};
 use rustix::event::{PollFd, PollFlags};
 use rustix::io::retry_on_intr;
 
-use super::calls::{ARCHITECTURE, FIRST_UNKNOWN, OFTEN_ON_DESCRIPTORS, numbers};
+use super::calls::{ARCHITECTURE, FIRST_UNKNOWN, numbers};
 
 const NOTIF_RECV: libc::Ioctl = 0xc050_2100_u32 as _;
 const NOTIF_SEND: libc::Ioctl = 0xc018_2101_u32 as _;
@@ -42,17 +42,6 @@ fn program() -> Vec<sock_filter> {
         jump(BPF_JGE, FIRST_UNKNOWN as u32, 0, 1),
         notify,
     ];
-    for (number, flags) in OFTEN_ON_DESCRIPTORS {
-        program.extend([
-            jump(BPF_JEQ, number as u32, 0, 6),
-            load(argument(0)),
-            jump(BPF_JEQ, libc::AT_FDCWD as u32, 3, 0),
-            load(argument(flags)),
-            jump(BPF_JSET, libc::AT_EMPTY_PATH as u32, 0, 1),
-            allow,
-            notify,
-        ]);
-    }
     // Each of our commands makes a process group, and that is no news.
     program.extend([
         jump(BPF_JEQ, libc::SYS_setpgid as u32, 0, 4),
@@ -145,6 +134,11 @@ impl Listener {
         }
         Ok(true)
     }
+}
+
+pub fn is_our_thread(thread: i32) -> bool {
+    // SAFETY: it takes plain numbers, and signal 0 is never delivered.
+    unsafe { libc::syscall(libc::SYS_tgkill, libc::getpid(), thread, 0) == 0 }
 }
 
 pub fn read_memory(thread: i32, address: u64, buffer: &mut [u8]) -> io::Result<()> {

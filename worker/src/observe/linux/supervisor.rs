@@ -5,19 +5,19 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::iter::successors;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
 use bstr::ByteSlice;
 use libc::seccomp_notif;
 use rustc_hash::FxHashMap;
-use rustix::process::{Pid, getpgid};
+use rustix::process::Pid;
 
-use super::calls::{Follow, Meaning, Place, meanings, open_mode};
-use super::seccomp::{Listener, read_memory, read_string};
+use super::calls::{ARCHITECTURE, Follow, Meaning, Place, meanings, open_mode};
+use super::seccomp::{Listener, is_our_thread, read_memory, read_string};
 use crate::observe::recorder::{Access, Recorder, Tap};
-use crate::process::linux::parent_of;
+use crate::process::linux::{group_of, parent_of};
 use crate::sync::Lock;
 
 /// A script's interpreter may be a script. Linux stops at this depth.
@@ -74,9 +74,9 @@ impl Switchboard {
             return None;
         }
         // A caller that has been killed does nothing more.
-        getpgid(Some(caller)).ok()?;
+        group_of(caller)?;
         let mut ancestors = successors(Some(caller), |&pid| parent_of(pid));
-        let found = ancestors.find_map(|pid| routes.groups.get(&getpgid(Some(pid)).ok()?));
+        let found = ancestors.find_map(|pid| routes.groups.get(&group_of(pid)?));
         if let Some((recorder, line)) = found {
             return recorder.upgrade().map(|recorder| Tap {
                 recorder,
@@ -151,11 +151,17 @@ impl Caller {
                 self.note_place(place, follow, access)?;
             }
             Meaning::Open { place, indirect } => {
-                let mut flags = self.args[place.path + 1].to_ne_bytes();
+                let mut flags = self.args[place.path + 1];
                 if indirect {
-                    read_memory(self.thread, self.args[place.path + 1], &mut flags)?;
+                    // The flags, the mode and how to resolve.
+                    let mut how = [[0; 8]; 3];
+                    read_memory(self.thread, flags, how.as_flattened_mut())?;
+                    if u64::from_ne_bytes(how[2]) & libc::RESOLVE_IN_ROOT != 0 {
+                        recorder.lose_track("it opened a file under another root");
+                    }
+                    flags = u64::from_ne_bytes(how[0]);
                 }
-                let (follow, access) = open_mode(u64::from_ne_bytes(flags) as i32);
+                let (follow, access) = open_mode(flags as i32);
                 self.note_place(place, follow, access)?;
             }
             Meaning::Execute(place) => self.note_program(place)?,
@@ -163,10 +169,14 @@ impl Caller {
                 let folder = self.descriptor_path(self.args[0] as i32)?;
                 self.tap.note(&folder, true, Access::List, self.thread);
             }
-            Meaning::Socket => match self.args[0] as i32 {
-                libc::AF_UNIX => {}
-                _ => recorder.refuse("it used the network"),
-            },
+            Meaning::Socket => {
+                let flags = libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
+                match (self.args[0] as i32, self.args[1] as i32 & !flags) {
+                    // A datagram can be sent anywhere without connecting.
+                    (libc::AF_UNIX, libc::SOCK_STREAM | libc::SOCK_SEQPACKET) => {}
+                    _ => recorder.refuse("it used the network"),
+                }
+            }
             Meaning::Connect => self.note_address(Access::Connect)?,
             Meaning::Bind => self.note_address(Access::Make)?,
             Meaning::Detach => recorder.note_detached(),
@@ -189,6 +199,13 @@ impl Caller {
         access: Access,
     ) -> io::Result<Option<PathBuf>> {
         let name = read_string(self.thread, self.args[place.path])?;
+        let access = match access {
+            // This is `fstat`, and the descriptor was noted when it was opened.
+            Access::Stat if name.is_empty() => return Ok(None),
+            // Our builtins go by no file's times.
+            Access::Stat if is_our_thread(self.thread) => Access::Look,
+            access => access,
+        };
         let folder = place.folder.map_or(libc::AT_FDCWD, |i| self.args[i] as i32);
         self.note_name(folder, OsString::from_vec(name).as_ref(), follow, access)
     }
@@ -204,7 +221,16 @@ impl Caller {
         let follow = follow || bytes.ends_with(b"/") || bytes.ends_with(b"/.");
         let path = match name.is_absolute() {
             true => name.to_owned(),
-            false => self.descriptor_path(folder)?.join(name),
+            false => {
+                let folder = self.descriptor_path(folder)?;
+                // Such a folder holds nothing, but can still be left.
+                let is_removed = folder.as_os_str().as_bytes().ends_with(b" (deleted)");
+                if is_removed && name.components().any(|part| part == Component::ParentDir) {
+                    let recorder = &self.tap.recorder;
+                    recorder.lose_track("it named a path from a folder that was removed");
+                }
+                folder.join(name)
+            }
         };
         // A descriptor of a pipe or socket has a name that is no path.
         Ok(path
@@ -217,7 +243,7 @@ impl Caller {
     fn note_program(&self, place: Place) -> io::Result<()> {
         let mut program = self.note_place(place, true, Access::Read)?;
         for _ in 0..MOST_INTERPRETERS {
-            let Some(interpreter) = program.as_deref().and_then(interpreter_of) else {
+            let Some(interpreter) = program.and_then(|it| self.interpreter_of(&it)) else {
                 break;
             };
             program = self.note_name(libc::AT_FDCWD, &interpreter, true, Access::Read)?;
@@ -243,20 +269,38 @@ impl Caller {
         }
         Ok(())
     }
+
+    fn interpreter_of(&self, program: &Path) -> Option<PathBuf> {
+        // Opening anything else, such as a named pipe, might never return.
+        fs::metadata(program).ok().filter(fs::Metadata::is_file)?;
+        let mut file = File::open(program).ok()?;
+        let mut start = [0; 256];
+        let length = file.read(&mut start).ok()?;
+        let start = &start[..length];
+        match start.strip_prefix(b"#!") {
+            Some(line) => {
+                let line = line.split_str("\n").next()?;
+                let name = line
+                    .split(|b| b" \t\0".contains(b))
+                    .find(|w| !w.is_empty())?;
+                Some(OsStr::from_bytes(name).into())
+            }
+            None if is_foreign(start) => {
+                let reason = format!(
+                    "it ran {}, which is not for this machine",
+                    program.display()
+                );
+                self.tap.recorder.lose_track(reason);
+                None
+            }
+            None => crate::process::linux::loader_of(&file),
+        }
+    }
 }
 
-fn interpreter_of(program: &Path) -> Option<PathBuf> {
-    // Opening anything else, such as a named pipe, might never return.
-    fs::metadata(program).ok().filter(fs::Metadata::is_file)?;
-    let mut file = File::open(program).ok()?;
-    let mut start = [0; 256];
-    let length = file.read(&mut start).ok()?;
-    match start[..length].strip_prefix(b"#!") {
-        Some(line) => {
-            let line = line.split_str("\n").next()?;
-            let name = line.split(|b| b" \t".contains(b)).find(|w| !w.is_empty())?;
-            Some(OsStr::from_bytes(name).into())
-        }
-        None => crate::process::linux::loader_of(&file),
-    }
+/// binfmt_misc may hand such a program to an emulator, which the kernel opens unseen.
+fn is_foreign(start: &[u8]) -> bool {
+    let machine = (ARCHITECTURE as u16).to_ne_bytes();
+    let is_native = start.starts_with(b"\x7fELF") && start.get(18..20) == Some(&machine);
+    !is_native && start.contains(&0)
 }
