@@ -9,7 +9,7 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use floodlit_client::{Memory, Selection};
+use floodlit_client::Selection;
 use floodlit_lit_compat::LoadOptions;
 use floodlit_report::{
     COMMENT_SIZE_LIMIT, Checkout, JunitResults, PageOptions, Run, TestRecord, write_html,
@@ -94,11 +94,6 @@ impl Reports {
 
     pub fn has_files(&self) -> bool {
         !self.files.is_empty()
-    }
-
-    /// Call it before the first test's output is shown.
-    pub fn prepare(&mut self, selection: &Selection, _memory: &Memory) {
-        self.before_tests(selection, &LoadOptions::default());
     }
 
     /// Call it before the first test's output is shown.
