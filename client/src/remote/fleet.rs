@@ -87,13 +87,19 @@ impl Fleet {
             errand.shared.push(Arc::clone(&errand.own));
         }
         let errand = Arc::new(errand);
-        let mut why = "the coordinator keeps losing its files; raise its --max-size".to_owned();
+        let mut why = "the coordinator keeps losing their files; raise its --max-size".to_owned();
         for _ in 0..UPLOAD_TRIES {
             let epoch = self.uploads.epoch();
             let inline = is_inline(&errand).then_some(&*errand.own);
             match self.uploads.send_parcels(&errand.shared, inline).await {
                 Ok(()) => {}
-                Err(status) if status.code() == Code::InvalidArgument => {
+                // One of its files cannot be sent, or the coordinator's disk is full.
+                Err(status)
+                    if matches!(
+                        status.code(),
+                        Code::InvalidArgument | Code::ResourceExhausted
+                    ) =>
+                {
                     why = describe(&status);
                     break;
                 }
@@ -118,8 +124,11 @@ impl Fleet {
                     return None;
                 }
                 Disposition::Poison => {
-                    why = "three workers were lost while they had it".to_owned();
-                    break;
+                    let name = &errand.job.name;
+                    (self.trouble).warn(format!(
+                        "{name} ran here: three workers were lost while they had it"
+                    ));
+                    return None;
                 }
                 Disposition::Refused => {
                     why = result.detail;
@@ -127,7 +136,8 @@ impl Fleet {
                 }
             }
         }
-        (self.trouble).warn(format!("{} ran here: {why}", errand.job.name));
+        tracing::debug!(test = errand.job.name, why, "it runs here");
+        (self.trouble).warn(format!("tests ran here: {why}"));
         None
     }
 

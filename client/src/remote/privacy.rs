@@ -13,17 +13,28 @@ const SYSTEM: [&str; 8] = [
 const READABLE_BY_ALL: u32 = 0o004;
 const STICKY: u32 = 0o1000;
 
+/// Those above a suite mark its checkout, and its build tree.
+const TREE_MARKS: [&str; 2] = [".git", "CMakeCache.txt"];
+
 pub(super) struct Privacy<'a> {
     suites: &'a [PathBuf],
-    /// The system's folders, and those where the test's tools are installed.
+    /// The system's folders, the project's, and those where the test's tools are installed.
     installed: Vec<PathBuf>,
 }
 
 impl<'a> Privacy<'a> {
-    /// `suites` cross no link.
-    pub fn new<'p>(suites: &'a [PathBuf], programs: impl Iterator<Item = &'p PathBuf>) -> Self {
-        let prefixes = programs.filter_map(|program| prefix_of(program));
-        let installed = prefixes.chain(SYSTEM.map(PathBuf::from)).collect();
+    /// `suites` cross no link. `tool_folders` hold programs or libraries that the test may use.
+    pub fn new(suites: &'a [PathBuf], tool_folders: impl Iterator<Item = PathBuf>) -> Self {
+        let is_marked = |folder: &&Path| TREE_MARKS.iter().any(|it| folder.join(it).exists());
+        let trees = suites
+            .iter()
+            .filter_map(|it| it.ancestors().find(is_marked));
+        let prefixes = tool_folders
+            .filter(|it| it.is_absolute())
+            .filter_map(prefix_of);
+        let found = prefixes.chain(trees.map(Path::to_owned));
+        let found = found.filter(|folder| is_apart(folder));
+        let installed = found.chain(SYSTEM.map(PathBuf::from)).collect();
         Privacy { suites, installed }
     }
 
@@ -56,15 +67,24 @@ fn is_shown_in(tree: &Path, path: &Path) -> bool {
     (path.strip_prefix(tree)).is_ok_and(|below| !below.components().any(is_hidden))
 }
 
-/// The folder above a program's `bin`, or else its own. Never a home, nor one that all may write.
-fn prefix_of(program: &Path) -> Option<PathBuf> {
-    let mut folder = program.parent()?.canonicalize().ok()?;
-    if folder.ends_with("bin") {
-        folder.pop();
-    }
+/// The folder above a `bin`, unless that is too wide; or else the folder itself.
+fn prefix_of(folder: PathBuf) -> Option<PathBuf> {
+    let folder = folder.canonicalize().ok()?;
+    let above = folder
+        .parent()
+        .filter(|it| folder.ends_with("bin") && is_apart(it));
+    Some(above.unwrap_or(&folder).to_owned())
+}
+
+/// Not a home or above one, nor a folder that all may write, nor a hidden one: `~/.cargo` has a
+/// `bin`, and credentials beside it.
+fn is_apart(folder: &Path) -> bool {
     let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
-    let holds_home = home.is_some_and(|home| home.starts_with(&folder));
-    (folder.parent().is_some() && !holds_home && mode(&folder) & STICKY == 0).then_some(folder)
+    let holds_home = home.is_some_and(|home| home.starts_with(folder));
+    let is_hidden = folder
+        .file_name()
+        .is_none_or(|it| it.as_encoded_bytes().starts_with(b"."));
+    !is_hidden && !holds_home && mode(folder) & STICKY == 0
 }
 
 #[cfg(unix)]
@@ -95,8 +115,8 @@ mod tests {
             fs::create_dir_all(root.join(name)).unwrap();
             fs::set_permissions(root.join(name), PermissionsExt::from_mode(mode)).unwrap();
         }
-        let (suites, tool) = ([root.join("suite")], root.join("build/bin/opt"));
-        let privacy = Privacy::new(&suites, [&tool].into_iter());
+        let (suites, tool) = ([root.join("suite")], root.join("build/bin"));
+        let privacy = Privacy::new(&suites, [tool].into_iter());
         for (name, mode, expected) in [
             ("suite/Inputs/a.h", 0o600, true),
             ("suite/.env", 0o644, false),

@@ -12,10 +12,11 @@ use floodlit_worker::{declared_inputs, named_paths};
 use super::lock;
 use super::parcel::{Packer, Parcel, is_plain};
 use super::privacy::Privacy;
-use super::tools::{Tool, pack_program, teach};
+use super::tools::{Tool, folders_in, pack_program, teach};
 use super::unobserved::{forgives_failure, stays_inside};
 use crate::memory::sets;
 
+const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 const EXECUTABLE: u32 = 0o111;
 /// Of a folder that a test listed.
 const MOST_LISTED: usize = 50_000;
@@ -202,7 +203,11 @@ impl Shipper {
             return false;
         }
         let programs = shipment.tools.iter().flat_map(|tool| &tool.places);
-        let privacy = Privacy::new(&self.suites, programs);
+        let beside = programs.filter_map(|program| Some(program.parent()?.to_owned()));
+        let searched = SEARCH_PATHS
+            .into_iter()
+            .flat_map(|name| folders_in(job, name));
+        let privacy = Privacy::new(&self.suites, beside.chain(searched));
         if !wrong.shared.is_empty() {
             let lesson = self.truth_of(&wrong.shared, job, &privacy);
             teach(&shipment.tools, &lesson);
@@ -269,7 +274,7 @@ impl Shipper {
 
     /// Only a suite's: commands also name `/usr` and `/tmp`, mostly as text.
     fn named_folder(&self, folder: Input) -> Option<Arc<Parcel>> {
-        let privacy = Privacy::new(&self.suites, [].iter());
+        let privacy = Privacy::new(&self.suites, std::iter::empty());
         let path = text::to_path(&folder.path);
         privacy.is_in_suite(&folder).then(|| {
             self.folders.get(folder.path, || {

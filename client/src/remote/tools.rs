@@ -64,18 +64,21 @@ pub(super) fn pack_program(
     job: &Job,
     places: &mut Vec<PathBuf>,
 ) -> bool {
-    let variable = |name| job.env.get(name).map(String::as_str);
+    let library_path = job.env.get("LD_LIBRARY_PATH").map(String::as_str);
     let Some(found) = packer.read(program).filter(|it| it.kind() == Kind::File) else {
         return false;
     };
     let real = text::to_path(&found.path);
-    let Some(start) = start_of(&real, variable("LD_LIBRARY_PATH")) else {
+    let Some(start) = start_of(&real, library_path) else {
         return false;
     };
     places.extend([program.to_owned(), real]);
     match start {
         Start::Binary(None) => {}
         Start::Binary(Some(linked)) => {
+            for folder in folders_in(job, "LD_LIBRARY_PATH") {
+                packer.look(&folder);
+            }
             let libraries = linked.libraries.into_iter().map(|(_, path)| path);
             for path in libraries.chain([linked.loader, "/etc/ld.so.cache".into()]) {
                 packer.read(&path);
@@ -84,15 +87,20 @@ pub(super) fn pack_program(
         Start::Script(_) if places.len() > 2 * MOST_INTERPRETERS => {}
         // After `/usr/bin/env` comes the name of the real interpreter.
         Start::Script(words) => {
-            let search_path = text::to_os(variable("PATH").unwrap_or_default());
+            let search_path = folders_in(job, "PATH");
             for word in words.iter().map(|word| text::to_path(word)) {
-                let mut candidates = std::env::split_paths(&search_path).map(|it| it.join(&word));
+                let mut candidates = search_path.iter().map(|it| it.join(&word));
                 let interpreter = candidates.find(|path| path.is_file()).unwrap_or(word);
                 pack_program(packer, &interpreter, job, places);
             }
         }
     }
     true
+}
+
+pub(super) fn folders_in(job: &Job, variable: &str) -> Vec<PathBuf> {
+    let list = job.env.get(variable).map(|list| text::to_os(list));
+    list.iter().flat_map(std::env::split_paths).collect()
 }
 
 /// Holds a test back while others find out what its tools need, but not for long: the first may

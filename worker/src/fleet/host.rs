@@ -14,7 +14,7 @@ use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
 
 use super::Options;
-use crate::sandbox::{Reply, Request, Root, frame};
+use crate::sandbox::{Moment, Reply, Request, Root, frame};
 
 const MAX_REPLY_BYTES: u32 = 256 << 20;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
@@ -25,6 +25,7 @@ type Waiting = Mutex<Option<HashMap<u64, oneshot::Sender<Outcome>>>>;
 
 /// Dropping it kills the process, and every test in it.
 pub(super) struct Host {
+    pub started: Moment,
     requests: mpsc::UnboundedSender<Request>,
     waiting: Arc<Waiting>,
     /// Sending stops the process, and the channel closes when it has stopped.
@@ -33,6 +34,7 @@ pub(super) struct Host {
 
 impl Host {
     pub async fn start(options: &Options, root: &Root, identity: Identity) -> io::Result<Host> {
+        let started = root.now();
         let (program, arguments) = &options.host_command;
         let mut child = Command::new(program)
             .args(arguments)
@@ -69,6 +71,7 @@ impl Host {
         let (stop, mut stopped) = watch::channel(());
         let waiting = Arc::new(Mutex::new(Some(HashMap::new())));
         let host = Host {
+            started,
             requests,
             waiting: waiting.clone(),
             stop,

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use floodlit_proto::grpc::fleet::{Identity, Task};
 use floodlit_proto::grpc::{Cache, MAX_MESSAGE_BYTES};
-use floodlit_proto::{Message as _, Outcome};
+use floodlit_proto::{Message as _, Observation, Outcome};
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio::task::{JoinSet, block_in_place};
 use tracing::{Instrument as _, debug, info_span};
@@ -120,14 +120,21 @@ impl Sandbox {
         let mut tries = 0;
         loop {
             tries += 1;
+            self.root.check_room()?;
             let (host, started) = (self.host().await?, self.root.now());
             let outcome = host
                 .run(leased.lease, job.clone(), attempt, leased.wanted.changed())
                 .await;
             let mut outcome =
                 outcome.unwrap_or_else(|| aborted("the worker's sandbox ended while the test ran"));
+            self.root.check_room()?;
+            // The tool may have removed what filled it.
+            if outcome.output.contains("No space left on device") {
+                return Ok(aborted("the test may have filled the worker's disk"));
+            }
             if let Some(observation) = &mut outcome.observation
-                && self.root.disturbed(observation, started)
+                && (self.root.disturbed(observation, started)
+                    || self.retire_if_outdated(&host, observation).await)
             {
                 if tries < TRIES && leased.is_wanted() {
                     debug!("inputs arrived while it ran; running it again");
@@ -138,6 +145,15 @@ impl Sandbox {
             debug!(verdict = outcome.verdict().as_str_name(), "ran");
             return Ok(fit_message(outcome));
         }
+    }
+
+    /// Its warm tools would go on seeing the files as they were. It ends with its last test.
+    async fn retire_if_outdated(&self, host: &Arc<Host>, observation: &Observation) -> bool {
+        let is_outdated = self.root.outdates(observation, host.started);
+        if is_outdated {
+            (self.host.lock().await).take_if(|current| Arc::ptr_eq(current, host));
+        }
+        is_outdated
     }
 
     async fn host(&self) -> Result<Arc<Host>, Obstacle> {

@@ -14,22 +14,37 @@ pub struct Moment(u64);
 #[derive(Default)]
 pub(super) struct Changes {
     pub now: Moment,
-    paths: HashMap<String, Moment>,
+    /// With what was put there last.
+    paths: HashMap<String, (Moment, Input)>,
     /// Folders that gained or lost a name.
     listings: HashMap<String, Moment>,
 }
 
 impl Changes {
-    pub fn record(&mut self, path: &str) {
+    pub fn record(&mut self, laid: Input) {
         self.now.0 += 1;
-        self.paths.insert(path.to_owned(), self.now);
+        let path = laid.path.clone();
         let folder = &path[..path.rfind('/').unwrap_or(0).max(1)];
         self.listings.insert(folder.to_owned(), self.now);
+        self.paths.insert(path, (self.now, laid));
     }
 
     pub fn affect(&self, input: &Input, since: Moment) -> bool {
-        let is_later = |log: &HashMap<String, Moment>| log.get(&input.path) > Some(&since);
         let was_listed = input.kind() == Kind::Folder && !input.sha256.is_empty();
-        is_later(&self.paths) || was_listed && is_later(&self.listings)
+        self.laid_at(input, since).is_some()
+            || was_listed && self.listings.get(&input.path) > Some(&since)
+    }
+
+    pub fn contradict(&self, seen: &Input, since: Moment) -> bool {
+        self.laid_at(seen, since).is_some_and(|laid| {
+            let both_read = !laid.sha256.is_empty() && !seen.sha256.is_empty();
+            (laid.kind, laid.mode) != (seen.kind, seen.mode)
+                || both_read && laid.sha256 != seen.sha256
+        })
+    }
+
+    fn laid_at(&self, input: &Input, since: Moment) -> Option<&Input> {
+        let (when, laid) = self.paths.get(&input.path)?;
+        (*when > since).then_some(laid)
     }
 }

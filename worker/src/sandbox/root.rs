@@ -14,6 +14,7 @@ use super::platform::{self, Folder};
 
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_FILE_BYTES: u64 = 8 << 30;
+const LEAST_FREE_BYTES: u64 = 16 << 20;
 /// Without the set-user and set-group bits, for a file.
 const FILE_MODE_BITS: u32 = 0o1777;
 
@@ -123,6 +124,14 @@ impl Root {
         Ok(lacking)
     }
 
+    /// On a full disk a test fails, or under `not` passes, for no reason of its own.
+    pub fn check_room(&self) -> io::Result<()> {
+        match platform::free_bytes(&self.folder)? < LEAST_FREE_BYTES {
+            true => Err(io::Error::other("the worker's disk is full")),
+            false => Ok(()),
+        }
+    }
+
     pub fn now(&self) -> Moment {
         lock(&self.changes).now
     }
@@ -136,6 +145,14 @@ impl Root {
             && sets
                 .flat_map(|set| &set.inputs)
                 .any(|it| changes.affect(it, started))
+    }
+
+    /// Whether a test was charged with what a warm tool saw before inputs were laid out over it.
+    /// The tool was started after `since`.
+    pub fn outdates(&self, observation: &Observation, since: Moment) -> bool {
+        let changes = lock(&self.changes);
+        let sets = observation.own.iter().chain(&observation.shared);
+        (sets.flat_map(|set| &set.inputs)).any(|it| changes.contradict(it, since))
     }
 
     /// Returns the blob that it lacks, if any.
@@ -194,7 +211,7 @@ impl Root {
                 Entry::File { staged: &staged }
             }
         };
-        self.change(&input.path, || folder.put(name, &found, &entry))?;
+        self.change(input.clone(), || folder.put(name, &found, &entry))?;
         if input.kind() == Kind::File {
             laid.insert(
                 input.path.clone(),
@@ -212,7 +229,13 @@ impl Root {
             folder = match folder.descend(name) {
                 Err(error) if make && error.kind() == ErrorKind::NotFound => {
                     let entry = Entry::Folder { mode: 0o755 };
-                    self.change(&path[..end], || folder.put(name, &Found::Absent, &entry))?;
+                    let made = Input {
+                        path: path[..end].to_owned(),
+                        kind: Kind::Folder.into(),
+                        mode: 0o755,
+                        ..Input::default()
+                    };
+                    self.change(made, || folder.put(name, &Found::Absent, &entry))?;
                     folder.descend(name)?
                 }
                 inner => inner?,
@@ -221,9 +244,9 @@ impl Root {
         Ok(folder)
     }
 
-    fn change(&self, path: &str, change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    fn change(&self, to: Input, change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
         let mut changes = lock(&self.changes);
-        changes.record(path);
+        changes.record(to);
         change()
     }
 }

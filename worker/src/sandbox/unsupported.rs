@@ -31,6 +31,10 @@ pub(crate) fn remove_tree(folder: &Path) -> io::Result<()> {
     fs::remove_dir_all(folder)
 }
 
+pub(super) fn free_bytes(_folder: &Path) -> io::Result<u64> {
+    unsupported()
+}
+
 pub(super) fn set_mode(_file: &File, _mode: u32) -> io::Result<()> {
     unsupported()
 }

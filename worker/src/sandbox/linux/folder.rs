@@ -119,6 +119,13 @@ pub(in crate::sandbox) fn set_mode(file: &File, mode: u32) -> io::Result<()> {
     Ok(calls::fchmod(file, Mode::from_raw_mode(mode))?)
 }
 
+/// 0 also when no more files can be made.
+pub(in crate::sandbox) fn free_bytes(folder: &Path) -> io::Result<u64> {
+    let disk = calls::statvfs(folder)?;
+    let is_out_of_inodes = disk.f_files > 0 && disk.f_favail == 0;
+    Ok(disk.f_bavail.saturating_mul(disk.f_frsize) * u64::from(!is_out_of_inodes))
+}
+
 /// Also removes folders that may not be written or read.
 pub(crate) fn remove_tree(folder: &Path) -> io::Result<()> {
     fs::remove_dir_all(folder).or_else(|_| {

@@ -5,7 +5,7 @@ mod mounts;
 mod namespaces;
 
 pub(crate) use folder::remove_tree;
-pub(super) use folder::{Folder, set_mode};
+pub(super) use folder::{Folder, free_bytes, set_mode};
 pub(super) use namespaces::detach;
 pub use namespaces::{enter, identity};
 
