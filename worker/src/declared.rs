@@ -3,6 +3,7 @@
 //! This misses whatever a tool opens without being told to: its libraries, an included file.
 
 use std::collections::BTreeMap;
+use std::env;
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
@@ -35,25 +36,43 @@ pub fn declared_inputs(job: &Job, files: &Files) -> Observation {
 pub fn named_paths(job: &Job) -> impl Iterator<Item = PathBuf> {
     let search_path = job.env.get("PATH").map_or("", String::as_str);
     let lines = job.lines.iter().flat_map(|line| words(&line.command));
-    let paths = lines
+    // What is quoted may be one path, or a command such as that of `sh -c`.
+    let lines = lines.flat_map(|word| {
+        let inner = words(&word).into_iter().filter(|inner| *inner != word);
+        [inner.collect(), vec![word]].concat()
+    });
+    let is_own = |path: &str| !job.scratch_base.is_empty() && path.starts_with(&job.scratch_base);
+    lines
         .chain(job.argv.iter().chain(&job.interpreter).cloned())
-        .filter_map(move |word| {
-            // Such as -I/dir, @/file and --flag=/file.
-            let mut suffixes = word.char_indices().map(|(start, _)| &word[start..]);
-            let is_option = word.starts_with(['-', '@']) || word.contains('=');
-            let path = match is_option {
-                true => suffixes
-                    .find(|suffix| Path::new(suffix).is_absolute())?
-                    .to_owned(),
-                false if Path::new(&word).is_absolute() => {
-                    which(&word, search_path).unwrap_or(word)
-                }
-                false => which(&word, search_path)?,
-            };
-            let is_own = !job.scratch_base.is_empty() && path.starts_with(&job.scratch_base);
-            (!is_own && !path.starts_with("/dev/")).then(|| without_wildcards(&path))
-        });
-    paths.chain([text::to_path(&job.test_file)])
+        .flat_map(move |word| paths_in(word, search_path))
+        .filter(move |path| !is_own(path) && !path.starts_with("/dev/"))
+        .map(|path| without_wildcards(&path))
+        .chain([text::to_path(&job.test_file)])
+}
+
+fn paths_in(word: String, search_path: &str) -> Vec<String> {
+    // Such as -I/dir, @/file and --flag=/file.
+    if word.starts_with(['-', '@']) || word.contains('=') {
+        let mut suffixes = word.char_indices().map(|(start, _)| &word[start..]);
+        let path = suffixes.find(|suffix| Path::new(suffix).is_absolute());
+        return Vec::from_iter(path.map(String::from));
+    }
+    match (which(&word, search_path), Path::new(&word).is_absolute()) {
+        (Some(program), false) => with_shadows(program, search_path),
+        (found, true) => vec![found.unwrap_or(word)],
+        (None, false) => Vec::new(),
+    }
+}
+
+/// A program, and the places earlier on the search path where another would be found first.
+fn with_shadows(program: String, search_path: &str) -> Vec<String> {
+    let found = text::to_path(&program);
+    let name = found.file_name().unwrap_or_default();
+    let search_path = text::to_os(search_path);
+    let places = env::split_paths(&search_path).map(|folder| folder.join(name));
+    let earlier = places.take_while(|place| !place.is_file());
+    let earlier = earlier.filter(|place| place.is_absolute() && !place.is_dir());
+    earlier.map(text::from_os).chain([program]).collect()
 }
 
 /// Loosely, so that it serves for every shell.
@@ -122,13 +141,13 @@ mod tests {
             fs::write(format!("{root}/{name}"), name).unwrap();
         }
         let command =
-            format!("tool '-I{root}/my inputs' --x={root}/gone -o {root}/Output/a.ll.tmp");
+            format!("tool '-I{root}/my inputs' '-c x {root}/gone' -o {root}/Output/a.ll.tmp");
         let job = Job {
             lines: vec![ScriptLine {
                 label: String::new(),
                 command,
             }],
-            env: [("PATH".into(), root.clone())].into(),
+            env: [("PATH".into(), format!("{root}/first:{root}"))].into(),
             test_file: format!("{root}/a.ll"),
             scratch_base: format!("{root}/Output/a.ll"),
             directory: root.clone(),
@@ -141,7 +160,9 @@ mod tests {
             .collect();
         let expected = [
             ("/a.ll", Kind::File),
+            ("/first/tool", Kind::Absent),
             ("/gone", Kind::Absent),
+            ("/my", Kind::Absent),
             ("/my inputs", Kind::Folder),
             ("/my inputs/b.h", Kind::File),
             ("/tool", Kind::File),
