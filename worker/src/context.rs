@@ -37,6 +37,7 @@ pub struct Context {
     pub allowed: Shortcuts,
     pub used: Lock<Shortcuts>,
     pub recorder: Option<Arc<Recorder>>,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub layouts: Layouts,
     pub stop: Stop,
     pub tree: Tree,

@@ -19,6 +19,9 @@ mod portable;
 #[cfg(not(target_os = "linux"))]
 use portable as platform;
 
+#[cfg(all(windows, feature = "fleet"))]
+pub use portable::windows::expect_missing_libraries;
+
 pub use platform::{
     Child, Janitor, Tree, descriptor_limit, device, is_executable_file, is_shortage, pipe, spawn,
     wait_all,
@@ -44,6 +47,7 @@ pub struct Launch {
     pub args: Vec<String>,
     pub env: Arc<Env>,
     pub directory: String,
+    #[cfg_attr(windows, expect(dead_code))]
     pub umask: Option<u32>,
     /// `u64::MAX` is no limit.
     pub limits: BTreeMap<Limit, u64>,

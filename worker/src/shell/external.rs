@@ -84,6 +84,6 @@ fn batch_file(job: &Job) -> String {
     let lines: Vec<_> = job.lines.iter().map(line).collect();
     format!(
         "@echo on\r\n{}",
-        lines.join("\r\n@if %ERRORLEVEL% NEQ 0 EXIT\r\n")
+        lines.join("\r\n@if %ERRORLEVEL% NEQ 0 EXIT %ERRORLEVEL%\r\n")
     )
 }

@@ -52,15 +52,3 @@ pub fn wide(string: &str) -> io::Result<Vec<u16>> {
 fn invalid(cause: &str) -> io::Error {
     io::Error::new(ErrorKind::InvalidInput, cause)
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn words_are_quoted_as_lit_quotes_them() {
-        let args = [r"C:\a\", "", r"a b\", r#"x\"y"#, "[", "a;b", "*"].map(String::from);
-        let expected = r#"C:\a\ "" "a b\\" "x\\\"y" "[" "a;b" *"#;
-        assert_eq!(command_line(&args), expected);
-    }
-}

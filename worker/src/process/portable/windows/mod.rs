@@ -51,11 +51,7 @@ pub fn is_executable_file(path: &std::path::Path) -> bool {
 
 /// Windows's own name for a Unix device.
 pub fn device(name: &str) -> Option<&'static str> {
-    match name {
-        "/dev/null" => Some("NUL"),
-        "/dev/tty" => Some("CON"),
-        _ => None,
-    }
+    (name == "/dev/tty").then_some("CON")
 }
 
 /// For the calls that return 0 on failure.

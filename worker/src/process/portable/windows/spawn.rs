@@ -7,6 +7,7 @@
 use std::io;
 use std::marker::PhantomData;
 use std::os::windows::io::{AsRawHandle, FromRawHandle, OwnedHandle};
+use std::path::Path;
 use std::ptr;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
@@ -47,6 +48,8 @@ pub fn expect_missing_libraries() {
 
 pub fn spawn(launch: &Launch, streams: Streams, tree: &Tree) -> io::Result<Child> {
     let (program, directory) = (wide(&launch.program)?, wide(&launch.directory)?);
+    // A bare name, such as `cmd`, is for Windows to find.
+    let is_found = Path::new(&launch.program).is_absolute();
     let mut line = wide(&command_line(&launch.args))?;
     let env = environment_block(&launch.env)?;
     let handles = [&streams.stdin, &streams.stdout, &streams.stderr].map(|it| it.as_raw_handle());
@@ -74,7 +77,11 @@ pub fn spawn(launch: &Launch, streams: Streams, tree: &Tree) -> io::Result<Child
     // success the two new handles are ours alone.
     let process = unsafe {
         checked(CreateProcessW(
-            program.as_ptr(),
+            if is_found {
+                program.as_ptr()
+            } else {
+                ptr::null()
+            },
             line.as_mut_ptr(),
             ptr::null(),
             ptr::null(),
