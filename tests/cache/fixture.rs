@@ -1,0 +1,49 @@
+//! Steps that several kinds of test share.
+
+use std::process::Command;
+
+use crate::support::{FLOODLIT, Project, Ran};
+
+pub const NONE: [&str; 0] = [];
+
+/// Adds a test that nothing affects, and runs until all is cached.
+#[track_caller]
+pub fn fill_cache(project: &Project) {
+    project.test("bystander", &["cat %s"]);
+    let first = project.run(&[]);
+    first.expect_exit(0);
+    assert_eq!(first.executed().len(), first.tests.len());
+    if !project.run(&[]).expect_exit(0).executed().is_empty() {
+        panic!("{}", project.call(&["why", "suite"]).stdout);
+    }
+}
+
+/// The next run executes just these tests, and they fail.
+#[track_caller]
+pub fn expect_failing(project: &Project, names: &[&str]) {
+    let ran = project.run(&[]);
+    assert_eq!(ran.executed(), names);
+    for name in names {
+        assert_eq!(ran.test(name).code, "FAIL", "{name}");
+    }
+}
+
+pub fn compile(project: &Project, source: &str, output: &str, flags: &[&str]) {
+    project.write("source.c", source);
+    let mut cc = project.command("cc");
+    Ran::of(cc.args(["source.c", "-o", output]).args(flags)).expect_exit(0);
+}
+
+/// floodlit, started by the program that `words` name.
+pub fn floodlit_under(project: &Project, words: &[&str]) -> Command {
+    let mut command = project.command(words[0]);
+    for (name, value) in project.floodlit().get_envs() {
+        command.envs(value.map(|value| (name, value)));
+    }
+    command.args(&words[1..]).arg(FLOODLIT);
+    command
+}
+
+pub fn warnings(ran: &Ran) -> usize {
+    ran.stderr.matches("warning:").count()
+}

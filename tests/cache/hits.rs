@@ -1,0 +1,211 @@
+//! An edit reruns the tests that it can affect, and no other.
+
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
+
+use crate::fixture::{NONE, compile, expect_failing, fill_cache, floodlit_under};
+use crate::support::{BASH, Project, Ran};
+
+#[test]
+fn a_hit_has_the_output_of_its_pass_and_is_counted_once() {
+    let project = Project::new();
+    project.test("a", &["echo hello"]);
+    let [first, second] = [(); 2].map(|()| project.run(&[]));
+    assert!(second.test("a").cached);
+    assert!(first.test("a").output.contains("hello"));
+    assert_eq!(second.test("a").output, first.test("a").output);
+    assert_eq!(first.stderr, "");
+    assert_eq!(
+        second.stderr,
+        "floodlit: 1 of 1 passes came from the cache\n"
+    );
+    assert_eq!(project.run(&["-q"]).stderr, "");
+}
+
+#[test]
+fn editing_a_test_reruns_it_even_if_no_command_reads_it() {
+    let project = Project::new();
+    project.test("a", &["true"]);
+    fill_cache(&project);
+    project.write("suite/a.test", "RUN: true\nA remark.\n");
+    assert_eq!(project.run(&[]).expect_exit(0).executed(), ["a"]);
+}
+
+#[test]
+fn an_input_edited_with_size_and_time_kept_reruns_its_reader() {
+    let project = Project::new();
+    let padding = "\n".repeat(300_000);
+    let data = project.write("suite/Inputs/data", format!("good{padding}"));
+    project.test("a", &["grep good %S/Inputs/data"]);
+    fill_cache(&project);
+
+    let modified = fs::metadata(&data).unwrap().modified().unwrap();
+    project.write("suite/Inputs/data", format!("evil{padding}"));
+    File::open(&data).unwrap().set_modified(modified).unwrap();
+    expect_failing(&project, &["a"]);
+
+    project.write("suite/Inputs/data", format!("good{padding}"));
+    assert_eq!(project.run(&[]).expect_exit(0).executed(), NONE);
+}
+
+#[test]
+fn a_tool_and_its_library_are_inputs_by_content() {
+    let project = Project::new();
+    let library = |code: u8| {
+        let source = format!("int answer(void) {{ return {code}; }}");
+        compile(&project, &source, "bin/libanswer.so", &["-shared", "-fPIC"]);
+    };
+    let tool = |extra: u8| {
+        // Only a tool that is slow to start is started warm.
+        let source = format!(
+            "volatile char table[4 << 20];
+             __attribute__((constructor)) void fill(void) {{
+                 for (int at = 0; at < sizeof table; at += 4096) table[at] = 1;
+             }}
+             int answer(void);
+             int main(void) {{ return answer() + {extra}; }}"
+        );
+        let flags = ["-Lbin", "-lanswer", "-Wl,-rpath,$ORIGIN"];
+        compile(&project, &source, "bin/tool", &flags);
+    };
+    library(0);
+    tool(0);
+    let users = ["a", "b", "c", "d", "e", "f"];
+    for name in users {
+        project.test(name, &["tool", "tool"]);
+    }
+    fill_cache(&project);
+    let hits = project.run(&[]);
+    let mut shortcuts = hits.tests.values().flat_map(|test| &test.shortcuts);
+    assert!(shortcuts.any(|name| name == "warm"), "{hits:?}");
+
+    library(1);
+    expect_failing(&project, &users);
+    library(0);
+    assert_eq!(project.run(&[]).expect_exit(0).executed(), NONE);
+    tool(1);
+    expect_failing(&project, &users);
+    tool(0);
+    assert_eq!(project.run(&[]).expect_exit(0).executed(), NONE);
+}
+
+#[test]
+fn a_file_that_was_absent_is_an_input() {
+    let project = Project::new();
+    project.test("a", &["not cat %{root}/later"]);
+    fill_cache(&project);
+    project.write("later", "");
+    expect_failing(&project, &["a"]);
+}
+
+#[test]
+fn a_tool_shadowed_on_the_path_is_seen() {
+    let project = Project::new();
+    project.test("a", &["uname"]);
+    fill_cache(&project);
+    project.script("bin/uname", "exit 1");
+    expect_failing(&project, &["a"]);
+}
+
+#[test]
+fn a_listing_is_an_input() {
+    let project = Project::new();
+    project.write("data/one", "");
+    project.test("a", &["ls %{root}/data > %t", "not grep two %t"]);
+    fill_cache(&project);
+    project.write("data/two", "");
+    expect_failing(&project, &["a"]);
+}
+
+#[test]
+fn a_link_and_a_mode_are_inputs_and_a_time_is_not() {
+    let project = Project::new();
+    let tool = project.script("data/runnable", "");
+    project.write("data/inert", "");
+    symlink("runnable", project.path("data/link")).unwrap();
+    project.test("a", &["test -x %{root}/data/link"]);
+    fill_cache(&project);
+
+    let long_ago = std::time::UNIX_EPOCH;
+    File::open(tool).unwrap().set_modified(long_ago).unwrap();
+    assert_eq!(project.run(&[]).executed(), NONE);
+
+    project.set_mode("data/runnable", 0o644);
+    expect_failing(&project, &["a"]);
+    project.set_mode("data/runnable", 0o755);
+    fs::remove_file(project.path("data/link")).unwrap();
+    symlink("inert", project.path("data/link")).unwrap();
+    expect_failing(&project, &["a"]);
+}
+
+#[test]
+fn devices_and_scratch_files_are_no_inputs_but_paths_through_them_are() {
+    let project = Project::new();
+    project.write("data/file", "good");
+    let own = "head -c 9 /dev/urandom /proc/self/status /dev/null > %t";
+    project.test("own", &[own, "cat %t", "sh -c 'date > $TMPDIR/now'"]);
+    let through_proc = ["cd %{root}/data", "grep good /proc/self/cwd/file"];
+    project.test("through-proc", &through_proc);
+    project.test(
+        "through-scratch",
+        &["ln -s %{root}/data %t", "grep good %t/file"],
+    );
+    fill_cache(&project);
+
+    project.write("data/file", "evil");
+    expect_failing(&project, &["through-proc", "through-scratch"]);
+}
+
+#[test]
+fn bash_scripts_are_cached_too() {
+    let project = Project::with_config(BASH);
+    project.write("data", "good");
+    project.test("a", &["for f in %{root}/data; do grep good $f; done"]);
+    fill_cache(&project);
+    project.write("data", "evil");
+    expect_failing(&project, &["a"]);
+}
+
+#[test]
+fn the_environment_and_the_umask_are_in_the_key() {
+    let project = Project::with_config(
+        "config.environment.update((k, os.environ[k]) for k in ['MODE', 'SSH_TTY'])",
+    );
+    project.test("a", &["true"]);
+    let is_cached = |settings: &str| {
+        let script = format!("umask 22; export MODE=a SSH_TTY=a; {settings}; exec \"$0\" \"$@\"");
+        let mut shell = floodlit_under(&project, &["sh", "-c", &script]);
+        Ran::with_results(shell.arg("suite"))
+            .expect_exit(0)
+            .test("a")
+            .cached
+    };
+    assert!(!is_cached(":"));
+    assert!(is_cached("SSH_TTY=b"));
+    assert!(is_cached("export TMPDIR=$PWD/bin"));
+    assert!(!is_cached("MODE=b"));
+    assert!(!is_cached("umask 77"));
+}
+
+#[test]
+fn checkouts_share_hits_only_if_they_ask_to() {
+    for shares in [false, true] {
+        let projects = [(); 2].map(|()| Project::new());
+        let cache = projects[0].path("cache");
+        for project in &projects {
+            let settings = format!("[cache]\nshare_across_paths = {shares}\n");
+            project.write("floodlit.toml", settings);
+            project.write("suite/Inputs/data", "good");
+            project.test("a", &["grep good %S/Inputs/data"]);
+        }
+        let run = |project: &Project| project.run(&["--cache-dir", cache.to_str().unwrap()]);
+        run(&projects[0]).expect_exit(0);
+        let second = run(&projects[1]);
+        assert_eq!(second.test("a").cached, shares);
+        let own_path = projects[1].path("suite/Inputs/data");
+        assert!(second.test("a").output.contains(own_path.to_str().unwrap()));
+
+        projects[1].write("suite/Inputs/data", "evil");
+        assert_eq!(run(&projects[1]).test("a").code, "FAIL");
+    }
+}

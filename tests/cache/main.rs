@@ -1,0 +1,20 @@
+//! The cache, the rerun policy and the run around them, tested through the binary.
+
+// Reads are observed only on Linux.
+#![cfg(target_os = "linux")]
+
+#[path = "../support/mod.rs"]
+mod support;
+
+mod errors;
+mod fixture;
+mod hits;
+mod indirect;
+mod meanwhile;
+mod random_edits;
+mod reruns;
+mod selection;
+mod store;
+mod uncached;
+mod unobserved;
+mod why;

@@ -1,0 +1,209 @@
+//! After any edit, a run with the cache gives the verdicts of a plain run.
+//!
+//! `FLOODLIT_TEST_STEPS` and `FLOODLIT_TEST_SEED` make it longer, or different.
+
+use std::collections::BTreeSet;
+use std::fs::{self, File};
+use std::os::unix::fs::symlink;
+
+use fastrand::Rng;
+
+use crate::support::{Project, Ran};
+
+/// Each can pass and can fail. `%{data}` is the folder that is edited.
+const TESTS: [(&str, &str); 22] = [
+    ("reads", "grep -q good %{data}/a/x"),
+    ("reads-large", "grep -q good %{data}/large"),
+    ("builtin-reads", "cat %{data}/a/y | grep -q good"),
+    ("redirects", "grep -q good < %{data}/b/x"),
+    ("compares", "diff %{data}/a/x %{data}/b/x"),
+    ("expects-absence", "not cat %{data}/b/y"),
+    ("follows-file-link", "grep -q good %{data}/file-link"),
+    (
+        "follows-folder-link",
+        "grep -q good %{data}/folder-link/../folder-link/x",
+    ),
+    ("reads-link", "readlink %{data}/file-link | grep -q a/"),
+    ("lists", "ls %{data}/a | grep y"),
+    ("globs", "echo %{data}/b/* | grep b/x"),
+    ("tests-mode", "test -x %{data}/a/x"),
+    ("tests-size", "test -s %{data}/a/y"),
+    ("names-error", "not head %{data}/c/x 2>&1 | grep -q such"),
+    ("reads-below", "grep -q good %{data}/c/x"),
+    ("walks", "not grep -rq evil %{data}/a"),
+    (
+        "links-to-scratch",
+        "ln -s %{data}/b %t && grep -q good %t/../a/y",
+    ),
+    ("was-edited", "grep ^good %s"),
+    ("finds-tool", "tool"),
+    (
+        "shell-finds-tool",
+        "sh -c 'cd %{data}/b && tool && test -e y'",
+    ),
+    ("reads-variable", "sh -c 'test $MOOD = good'"),
+    ("uses-config", "test %word = good"),
+];
+
+/// A pass that a step leaves alone waits for a later one, with more edits behind it.
+const TESTS_IN_A_STEP: usize = 4;
+
+const FILES: [&str; 4] = ["data/a/x", "data/a/y", "data/b/x", "data/b/y"];
+const TOOLS: [&str; 2] = ["bin/tool", "later-bin/tool"];
+
+struct World {
+    project: Project,
+    random: Rng,
+    mood: &'static str,
+}
+
+impl World {
+    fn pick(&mut self, choices: &[&'static str]) -> &'static str {
+        choices[self.random.usize(..choices.len())]
+    }
+
+    fn word(&mut self) -> &'static str {
+        self.pick(&["good", "evil"])
+    }
+
+    /// In place, and with the modification time put back.
+    fn overwrite(&self, name: &str, content: String) {
+        let before = fs::metadata(self.project.path(name));
+        let path = self.project.write(name, content);
+        if let Ok(before) = before {
+            let file = File::open(path).unwrap();
+            file.set_modified(before.modified().unwrap()).unwrap();
+        }
+    }
+
+    fn remove(&self, name: &str) {
+        if self.project.path(name).symlink_metadata().is_ok() {
+            fs::remove_file(self.project.path(name)).unwrap();
+        }
+    }
+
+    fn link(&mut self, name: &str, targets: &[&'static str]) {
+        self.remove(name);
+        symlink(self.pick(targets), self.project.path(name)).unwrap();
+    }
+
+    fn configure(&self, word: &str) {
+        let root = self.project.root().display();
+        let settings = format!(
+            "[suite]
+             suffixes = ['.test']
+             exec_root = '../out'
+             pass_environment = ['MOOD']
+             environment = {{ PATH = '{root}/bin:{root}/later-bin:/usr/bin:/bin' }}
+             substitutions = {{ '%word' = '{word}', '%{{data}}' = '{root}/data' }}"
+        );
+        self.project.write("edited/floodlit.toml", settings);
+    }
+
+    /// Makes `data/c` a folder, a file, a link or nothing.
+    fn change_kind(&mut self, word: &str) {
+        let _ = fs::remove_dir_all(self.project.path("data/c"));
+        self.remove("data/c");
+        match self.random.u8(..4) {
+            0 => self.overwrite("data/c/x", word.into()),
+            1 => self.overwrite("data/c", word.into()),
+            2 => self.link("data/c", &["a", "b", "c"]),
+            _ => {}
+        }
+    }
+
+    fn edit(&mut self) {
+        let (file, tool, word) = (self.pick(&FILES), self.pick(&TOOLS), self.word());
+        match self.random.u8(..17) {
+            0..3 => self.overwrite(file, word.into()),
+            3 => self.overwrite(file, String::new()),
+            4 => self.remove(file),
+            5 => self.overwrite("data/large", word.repeat(50_000)),
+            6 => self.link("data/file-link", &["a/x", "b/x", "b/y"]),
+            7 => self.link("data/folder-link", &["a", "b", "nowhere"]),
+            8 => {
+                let mode = if self.random.bool() { 0o755 } else { 0o644 };
+                let name = self.pick(&[FILES[0], FILES[0], tool]);
+                if self.project.path(name).exists() {
+                    self.project.set_mode(name, mode);
+                }
+            }
+            9 => {
+                self.overwrite(tool, format!("#!/bin/sh\ntest {word} = good\n"));
+                self.project.set_mode(tool, 0o755);
+            }
+            10 => self.remove(tool),
+            11 => self.mood = word,
+            12 => self.configure(word),
+            13 => {
+                let path = |name| self.project.path(&format!("data/{name}"));
+                for (from, to) in [("a", "moving"), ("b", "a"), ("moving", "b")] {
+                    fs::rename(path(from), path(to)).unwrap();
+                }
+            }
+            14 | 15 => self.change_kind(word),
+            _ => {
+                let test = format!("RUN: grep ^good %s\n{word}\n");
+                self.overwrite("edited/was-edited.test", test);
+            }
+        }
+    }
+
+    fn run(&self, tests: &[String], flags: &[&str]) -> Ran {
+        let mut command = self.project.floodlit();
+        command.env("MOOD", self.mood);
+        Ran::with_results(command.arg("-j1").args(tests).args(flags))
+    }
+}
+
+fn setting(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |value| value.parse().unwrap())
+}
+
+#[test]
+fn cached_verdicts_equal_plain_ones() {
+    let (steps, seed) = (
+        setting("FLOODLIT_TEST_STEPS", 200),
+        setting("FLOODLIT_TEST_SEED", 1),
+    );
+    let mut world = World {
+        project: Project::new(),
+        random: Rng::with_seed(seed),
+        mood: "good",
+    };
+    world.configure("good");
+    for file in FILES {
+        world.overwrite(file, "good".into());
+    }
+    for (name, command) in TESTS {
+        world.overwrite(&format!("edited/{name}.test"), format!("RUN: {command}\n"));
+    }
+
+    let (mut hits, mut passes) = (0, 0);
+    let mut were_cached = BTreeSet::new();
+    let mut failed_after_a_hit = BTreeSet::new();
+    for step in 0..steps {
+        for _ in 0..world.random.u8(1..4) {
+            world.edit();
+        }
+        let files = TESTS.iter().map(|(name, _)| format!("edited/{name}.test"));
+        let chosen = world.random.choose_multiple(files, TESTS_IN_A_STEP);
+        let (cached, plain) = (world.run(&chosen, &[]), world.run(&chosen, &["--plain"]));
+        assert_eq!(plain.tests.len(), TESTS_IN_A_STEP, "{plain:?}");
+        assert_eq!(cached.codes(), plain.codes(), "seed {seed}, step {step}");
+        for (name, test) in cached.tests {
+            passes += u64::from(test.code == "PASS");
+            hits += u64::from(test.cached);
+            if test.cached {
+                were_cached.insert(name);
+            } else if test.code == "FAIL" && were_cached.contains(&name) {
+                failed_after_a_hit.insert(name);
+            }
+        }
+    }
+    let turned = failed_after_a_hit.len();
+    println!("{steps} steps, {hits} hits in {passes} passes, {turned} tests failed after a hit");
+    // Otherwise the comparison proves little.
+    assert!(hits * 4 > passes, "{hits} hits in {passes} passes");
+    assert!(turned > TESTS.len() / 2, "{failed_after_a_hit:?}");
+}
