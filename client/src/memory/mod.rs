@@ -4,7 +4,7 @@ mod check;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use floodlit_proto::{InputSet, Job, Observation, Outcome, text};
 use floodlit_store::{
@@ -35,6 +35,8 @@ pub struct Memory {
     history: Option<History>,
     files: Arc<Files>,
     keys: Keys,
+    /// Set when other machines run the tests.
+    platform_keys: OnceLock<Keys>,
     fault: Option<StoreError>,
 }
 
@@ -60,6 +62,7 @@ impl Memory {
         Memory {
             files: Arc::new(Files::remembered(known)),
             keys: Keys::for_this_machine(),
+            platform_keys: OnceLock::new(),
             fault: results_fault.or(history_fault),
             results,
             history,
@@ -79,8 +82,19 @@ impl Memory {
         self.results.as_ref()
     }
 
+    /// From now on, a pass stands for any machine that fits `description`, and not for this one.
+    pub(crate) fn key_by_platform(&self, description: &str) {
+        (self.platform_keys).get_or_init(|| self.keys.for_platform(description));
+    }
+
+    /// `stays_here` is for a test that is marked `local`.
+    pub(crate) fn keys_for(&self, stays_here: bool) -> &Keys {
+        let of_platform = self.platform_keys.get().filter(|_| !stays_here);
+        of_platform.unwrap_or(&self.keys)
+    }
+
     pub(crate) fn keys(&self) -> &Keys {
-        &self.keys
+        self.keys_for(false)
     }
 
     /// A pass of `key` whose inputs all hold. `suite` tells apart the `roots` of one run.
