@@ -5,6 +5,7 @@
 use std::collections::BTreeSet;
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
+use std::path::PathBuf;
 
 use fastrand::Rng;
 
@@ -41,12 +42,15 @@ const TESTS: [(&str, &str); 22] = [
         "shell-finds-tool",
         "sh -c 'cd %{data}/b && tool && test -e y'",
     ),
-    ("reads-variable", "sh -c 'test $MOOD = good'"),
+    ("reads-variable", "sh -c 'test $MOOD%world = good'"),
     ("uses-config", "test %word = good"),
 ];
 
 /// A pass that a step leaves alone waits for a later one, with more edits behind it.
-const TESTS_IN_A_STEP: usize = 4;
+const TESTS_IN_A_STEP: usize = 3;
+
+/// Separate projects take their steps together, since starting a run costs more than a step.
+const WORLDS: usize = 8;
 
 const FILES: [&str; 4] = ["data/a/x", "data/a/y", "data/b/x", "data/b/y"];
 const TOOLS: [&str; 2] = ["bin/tool", "later-bin/tool"];
@@ -55,9 +59,27 @@ struct World {
     project: Project,
     random: Rng,
     mood: &'static str,
+    number: usize,
 }
 
 impl World {
+    fn new(number: usize, seed: u64) -> World {
+        let world = World {
+            project: Project::new(),
+            random: Rng::with_seed(seed),
+            mood: "good",
+            number,
+        };
+        world.configure("good");
+        for file in FILES {
+            world.overwrite(file, "good".into());
+        }
+        for (name, command) in TESTS {
+            world.overwrite(&world.test_file(name), format!("RUN: {command}\n"));
+        }
+        world
+    }
+
     fn pick(&mut self, choices: &[&'static str]) -> &'static str {
         choices[self.random.usize(..choices.len())]
     }
@@ -88,14 +110,14 @@ impl World {
     }
 
     fn configure(&self, word: &str) {
-        let root = self.project.root().display();
+        let (root, number) = (self.project.root().display(), self.number);
         let settings = format!(
             "[suite]
              suffixes = ['.test']
              exec_root = '../out'
-             pass_environment = ['MOOD']
+             pass_environment = ['MOOD{number}']
              environment = {{ PATH = '{root}/bin:{root}/later-bin:/usr/bin:/bin' }}
-             substitutions = {{ '%word' = '{word}', '%{{data}}' = '{root}/data' }}"
+             substitutions = {{ '%world' = '{number}', '%word' = '{word}', '%{{data}}' = '{root}/data' }}"
         );
         self.project.write("edited/floodlit.toml", settings);
     }
@@ -144,16 +166,34 @@ impl World {
             14 | 15 => self.change_kind(word),
             _ => {
                 let test = format!("RUN: grep ^good %s\n{word}\n");
-                self.overwrite("edited/was-edited.test", test);
+                self.overwrite(&self.test_file("was-edited"), test);
             }
         }
     }
 
-    fn run(&self, tests: &[String], flags: &[&str]) -> Ran {
-        let mut command = self.project.floodlit();
-        command.env("MOOD", self.mood);
-        Ran::with_results(command.arg("-j1").args(tests).args(flags))
+    fn test_file(&self, name: &str) -> String {
+        format!("edited/{name}.{}.test", self.number)
     }
+
+    /// Makes a few edits, and returns the tests to compare.
+    fn step(&mut self) -> Vec<PathBuf> {
+        for _ in 0..self.random.u8(1..4) {
+            self.edit();
+        }
+        let chosen = self.random.choose_multiple(TESTS, TESTS_IN_A_STEP);
+        let path = |(name, _): &(&str, _)| self.project.path(&self.test_file(name));
+        chosen.iter().map(path).collect()
+    }
+}
+
+fn run(worlds: &[World], tests: &[PathBuf], flags: &[&str]) -> Ran {
+    let mut command = worlds[0].project.floodlit();
+    command.envs(
+        worlds
+            .iter()
+            .map(|it| (format!("MOOD{}", it.number), it.mood)),
+    );
+    Ran::with_results(command.arg("-j1").args(tests).args(flags))
 }
 
 fn setting(variable: &str, default: u64) -> u64 {
@@ -162,34 +202,22 @@ fn setting(variable: &str, default: u64) -> u64 {
 
 #[test]
 fn cached_verdicts_equal_plain_ones() {
-    let (steps, seed) = (
-        setting("FLOODLIT_TEST_STEPS", 200),
-        setting("FLOODLIT_TEST_SEED", 1),
-    );
-    let mut world = World {
-        project: Project::new(),
-        random: Rng::with_seed(seed),
-        mood: "good",
-    };
-    world.configure("good");
-    for file in FILES {
-        world.overwrite(file, "good".into());
-    }
-    for (name, command) in TESTS {
-        world.overwrite(&format!("edited/{name}.test"), format!("RUN: {command}\n"));
-    }
+    let steps = setting("FLOODLIT_TEST_STEPS", 400);
+    let seed = setting("FLOODLIT_TEST_SEED", 1);
+    let mut seeds = Rng::with_seed(seed);
+    let worlds = (0..WORLDS).map(|number| World::new(number, seeds.u64(..)));
+    let mut worlds: Vec<_> = worlds.collect();
 
     let (mut hits, mut passes) = (0, 0);
     let mut were_cached = BTreeSet::new();
     let mut failed_after_a_hit = BTreeSet::new();
-    for step in 0..steps {
-        for _ in 0..world.random.u8(1..4) {
-            world.edit();
-        }
-        let files = TESTS.iter().map(|(name, _)| format!("edited/{name}.test"));
-        let chosen = world.random.choose_multiple(files, TESTS_IN_A_STEP);
-        let (cached, plain) = (world.run(&chosen, &[]), world.run(&chosen, &["--plain"]));
-        assert_eq!(plain.tests.len(), TESTS_IN_A_STEP, "{plain:?}");
+    for step in (0..steps).step_by(WORLDS) {
+        let chosen: Vec<_> = worlds.iter_mut().flat_map(World::step).collect();
+        let (cached, plain) = (
+            run(&worlds, &chosen, &[]),
+            run(&worlds, &chosen, &["--plain"]),
+        );
+        assert_eq!(plain.tests.len(), chosen.len(), "{plain:?}");
         assert_eq!(cached.codes(), plain.codes(), "seed {seed}, step {step}");
         for (name, test) in cached.tests {
             passes += u64::from(test.code == "PASS");
@@ -197,7 +225,7 @@ fn cached_verdicts_equal_plain_ones() {
             if test.cached {
                 were_cached.insert(name);
             } else if test.code == "FAIL" && were_cached.contains(&name) {
-                failed_after_a_hit.insert(name);
+                failed_after_a_hit.insert(name.split('.').next().unwrap().to_owned());
             }
         }
     }
