@@ -26,6 +26,10 @@ impl Footprint {
         used.written |= written;
     }
 
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.0.keys().map(Path::new)
+    }
+
     /// Whether no line touched a path that another wrote.
     pub fn lines_are_apart(&self) -> bool {
         !self

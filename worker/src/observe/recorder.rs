@@ -399,6 +399,11 @@ impl Recorder {
         self.state.lock().detached
     }
 
+    /// Whether the work named any path in its own folders of which `is_meant` holds.
+    pub fn touched_own(&self, is_meant: impl FnMut(&Path) -> bool) -> bool {
+        self.state.lock().footprint.paths().any(is_meant)
+    }
+
     pub fn lines_are_apart(&self) -> bool {
         let state = self.state.lock();
         state.uncacheable.is_none() && state.footprint.lines_are_apart()
