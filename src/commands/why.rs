@@ -28,6 +28,9 @@ pub fn run(Args { flags }: Args) -> Result<ExitCode, Failure> {
     let Some(selection) = selecting::select(&flags, discovery, runner.memory())? else {
         return Ok(ExitCode::SUCCESS);
     };
+    if let Some(options) = flags.remote.options(&selection)? {
+        options.choose_keys(runner.memory());
+    }
     let explained = runner.explain(&selection);
     let mut explained: Vec<_> = explained
         .map(|(test, why)| (test.full_name(), why))

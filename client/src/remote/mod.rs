@@ -19,6 +19,7 @@ mod unobserved;
 mod uploads;
 
 use std::collections::BTreeMap;
+use std::env::consts::{ARCH, OS};
 use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -27,10 +28,11 @@ use std::time::Duration;
 use floodlit_proto::grpc::{Cache, Status, Target, describe, is_transient};
 use floodlit_proto::{Job, Outcome};
 use floodlit_store::{Key, Roots};
+use floodlit_worker::sandbox;
 use tokio::runtime::{self, Handle, Runtime};
 use tokio::sync::{Semaphore, watch};
 
-use crate::{Backend, Offer, Reply, Runner, Selection};
+use crate::{Backend, Memory, Offer, Reply, Runner, Selection};
 use errand::{Farm, Trouble};
 use fleet::Fleet;
 use settle::Settler;
@@ -57,6 +59,17 @@ pub struct Options {
     pub platform: BTreeMap<String, String>,
     /// How long a service may be away, or without a worker.
     pub patience: Duration,
+}
+
+impl Options {
+    /// A pass elsewhere says nothing of this machine's processor or kernel, so its key names the
+    /// platform in their place.
+    pub fn choose_keys(&self, memory: &Memory) {
+        if self.service.is_some() {
+            let is_root = sandbox::identity().user_id == 0;
+            memory.key_by_platform(&format!("{OS} {ARCH} root={is_root} {:?}", self.platform));
+        }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -115,6 +128,7 @@ impl Remote {
         selection: &Selection,
         stop: Arc<AtomicBool>,
     ) -> Result<Remote, Error> {
+        options.choose_keys(runner.memory());
         let runtime = runtime::Builder::new_multi_thread()
             .worker_threads(NETWORK_THREADS)
             .enable_all()

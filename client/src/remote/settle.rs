@@ -91,7 +91,7 @@ impl Settler {
         let guess = move || {
             let local = this.local.upgrade()?;
             match READS_ARE_OBSERVED {
-                true => Some(this.shipper.guess(&job, local.memory.history(), &id)),
+                true => this.shipper.guess(&job, local.memory.history(), &id),
                 false => this.shipper.declare(&job),
             }
         };
@@ -168,6 +168,11 @@ impl Settler {
         if observation.incomplete {
             tracing::debug!(test, observation.uncacheable, "it cannot be checked");
             return Judgement::Void;
+        }
+        // Such as the network, or folders that are the test's to write there and may not be here.
+        if !observation.uncacheable.is_empty() {
+            tracing::debug!(test, observation.uncacheable, "it reached beyond its files");
+            return Judgement::OnlyHere;
         }
         observation.shared = Some(shared);
         Judgement::Stands(outcome)

@@ -109,9 +109,14 @@ impl Shipper {
         }
     }
 
-    pub fn guess(&self, job: &Job, history: Option<&History>, id: &str) -> Shipment {
+    /// `None` if its last pass depended on more than files, so that none elsewhere would stand.
+    pub fn guess(&self, job: &Job, history: Option<&History>, id: &str) -> Option<Shipment> {
         let past = history.and_then(|history| Some((history, history.trace(id)?)));
-        let is_known = past.as_ref().is_some_and(|(_, trace)| !trace.incomplete);
+        if let Some((_, trace)) = past.as_ref().filter(|it| !it.1.uncacheable.is_empty()) {
+            tracing::debug!(test = job.name, trace.uncacheable, "it stays here");
+            return None;
+        }
+        let is_known = past.is_some();
         let mut own = Packer::new(&self.files);
         let (mut tools, mut shared) = (Vec::<Arc<Tool>>::new(), Vec::new());
         let output_folder = text::to_path(&job.scratch_base).with_file_name("");
@@ -146,14 +151,14 @@ impl Shipper {
             });
             shared.push(rest);
         }
-        Shipment {
+        Some(Shipment {
             tools,
             shared,
             own: Arc::new(own.finish()),
             is_known,
             declared: None,
             corrected: HashSet::new(),
-        }
+        })
     }
 
     /// For a machine that cannot observe: all that the commands name, and the test's folder, whole.

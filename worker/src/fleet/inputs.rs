@@ -113,7 +113,8 @@ impl Inputs {
         }
     }
 
-    fn wanted<'a>(&self, task: &'a Task) -> impl Iterator<Item = &'a Digest> {
+    /// The task's sets that are still to be laid out.
+    pub fn wanted<'a>(&self, task: &'a Task) -> impl Iterator<Item = &'a Digest> {
         (task.input_sets.iter()).filter(|digest| task.restore_inputs || !self.laid.contains(digest))
     }
 

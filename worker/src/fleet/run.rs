@@ -1,12 +1,14 @@
 //! One run's leases on this worker, from assignment to outcome.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use floodlit_proto::grpc::fleet::{Identity, Task};
 use floodlit_proto::grpc::{Cache, MAX_MESSAGE_BYTES};
 use floodlit_proto::{Message as _, Observation, Outcome};
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio::task::{JoinSet, block_in_place};
+use tokio::time::{Instant, sleep_until};
 use tracing::{Instrument as _, debug, info_span};
 
 use super::Worker;
@@ -16,6 +18,8 @@ use crate::sandbox::Root;
 
 /// How often a job is run while inputs keep arriving under it.
 const TRIES: usize = 3;
+/// The stamp of a newer file is not trusted, so a tool that new would never be warmed.
+const SETTLING: Duration = Duration::from_millis(25);
 /// Of each end of a log.
 const OUTPUT_KEPT_BYTES: usize = 4 << 20;
 
@@ -69,8 +73,12 @@ impl Run {
             let tasks: Vec<_> = batch.iter().map(|leased| &leased.task).collect();
             let sets = inputs.prefetch(&tasks).await;
             for leased in batch.drain(..).filter(Leased::is_wanted) {
+                let brings_tools = inputs.wanted(&leased.task).next().is_some();
                 match inputs.lay_out(&sandbox.root, &leased.task, &sets).await {
-                    Ok(()) => drop(ready.send(leased)),
+                    Ok(()) => {
+                        let not_before = brings_tools.then(|| Instant::now() + SETTLING);
+                        ready.send((leased, not_before)).ok();
+                    }
                     Err(obstacle) => drop(sandbox.run.finished.send((leased.lease, Err(obstacle)))),
                 }
             }
@@ -91,9 +99,15 @@ struct Sandbox {
 }
 
 impl Sandbox {
-    async fn start_in_order(self: Arc<Self>, mut startable: mpsc::UnboundedReceiver<Leased>) {
+    async fn start_in_order(
+        self: Arc<Self>,
+        mut startable: mpsc::UnboundedReceiver<(Leased, Option<Instant>)>,
+    ) {
         let mut running = JoinSet::new();
-        while let Some(mut leased) = startable.recv().await {
+        while let Some((mut leased, not_before)) = startable.recv().await {
+            if let Some(moment) = not_before.filter(|it| *it > Instant::now()) {
+                sleep_until(moment).await;
+            }
             let slot = tokio::select! {
                 biased;
                 _ = leased.wanted.changed() => continue,

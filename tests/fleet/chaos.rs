@@ -1,0 +1,215 @@
+//! Whole runs, with faults drawn from a seeded deck. `FLOODLIT_TEST_FAULT_RUNS` says how many.
+
+use std::collections::BTreeMap;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader};
+use std::process::{Command, Stdio};
+use std::time::Duration;
+
+use crate::fixture::{Fleet, Process, was_remote, worker_words};
+use crate::link::Link;
+use crate::support::{FLOODLIT, Project, read_results};
+
+const TESTS: usize = 60;
+const FAULTS_PER_RUN: usize = 3;
+/// A worker with this limit on its stack fails tests that pass elsewhere.
+const ODD_LIMIT: u32 = 4001;
+const LONGER_THAN_A_HEARTBEAT: Duration = Duration::from_millis(2500);
+
+#[derive(Clone, Copy, Debug)]
+enum Fault {
+    WorkerDies,
+    WorkerHangs,
+    WorkerDrains,
+    WorkerIsWrong,
+    WorkerIsCutOff,
+    WorkerLinkStalls,
+    DiskFills,
+    BlobsAreDamaged,
+    ClientIsCutOff,
+    ClientLinkStalls,
+    OtherClientLeaves,
+    CoordinatorRestarts,
+}
+use Fault::*;
+
+const DECK: [Fault; 12] = [
+    WorkerDies,
+    WorkerHangs,
+    WorkerDrains,
+    WorkerIsWrong,
+    WorkerIsCutOff,
+    WorkerLinkStalls,
+    DiskFills,
+    BlobsAreDamaged,
+    ClientIsCutOff,
+    ClientLinkStalls,
+    OtherClientLeaves,
+    CoordinatorRestarts,
+];
+
+#[test]
+fn every_test_gets_its_verdict_once_whatever_goes_wrong() {
+    let runs = std::env::var("FLOODLIT_TEST_FAULT_RUNS").ok();
+    let runs = runs.map_or(DECK.len() / FAULTS_PER_RUN, |it| it.parse().unwrap());
+    let (mut rng, mut deck) = (fastrand::Rng::with_seed(1), Vec::new());
+    for _ in 0..runs {
+        if deck.is_empty() {
+            deck = DECK.to_vec();
+            rng.shuffle(&mut deck);
+        }
+        let faults = deck.drain(..FAULTS_PER_RUN);
+        run_with(faults.map(|it| (it, rng.usize(1..TESTS / 2))).collect());
+    }
+}
+
+/// Returns each test's verdict. A lost input, or a write that fails, would turn some around.
+fn write_suite(project: &Project) -> BTreeMap<String, &'static str> {
+    let inputs = project.path("suite/Inputs");
+    let show = format!("[ $(ulimit -s) != {ODD_LIMIT} ] && sleep 0.03 && cat {inputs:?}/$1/data");
+    project.script("bin/show", &show);
+    let write = |number: usize| {
+        project.write(
+            &format!("suite/Inputs/{number}/data"),
+            format!("is {number}\n"),
+        );
+        let (command, verdict) = match number % 10 {
+            0 => ("grep other %S/Inputs/N/data", "FAIL"),
+            1 => ("! cat %S/Inputs/N/data", "FAIL"),
+            2 => ("! cp %S/Inputs/N/data %t", "FAIL"),
+            3 | 4 => ("cp %S/Inputs/N/data %t && grep N %t", "PASS"),
+            _ => ("show N > %t && grep 'is N' %t", "PASS"),
+        };
+        let name = number.to_string();
+        project.test(&name, &[&command.replace('N', &name)]);
+        (name, verdict)
+    };
+    (0..TESTS).map(write).collect()
+}
+
+/// Each fault strikes after so many results, and has a worker of its own.
+fn run_with(faults: Vec<(Fault, usize)>) {
+    let mut fleet = Fleet::start(&["--worker-timeout=2"]);
+    let expected = write_suite(&fleet.project);
+    let _steady = fleet.worker("steady");
+    let start = |(fault, _): &(Fault, usize)| Victim::start(&fleet, *fault);
+    let mut victims: Vec<Victim> = faults.iter().map(start).collect();
+
+    let link = Link::to(&fleet.url);
+    let mut command = client(&fleet.project, &link.url);
+    command.args(["-o", "results.json"]).stdout(Stdio::piped());
+    command.stderr(File::create(fleet.project.path("client.log")).unwrap());
+    let mut client = Process(command.spawn().unwrap());
+    let lines = BufReader::new(client.0.stdout.take().unwrap()).lines();
+    let is_result = |line: &String| line.ends_with(&format!(" of {TESTS})"));
+    let (mut shown, mut struck_in_time) = (0, 0);
+    for _ in lines.map(Result::unwrap).filter(is_result) {
+        shown += 1;
+        for ((fault, after), victim) in faults.iter().zip(&mut victims) {
+            if *after == shown {
+                struck_in_time += usize::from(client.0.try_wait().unwrap().is_none());
+                victim.strike(*fault, &mut fleet, &link);
+            }
+        }
+    }
+
+    let code = client.0.wait().unwrap().code();
+    let story = format!("{faults:?}\n{}", fleet.project.read("client.log"));
+    assert_eq!((code, shown), (Some(1), TESTS), "{story}");
+    let results = read_results(&fleet.project.path("results.json"));
+    for (name, verdict) in expected {
+        assert_eq!(
+            results[&name].code, verdict,
+            "{name}: {:?}\n{story}",
+            results[&name]
+        );
+    }
+    let remote = results.values().filter(|it| was_remote(it)).count();
+    assert!(remote > 0, "{story}");
+    println!("{faults:?}: {struck_in_time} struck in mid-run, {remote} tests decided elsewhere");
+}
+
+fn client(project: &Project, url: &str) -> Command {
+    let mut command = project.floodlit();
+    command.args(["suite", "-j1", "--order=lexical", "--coordinator", url]);
+    command
+}
+
+struct Victim {
+    name: String,
+    link: Link,
+    worker: Process,
+    other_client: Option<Process>,
+}
+
+impl Victim {
+    fn start(fleet: &Fleet, fault: Fault) -> Victim {
+        let (name, link) = (format!("{fault:?}"), Link::to(&fleet.url));
+        let setup = match fault {
+            DiskFills => format!("mkdir {name} && mount -t tmpfs -o size=64m tmpfs {name}"),
+            WorkerIsWrong => format!("ulimit -s {ODD_LIMIT}"),
+            _ => "true".to_owned(),
+        };
+        let mut command = fleet.project.command("unshare");
+        command.args([
+            "-rm",
+            "sh",
+            "-c",
+            &format!("{setup} && exec \"$0\" \"$@\""),
+            FLOODLIT,
+        ]);
+        let worker = fleet.join(&name, command.args(worker_words(&link.url, &name)));
+        let other_client = matches!(fault, OtherClientLeaves).then(|| {
+            let mut command = client(&fleet.project, &fleet.url);
+            command.args([
+                "--no-cache",
+                "--cache-dir=other-cache",
+                "--filter=[5-9].test",
+            ]);
+            Process(command.stdout(Stdio::null()).spawn().unwrap())
+        });
+        Victim {
+            name,
+            link,
+            worker,
+            other_client,
+        }
+    }
+
+    fn strike(&mut self, fault: Fault, fleet: &mut Fleet, client_link: &Link) {
+        match fault {
+            WorkerDies => self.worker.signal("KILL"),
+            WorkerHangs => self.worker.signal("STOP"),
+            WorkerDrains => self.worker.signal("TERM"),
+            WorkerIsWrong => {}
+            WorkerIsCutOff => self.link.cut(),
+            WorkerLinkStalls => self.link.stall(LONGER_THAN_A_HEARTBEAT),
+            DiskFills => {
+                let filler = format!("/proc/{}/cwd/{}/filler", self.worker.0.id(), self.name);
+                let full = fs::write(filler, vec![1; 64 << 20]).unwrap_err();
+                assert_eq!(full.kind(), std::io::ErrorKind::StorageFull);
+            }
+            BlobsAreDamaged => {
+                for folder in ["state", &self.name] {
+                    damage_every_blob(&fleet.project, folder);
+                }
+                // It must then lay its files out again.
+                self.link.cut();
+            }
+            ClientIsCutOff => client_link.cut(),
+            ClientLinkStalls => client_link.stall(LONGER_THAN_A_HEARTBEAT),
+            OtherClientLeaves => self.other_client = None,
+            CoordinatorRestarts => fleet.restart(),
+        }
+    }
+}
+
+fn damage_every_blob(project: &Project, folder: &str) {
+    let shelves = fs::read_dir(project.path(folder).join("blobs/v1")).unwrap();
+    let shelves = shelves.flatten().filter(|it| it.file_name().len() == 2);
+    for blob in shelves.flat_map(|it| fs::read_dir(it.path()).unwrap().flatten()) {
+        if let Ok(mut file) = File::options().write(true).open(blob.path()) {
+            std::io::Write::write_all(&mut file, b"\x01").unwrap();
+        }
+    }
+}

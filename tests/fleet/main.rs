@@ -1,0 +1,14 @@
+//! A real coordinator and real workers, driven by `floodlit run` and through the gRPC API.
+
+#![cfg(target_os = "linux")]
+
+mod access;
+mod chaos;
+mod faults;
+mod fixture;
+mod link;
+mod runs;
+mod sandbox;
+mod storage;
+#[path = "../support/mod.rs"]
+mod support;
