@@ -116,6 +116,16 @@ pub(crate) fn absolute_path(path: &Path) -> PathBuf {
 
 /// `os.path.realpath`.
 pub(crate) fn follow_links(path: &Path) -> PathBuf {
+    // Only the system knows of substitute drives, and of a name's true letter case.
+    if cfg!(windows) {
+        let path = absolute_path(path);
+        let through = |existing: &Path| {
+            let mut real = dunce::canonicalize(existing).ok()?;
+            real.extend(path.strip_prefix(existing).ok()?);
+            Some(real)
+        };
+        return path.ancestors().find_map(through).unwrap_or(path);
+    }
     let mut resolved = PathBuf::new();
     resolve(&mut resolved, &from_current_folder(path), &mut 255);
     resolved

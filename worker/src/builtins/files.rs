@@ -81,8 +81,13 @@ pub fn rm(args: Vec<String>, directory: &str, dialect: Dialect) -> Result<String
 
 fn remove(path: &Path, is_folder: bool, is_link: bool, force: bool) -> io::Result<()> {
     match (is_folder, is_link) {
+        _ if cfg!(windows) && (force || path.is_dir()) => crate::scratch::remove(path),
         (true, false) => fs::remove_dir_all(path),
         (true, true) if !force => Err(io::Error::other("Cannot call rmtree on a symbolic link")),
+        // Rust disregards Windows's read-only attribute, and Python does not.
+        _ if cfg!(windows) && path.symlink_metadata()?.permissions().readonly() => {
+            Err(ErrorKind::PermissionDenied.into())
+        }
         _ => fs::remove_file(path),
     }
 }

@@ -120,6 +120,6 @@ fn open_for_reading(path: &Path, stdin: &File) -> io::Result<File> {
     let names = ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"];
     match names.iter().any(|name| path == Path::new(name)) {
         true => stdin.try_clone(),
-        false => File::open(crate::process::device(&text::from_os(path)).map_or(path, Path::new)),
+        false => File::open(path),
     }
 }

@@ -107,7 +107,13 @@ pub fn update_env<'a>(
             "-i" if dialect.env_can_ignore => env.clear(),
             name if std::mem::take(&mut unsetting) => _ = env.remove(name),
             other => match other.split_once('=') {
-                Some((name, value)) => _ = env.insert(name.to_owned(), value.to_owned()),
+                Some((name, value)) => {
+                    // The last spelling counts, but lit goes on finding programs by `PATH`.
+                    if dialect.windows {
+                        env.retain(|other, _| other == "PATH" || !other.eq_ignore_ascii_case(name));
+                    }
+                    env.insert(name.to_owned(), value.to_owned());
+                }
                 None => return Ok(&words[index..]),
             },
         }

@@ -12,6 +12,8 @@ use super::Error;
 use crate::builtins::{describe, glob};
 use crate::process;
 
+pub const DEV_NULL: &str = "/dev/null";
+
 pub enum End {
     /// Where the stream of this number goes when nothing is redirected.
     Piped(usize),
@@ -91,6 +93,10 @@ fn open(
             "Unsupported: glob in redirect expanded to multiple files".into(),
         ));
     };
+    // Not NUL, which programs take for a terminal.
+    if cfg!(windows) && name == DEV_NULL {
+        return Ok(tempfile::tempfile()?);
+    }
     let path = match process::device(name) {
         Some(device) => device.into(),
         None => text::to_path(directory).join(text::to_os(name)),
@@ -101,8 +107,12 @@ fn open(
         .read(reads)
         .write(!reads)
         .create(!reads)
-        .append(appends)
+        // MSYS's programs cannot write to a handle that may only append.
+        .append(appends && !cfg!(windows))
         .truncate(!reads && !appends);
+    // As Python opens it: others may read and write the file, but not remove or replace it.
+    #[cfg(windows)]
+    std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, 0b11);
     let opened = options.open(&path).and_then(|mut file| {
         if reads && file.metadata().is_ok_and(|found| found.is_dir()) {
             return Err(io::ErrorKind::IsADirectory.into());

@@ -8,10 +8,11 @@ use std::sync::Arc;
 use floodlit_lit_compat::python_text::repr;
 use floodlit_lit_compat::syntax::{Command, Word};
 use floodlit_proto::{Dialect, text};
+use tempfile::{NamedTempFile, TempPath};
 
 use super::command::Prepared;
 use super::log::Step;
-use super::redirect::{End, wire};
+use super::redirect::{DEV_NULL, End, wire};
 use super::{Error, which};
 use crate::builtins::{self, State, glob};
 use crate::context::Lane;
@@ -35,6 +36,8 @@ struct Stages<'a> {
     written: Vec<(String, PathBuf)>,
     /// For each command, whether the `not` program or lit's limit launcher stands before it.
     wrappers: Vec<Wrapper>,
+    /// They stand for `/dev/null`, and go when the pipeline has ended.
+    null_files: Vec<TempPath>,
 }
 
 #[derive(Default)]
@@ -57,6 +60,7 @@ pub fn run(
         input: None,
         written: Vec::new(),
         wrappers: Vec::new(),
+        null_files: Vec::new(),
     };
     for (index, command) in prepared.iter().enumerate() {
         let started = stages.start(command, index + 1 == prepared.len());
@@ -167,14 +171,27 @@ impl Stages<'_> {
         Ok(writer)
     }
 
-    fn program(&self, command: &Prepared) -> Result<Program, Error> {
+    /// On Windows, lit puts a new empty file for `/dev/null`, wherever in a word that is.
+    fn replace_null(&mut self, word: &Word) -> io::Result<Option<String>> {
+        if !self.dialect.windows || word.is_glob || !word.text.contains(DEV_NULL) {
+            return Ok(None);
+        }
+        let file = NamedTempFile::new()?.into_temp_path();
+        let replaced = word.text.replace(DEV_NULL, &text::from_os(&file));
+        self.null_files.push(file);
+        Ok(Some(replaced))
+    }
+
+    fn program(&mut self, command: &Prepared) -> Result<Program, Error> {
         let env = Arc::clone(command.env.as_ref().unwrap_or(&self.state.env));
         let (directory, dialect) = (self.state.directory.clone(), self.dialect);
-        let expanded = command
-            .words
-            .iter()
-            .flat_map(|word| glob::expand(word, &directory));
-        let mut args: Vec<_> = expanded.collect();
+        let mut args = Vec::new();
+        for word in &command.words {
+            match self.replace_null(word)? {
+                Some(replaced) => args.push(replaced),
+                None => args.extend(glob::expand(word, &directory)),
+            }
+        }
         match args.first().map(String::as_str) {
             None => {
                 let lines: Vec<_> = env
