@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import glob
 import json
 import os
+import shutil
 import signal
 import sys
 import time
 import traceback
 
+import lit.formats
 import lit.Test
+import lit.TestRunner
 import lit.worker
 
 from floodlit_host.processes import replace_psutil
@@ -52,10 +56,23 @@ def _describe(result: Any) -> dict[str, Any]:
     }
 
 
-def _run(connection: Any) -> dict[str, Any]:
+def _remove_scratch_files(test: Any) -> None:
+    """An updater must not take what floodlit's own attempt left for the test's output."""
+    base = lit.TestRunner.getTempPaths(test)[1]
+    for path in glob.glob(glob.escape(base) + ".tmp*"):
+        if os.path.isdir(path) and not os.path.islink(path):
+            shutil.rmtree(path)
+        else:
+            os.remove(path)
+
+
+def _run(connection: Any, updating: bool) -> dict[str, Any]:
     start = time.time()
     try:
-        test = lit.worker.execute(connection.recv())
+        test = connection.recv()
+        if updating and type(test.config.test_format) is lit.formats.ShTest:
+            _remove_scratch_files(test)
+        test = lit.worker.execute(test)
         described = _describe(test.result)
         if test.result.code is lit.Test.UNSUPPORTED:
             described["missing_features"] = test.getMissingRequiredFeatures()
@@ -78,7 +95,7 @@ def serve(connection: Any, lit_config: Any, inherited: list[int]) -> None:
     lit.worker.initialize(lit_config, {})
     try:
         while connection.poll(None):
-            result = _run(connection)
+            result = _run(connection, getattr(lit_config, "update_tests", False))
             sys.stdout.flush()
             sys.stderr.flush()
             connection.send(result)
