@@ -106,6 +106,7 @@ fn a_tool_that_could_tell_starts_afresh() {
         ("kept = argc > 1 ? strdup(argv[1]) : 0", &[]),
         ("kept = getenv(\"TMPDIR\")", &[]),
         ("kept = getcwd(0, 0)", &[]),
+        ("runs = access(\".toolrc\", F_OK)", &[]),
         ("runs = getpid()", &[]),
         ("runs = isatty(1)", &[]),
         ("puts(\"hello\")", &[]),
@@ -128,14 +129,15 @@ fn a_tool_that_could_tell_starts_afresh() {
     project.test("innocent", &["innocent"; 6]);
     project.test("with-limit", &["ulimit -n 99", "innocent"]);
     project.test("with-preload", &["env LD_PRELOAD= innocent"; 6]);
-    let ran = project.run(IN_ORDER);
+    project.test("searches-here", &["env LD_LIBRARY_PATH=: innocent"; 6]);
+    let ran = project.run(&[IN_ORDER, &["--no-cache"]].concat());
     let warmed: Vec<_> = ran
         .expect_exit(0)
         .tests
         .keys()
         .filter(|name| ran.used(name, "warm"))
         .collect();
-    assert_eq!(warmed, ["innocent"]);
+    assert_eq!(warmed, ["innocent", "searches-here"]);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use floodlit_lit_compat::gtest;
-use floodlit_proto::{Attempt, Job, Outcome, Verdict};
+use floodlit_proto::{Attempt, Job, Observation, Outcome, Verdict};
 use floodlit_store::{Pass, Sighting, Trace};
 
 use super::backend::{Answer, Offer, Reply};
@@ -79,9 +79,13 @@ impl Attempts {
     pub fn drive(mut self, run: &Shared, subject: Subject, start: Start) -> Option<Done> {
         let mut known = match start {
             Start::Fresh => self.look_up(run, subject),
-            Start::PassedEarly(outcome) => (!self.route.is_plain()
-                && (outcome.observation.is_none() || inputs_hold(run, &outcome)))
-            .then(|| Made::here(outcome)),
+            Start::PassedEarly(outcome) => {
+                // What a test wrote outside its scratch files no longer holds, and is not undone.
+                let is_checkable = |seen: &Observation| seen.uncacheable.is_empty();
+                let is_stale = outcome.observation.as_ref().is_some_and(is_checkable)
+                    && !inputs_hold(run, &outcome);
+                (!self.route.is_plain() && !is_stale).then(|| Made::here(outcome))
+            }
             Start::Returned(Some(answer)) => Some(checked(run, answer)),
             Start::Returned(None) => Some(Made::here(run.local.run(&self.job, &self.route))),
         };

@@ -31,6 +31,18 @@ const LONGEST_ANSWER: Duration = Duration::from_secs(30);
 /// Copying the code costs about what this many forks save by it.
 const FORKS_BEFORE_HUGE_PAGES: u32 = 32;
 
+/// glibc looks in these, within each folder of its search path.
+const LOADER_FOLDERS: [&str; 8] = [
+    "glibc-hwcaps",
+    "tls",
+    "aarch64",
+    "atomics",
+    "avx512_1",
+    "haswell",
+    "x86_64",
+    "xeon_phi",
+];
+
 /// Killed when dropped. If we die first, it sees its socket close and ends its children.
 struct Process {
     pid: Pid,
@@ -68,12 +80,15 @@ impl Parent {
         let (launch, janitor) = (decoy_launch(tool, &folder), Arc::clone(&services.janitor));
         let began = SystemTime::now();
         let start = move || Process::start(&launch, janitor);
-        let (started, observer) = if tool.observed {
-            let (observer, recorder) = (Observer::start()?, services.recorder(vec![folder])?);
-            let started = observer.run(Tap::new(Arc::clone(&recorder)), start)?;
-            (started, Some((observer, recorder)))
-        } else {
-            (start(), None)
+        // Even where no test is observed, this shows what the constructors looked for.
+        let (started, observer) = match Observer::start() {
+            Ok(observer) => {
+                let recorder = services.recorder(vec![folder])?;
+                let started = observer.run(Tap::new(Arc::clone(&recorder)), start)?;
+                (started, Some((observer, recorder)))
+            }
+            Err(error) if tool.observed => return Err(error),
+            Err(_) => (start(), None),
         };
         let (process, greeting) = started?;
         let (searches_working_folder, names) = match Greeting::parse(&greeting) {
@@ -104,7 +119,10 @@ impl Parent {
         if stamps().any(|stamp| stamp.is_racy(began)) {
             return Ok(None);
         }
+        let is_telling = |path: &Path| !is_loaders_search(path, &libraries);
         let observer = match observer {
+            Some((_, recorder)) if recorder.touched_own(is_telling) => return Ok(None),
+            Some((observer, _)) if !tool.observed => Some((observer, Arc::default())),
             Some((observer, recorder)) => Some((observer, finish_aside(recorder)?)),
             None => None,
         };
@@ -212,6 +230,15 @@ impl Parent {
         };
         request.encode()
     }
+}
+
+/// Whether a look at `path`, in a parent's empty folder, was only the loader's for a library.
+fn is_loaders_search(path: &Path, libraries: &[(PathBuf, Stamp)]) -> bool {
+    let mut below = path.iter().skip_while(|name| *name != DECOY).skip(1);
+    below.next().is_none_or(|name| {
+        LOADER_FOLDERS.iter().any(|folder| name == *folder)
+            || (libraries.iter()).any(|(library, _)| library.file_name() == Some(name))
+    })
 }
 
 fn next_reply(mut replies: &File) -> io::Result<Reply> {
