@@ -3,7 +3,12 @@
 use std::sync::Arc;
 
 use floodlit_lit_compat::gtest;
+<<<<<<< ours
 use floodlit_proto::{Attempt, Job, Observation, Outcome, Verdict};
+=======
+use floodlit_proto::{Attempt, Job, Outcome, Verdict};
+use floodlit_report::Code;
+>>>>>>> theirs
 use floodlit_store::{Pass, Sighting, Trace};
 
 use super::backend::{Answer, Offer, Reply};
@@ -249,6 +254,7 @@ impl Attempts {
             && run.selection.discovery.pool.has_updaters()
             && !test.is_gtest_shard()
             && let Ok(updated) = run.run_in_pool(subject)
+            && updated.record.code != Code::PASS
         {
             return updated;
         }

@@ -85,7 +85,8 @@ impl Local {
         let caching = self.memory.results().is_some();
         if caching && restriction.is_none() && (can_observe || rules.config.cache.declared_inputs) {
             route.declares = !can_observe;
-            route.key = Some(self.memory.keys().key(job, &rules.roots, route.declares));
+            let keys = (self.memory).keys_for(rules.config.tests.is_local(test.path()));
+            route.key = Some(keys.key(job, &rules.roots, route.declares));
         }
         let is_slow = past.seconds > WORTH_SPLITTING_SECONDS;
         let may_be_slow = || {
