@@ -3,12 +3,8 @@
 use std::sync::Arc;
 
 use floodlit_lit_compat::gtest;
-<<<<<<< ours
 use floodlit_proto::{Attempt, Job, Observation, Outcome, Verdict};
-=======
-use floodlit_proto::{Attempt, Job, Outcome, Verdict};
 use floodlit_report::Code;
->>>>>>> theirs
 use floodlit_store::{Pass, Sighting, Trace};
 
 use super::backend::{Answer, Offer, Reply};
