@@ -50,9 +50,8 @@ pub fn parse(job: &Job) -> Option<Vec<List>> {
                 .all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
     };
     let path_is_absolute = job.env.get("PATH")?.split(':').all(|f| f.starts_with('/'));
-    if !(cfg!(target_os = "linux") && is_plain_bash && path_is_absolute)
-        || !job.env.keys().all(is_ordinary)
-    {
+    let can_stand_in = cfg!(target_os = "linux") && is_plain_bash && path_is_absolute;
+    if !can_stand_in || !job.env.keys().all(is_ordinary) {
         return None;
     }
     let parse_line = |command: &str| {
