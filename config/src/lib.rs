@@ -43,4 +43,6 @@ pub struct Fleet {
     pub remote_cache: Option<String>,
     pub remote_executor: Option<String>,
     pub remote_instance: Option<String>,
+    /// No flag: further folders that go to Windows workers with every test.
+    pub ship: Vec<PathBuf>,
 }
