@@ -6,7 +6,7 @@ use crate::support::Project;
 fn lits_own_updater_rewrites_an_expected_file() {
     let project = Project::new();
     project.write("suite/a.expected", "old\n");
-    project.test("a", &["echo new > %t", "diff %S/a.expected %t"]);
+    project.test("a", &["echo new >> %t", "diff %S/a.expected %t"]);
     project.run(&[]).expect_exit(1);
     assert_eq!(project.read("suite/a.expected"), "old\n");
 
@@ -20,6 +20,20 @@ fn lits_own_updater_rewrites_an_expected_file() {
     );
     assert_eq!(project.read("suite/a.expected"), "new\n");
     project.run(&[]).expect_exit(0);
+}
+
+#[test]
+fn the_run_for_the_updaters_cannot_turn_a_failure_into_a_pass() {
+    let project = Project::new();
+    project.test("a", &["env | false"]);
+    assert_eq!(
+        project
+            .run(&["--update-tests"])
+            .expect_exit(1)
+            .test("a")
+            .code,
+        "FAIL"
+    );
 }
 
 const UPDATER: &str = "
