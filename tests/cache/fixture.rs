@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{FLOODLIT, Project, Ran};
+use crate::support::{FLOODLIT, Project, Ran, real_lit};
 
 pub const NONE: [&str; 0] = [];
 
@@ -42,6 +42,11 @@ pub fn floodlit_under(project: &Project, words: &[&str]) -> Command {
     }
     command.args(&words[1..]).arg(FLOODLIT);
     command
+}
+
+/// The one that runs lit. The one on `PATH` may be a slow wrapper.
+pub fn python() -> String {
+    real_lit().with_file_name("python3").display().to_string()
 }
 
 pub fn warnings(ran: &Ran) -> usize {

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::time::UNIX_EPOCH;
 
-use crate::fixture::{NONE, compile, expect_failing, fill_cache};
+use crate::fixture::{NONE, compile, expect_failing, fill_cache, python};
 use crate::support::{Project, real_filecheck};
 
 #[test]
@@ -67,7 +67,8 @@ fn a_source_that_python_judges_by_its_time_is_an_input() {
         .set_modified(UNIX_EPOCH)
         .unwrap();
     project.write("suite/Inputs/main.py", "import module\nprint(module.WORD)");
-    project.test("a", &["python3 -ES %S/Inputs/main.py | grep good"]);
+    let command = format!("{} -ES %S/Inputs/main.py | grep good", python());
+    project.test("a", &[&command]);
     // This one writes the compiled module, and later ones read nothing else.
     project.run(&["--plain"]).expect_exit(0);
     assert!(project.path("suite/Inputs/__pycache__").exists());

@@ -2,6 +2,7 @@
 
 use std::os::unix::net::UnixListener;
 
+use crate::fixture;
 use crate::support::{Project, Ran};
 
 /// Runs twice, and checks that the second run could cache a test, but not `names`.
@@ -15,7 +16,7 @@ fn expect_uncached(project: &Project, names: &[&str]) -> Ran {
 }
 
 fn python(code: &str) -> String {
-    format!("python3 -ISB -c \"import socket; {code}\"")
+    format!("{} -ISB -c \"import socket; {code}\"", fixture::python())
 }
 
 #[test]
