@@ -38,10 +38,14 @@ pub fn named_paths(job: &Job) -> impl Iterator<Item = PathBuf> {
     let lines = job.lines.iter().flat_map(|line| words(&line.command));
     // What is quoted may be one path, or a command such as that of `sh -c`.
     let lines = lines.flat_map(|word| {
-        let inner = words(&word).into_iter().filter(|inner| *inner != word);
+        let is_path = cfg!(windows) && Path::new(&word).is_absolute();
+        let inner = (words(&word).into_iter()).filter(|inner| *inner != word && !is_path);
         [inner.collect(), vec![word]].concat()
     });
-    let is_own = |path: &str| !job.scratch_base.is_empty() && path.starts_with(&job.scratch_base);
+    let scratch_base = job.scratch_base.replace('\\', "/");
+    let is_own = move |path: &str| {
+        !scratch_base.is_empty() && path.replace('\\', "/").starts_with(&scratch_base)
+    };
     lines
         .chain(job.argv.iter().chain(&job.interpreter).cloned())
         .flat_map(move |word| paths_in(word, search_path))
@@ -51,8 +55,11 @@ pub fn named_paths(job: &Job) -> impl Iterator<Item = PathBuf> {
 }
 
 fn paths_in(word: String, search_path: &str) -> Vec<String> {
-    // Such as -I/dir, @/file and --flag=/file.
-    if word.starts_with(['-', '@']) || word.contains('=') {
+    // Such as -I/dir, @/file, --flag=/file and /FoC:\file.
+    if word.starts_with(['-', '@'])
+        || word.contains('=')
+        || (cfg!(windows) && word.starts_with('/'))
+    {
         let mut suffixes = word.char_indices().map(|(start, _)| &word[start..]);
         let path = suffixes.find(|suffix| Path::new(suffix).is_absolute());
         return Vec::from_iter(path.map(String::from));

@@ -40,6 +40,8 @@ pub(crate) struct Errand {
     pub group: Option<String>,
     pub shared: Vec<Arc<Parcel>>,
     pub own: Arc<Parcel>,
+    /// Empty where reads are observed.
+    pub whole_paths: Vec<String>,
     pub placement: Placement,
     /// The test has been sent before, and the run may be waiting for it.
     pub is_repeat: bool,

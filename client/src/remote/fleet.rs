@@ -262,5 +262,6 @@ fn task(id: u64, errand: &Errand) -> Task {
         urgent: errand.is_repeat,
         avoid_workers,
         only_worker,
+        whole_paths: errand.whole_paths.clone(),
     }
 }

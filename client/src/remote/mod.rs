@@ -17,6 +17,7 @@ mod team;
 mod tools;
 mod unobserved;
 mod uploads;
+mod whole;
 
 use std::collections::BTreeMap;
 use std::env::consts::{ARCH, OS};
@@ -38,6 +39,7 @@ use fleet::Fleet;
 use settle::Settler;
 use shipping::Shipper;
 use team::TeamCache;
+use whole::Declarer;
 
 /// They only move messages: files are read on [`Disk`]'s threads.
 const NETWORK_THREADS: usize = 2;
@@ -140,8 +142,10 @@ impl Remote {
         let settler = farm?.map(|farm| {
             let suites = selection.discovery().suites.iter();
             let roots = suites.flat_map(|it| [it.source_root.clone(), it.exec_root.clone()]);
-            let shipper = Shipper::new(Arc::clone(runner.memory().files()), roots);
-            Settler::new(farm, shipper, Arc::downgrade(&runner.local), disk)
+            let files = runner.memory().files();
+            let shipper = Shipper::new(Arc::clone(files), roots);
+            let declarer = Declarer::new(Arc::clone(files), selection, Arc::clone(&trouble));
+            Settler::new(farm, shipper, declarer, Arc::downgrade(&runner.local), disk)
         });
         let router = Arc::new(Router {
             runtime: runtime.handle().clone(),

@@ -1,6 +1,6 @@
 //! Files of this machine, described so that another can lay them out.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::AtomicU64;
@@ -11,7 +11,7 @@ use floodlit_proto::{Digest, Input, InputSet, Kind, Message as _, text};
 use floodlit_store::{Depth, Files};
 
 /// lit's folder for `%t` files.
-const OUTPUT_FOLDER: &str = "Output";
+pub(super) const OUTPUT_FOLDER: &str = "Output";
 
 pub(crate) struct Parcel {
     pub set: InputSet,
@@ -22,7 +22,7 @@ pub(crate) struct Parcel {
 }
 
 impl Parcel {
-    fn of(inputs: BTreeMap<String, Input>) -> Parcel {
+    pub fn of(inputs: BTreeMap<String, Input>) -> Parcel {
         let set = InputSet {
             inputs: inputs.into_values().collect(),
         };
@@ -113,27 +113,6 @@ impl<'a> Packer<'a> {
         found
     }
 
-    /// Adds all that is in a folder. `None` if that is too much, or cannot all be read.
-    pub fn read_tree(&mut self, folder: &Path, most_paths: usize, most_bytes: u64) -> Option<()> {
-        let (mut pending, mut walked) = (vec![folder.to_owned()], HashSet::new());
-        let (mut files, mut bytes) = (Vec::new(), 0);
-        while let Some(path) = pending.pop() {
-            let found = self.look(&path)?;
-            bytes += found.size;
-            if self.inputs.len() > most_paths || bytes > most_bytes {
-                return None;
-            }
-            if found.kind() != Kind::Folder {
-                files.push(path);
-            } else if walked.insert(found.path) {
-                for entry in fs::read_dir(path).ok()? {
-                    pending.extend(Some(entry.ok()?.path()).filter(|path| may_travel(path)));
-                }
-            }
-        }
-        files.iter().try_for_each(|file| self.read(file).map(drop))
-    }
-
     /// Says nothing of absent paths.
     pub fn finish(self) -> Parcel {
         self.finish_removing(|_| false)
@@ -169,7 +148,7 @@ impl<'a> Packer<'a> {
     }
 }
 
-fn modified_seconds(path: &str) -> Option<u64> {
+pub(super) fn modified_seconds(path: &str) -> Option<u64> {
     let modified = fs::metadata(text::to_path(path)).ok()?.modified().ok()?;
     Some(modified.duration_since(UNIX_EPOCH).ok()?.as_secs())
 }

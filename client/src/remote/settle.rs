@@ -8,6 +8,7 @@ use floodlit_proto::{Input, InputSet, Outcome, Sha256, Verdict};
 use super::errand::{Errand, Farm, Placement, Ran};
 use super::shipping::{Mismatches, Shipment, Shipper};
 use super::tools::{mark_learned, wait_for_scouts};
+use super::whole::Declarer;
 use super::{Disk, lock};
 use crate::run::local::{Local, aborted};
 use crate::run::{Answer, Offer};
@@ -20,6 +21,7 @@ const READS_ARE_OBSERVED: bool = cfg!(target_os = "linux");
 pub(super) struct Settler {
     pub farm: Arc<dyn Farm>,
     shipper: Shipper,
+    declarer: Declarer,
     local: Weak<Local>,
     disk: Disk,
     /// The keys of shared sets that hold.
@@ -43,12 +45,14 @@ impl Settler {
     pub fn new(
         farm: Arc<dyn Farm>,
         shipper: Shipper,
+        declarer: Declarer,
         local: Weak<Local>,
         disk: Disk,
     ) -> Arc<Settler> {
         Arc::new(Settler {
             farm,
             shipper,
+            declarer,
             local,
             disk,
             sound: Mutex::default(),
@@ -88,11 +92,12 @@ impl Settler {
 
     async fn attempt(self: &Arc<Self>, offer: &Offer, placement: Placement) -> Option<Answer> {
         let (this, job, id) = (self.clone(), offer.job.clone(), offer.history_id.clone());
+        let may_be_cached = offer.key.is_some();
         let guess = move || {
             let local = this.local.upgrade()?;
             match READS_ARE_OBSERVED {
                 true => this.shipper.guess(&job, local.memory.history(), &id),
-                false => this.shipper.declare(&job),
+                false => this.declarer.declare(&job, may_be_cached),
             }
         };
         let shipment = self.disk.work(guess).await??;
@@ -120,6 +125,7 @@ impl Settler {
                 group: offer.parallelism_group.clone(),
                 shared: shipment.shared(),
                 own: Arc::clone(&shipment.own),
+                whole_paths: shipment.whole_paths.clone(),
                 placement: placement.clone(),
                 is_repeat: round > 0 || !matches!(placement, Placement::Anywhere),
             };

@@ -7,14 +7,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 
 use floodlit_proto::{Input, InputSet, Job, Kind, Observation, Sha256, text};
 use floodlit_store::{Depth, Files, History};
-use floodlit_worker::{declared_inputs, named_paths};
+use floodlit_worker::named_paths;
 
 use super::lock;
 use super::parcel::{Packer, Parcel, is_plain};
 use super::privacy::Privacy;
 use super::tools::{Tool, folders_in, pack_program, teach};
-use super::unobserved::{forgives_failure, stays_inside};
-use crate::memory::sets;
 
 const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 const EXECUTABLE: u32 = 0o111;
@@ -44,13 +42,16 @@ const NEAR_A_MISS: Reach = Reach {
 };
 const REACH_PATHS: usize = 5000;
 const REACH_BYTES: u64 = 64 << 20;
-const WHOLE_FOLDER_BYTES: u64 = 1 << 30;
 
 /// Works out each value once, while others wait for it.
-struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
+pub(super) struct Memo<K, V>(Mutex<HashMap<K, Arc<OnceLock<V>>>>);
 
 impl<K: Hash + Eq, V: Clone> Memo<K, V> {
-    fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
+    pub fn new() -> Self {
+        Memo(Mutex::default())
+    }
+
+    pub fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
         let cell = Arc::clone(lock(&self.0).entry(key).or_default());
         cell.get_or_init(make).clone()
     }
@@ -66,11 +67,25 @@ pub(super) struct Shipment {
     pub is_known: bool,
     /// What stands for the observation, where there is none.
     pub declared: Option<Observation>,
+    /// What is shipped whole, there.
+    pub whole_paths: Vec<String>,
     /// Paths that it has been corrected for, and whether in depth.
     corrected: HashSet<(String, bool)>,
 }
 
 impl Shipment {
+    pub fn whole(shared: Vec<Arc<Parcel>>, paths: Vec<String>, declared: Observation) -> Shipment {
+        Shipment {
+            tools: Vec::new(),
+            shared,
+            own: Arc::new(Parcel::merged([])),
+            is_known: true,
+            declared: Some(declared),
+            whole_paths: paths,
+            corrected: HashSet::new(),
+        }
+    }
+
     pub fn shared(&self) -> Vec<Arc<Parcel>> {
         let tools = self.tools.iter().flat_map(|tool| tool.parcels());
         tools.chain(self.shared.iter().cloned()).collect()
@@ -91,8 +106,6 @@ pub(super) struct Shipper {
     /// By path and `LD_LIBRARY_PATH`.
     tools: Memo<(PathBuf, Option<String>), Option<Arc<Tool>>>,
     folders: Memo<String, Arc<Parcel>>,
-    /// `None` for one that is too large.
-    whole_folders: Memo<PathBuf, Option<Arc<Parcel>>>,
     /// By the digest of the set in history, and those of the tools that cover part of it.
     remembered: Memo<(Sha256, Vec<String>), Arc<Parcel>>,
 }
@@ -102,10 +115,9 @@ impl Shipper {
         Shipper {
             files,
             suites: suites.map(|it| it.canonicalize().unwrap_or(it)).collect(),
-            tools: Memo(Mutex::default()),
-            folders: Memo(Mutex::default()),
-            whole_folders: Memo(Mutex::default()),
-            remembered: Memo(Mutex::default()),
+            tools: Memo::new(),
+            folders: Memo::new(),
+            remembered: Memo::new(),
         }
     }
 
@@ -157,44 +169,7 @@ impl Shipper {
             own: Arc::new(own.finish()),
             is_known,
             declared: None,
-            corrected: HashSet::new(),
-        })
-    }
-
-    /// For a machine that cannot observe: all that the commands name, and the test's folder, whole.
-    /// `None` if a file that is not among them could make the test pass.
-    pub fn declare(&self, job: &Job) -> Option<Shipment> {
-        let declared = Some(declared_inputs(job, &self.files)).filter(|it| !it.incomplete)?;
-        let mut own = Packer::new(&self.files);
-        own.look(&text::to_path(&job.directory));
-        for set in <[_; 2]>::from(sets(&declared)) {
-            pack_again(&mut own, set);
-        }
-
-        let test_folder = text::to_path(&job.test_file).parent()?.to_owned();
-        let (mut shared, mut whole, mut named) = (Vec::new(), Vec::new(), Vec::new());
-        for path in named_paths(job).chain([test_folder]) {
-            if let Some(tool) = self.tool(&path, job) {
-                shared.extend(tool.parcels());
-            } else if let Some(found) = own.look(&path) {
-                let path = text::to_path(&found.path);
-                if found.kind() == Kind::Folder
-                    && let Some(parcel) = self.whole_folder(&path)
-                {
-                    shared.push(parcel);
-                    whole.push(path.clone());
-                }
-                named.push(path);
-            } else {
-                named.push(path);
-            }
-        }
-        (!forgives_failure(job) || stays_inside(job, &named, &whole)).then(|| Shipment {
-            tools: Vec::new(),
-            shared,
-            own: Arc::new(own.finish()),
-            is_known: true,
-            declared: Some(declared),
+            whole_paths: Vec::new(),
             corrected: HashSet::new(),
         })
     }
@@ -267,14 +242,6 @@ impl Shipper {
         let key = (path.to_owned(), job.env.get("LD_LIBRARY_PATH").cloned());
         let examine = || Tool::examine(path, job, &self.files).map(Arc::new);
         self.tools.get(key, examine)
-    }
-
-    fn whole_folder(&self, folder: &Path) -> Option<Arc<Parcel>> {
-        self.whole_folders.get(folder.to_owned(), || {
-            let mut packer = Packer::new(&self.files);
-            packer.read_tree(folder, MOST_LISTED, WHOLE_FOLDER_BYTES)?;
-            Some(Arc::new(packer.finish()))
-        })
     }
 
     /// Only a suite's: commands also name `/usr` and `/tmp`, mostly as text.

@@ -3,9 +3,9 @@
 //! There a missing file shows only by failing the test, so a test that turns failure into success
 //! must name nothing but what is shipped whole.
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use floodlit_proto::Job;
+use floodlit_proto::{Job, Shell};
 
 /// Whether a command's failure may let the test pass. It errs towards yes.
 pub(super) fn forgives_failure(job: &Job) -> bool {
@@ -16,16 +16,24 @@ pub(super) fn forgives_failure(job: &Job) -> bool {
                 .iter()
                 .any(|it| name.eq_ignore_ascii_case(it))
     };
-    commands(job).any(|command| command.contains("||") || words(command).any(is_negation))
+    let forgives = |command: &str| {
+        let operators = if job.pipefail {
+            &["||", ";"]
+        } else {
+            &["|", ";"]
+        };
+        operators.iter().any(|it| command.contains(it)) || words(command).any(is_negation)
+    };
+    // bash and cmd have many more ways.
+    matches!(job.shell(), Shell::External | Shell::Cmd) || commands(job).any(forgives)
 }
 
-/// Whether each of `named`, and each relative path, lies in one of the `whole` folders.
-pub(super) fn stays_inside(job: &Job, named: &[PathBuf], whole: &[PathBuf]) -> bool {
-    let is_inside = |path: &Path| whole.iter().any(|folder| path.starts_with(folder));
+/// Whether a relative path may lead out of the folders.
+pub(super) fn climbs_out(job: &Job) -> bool {
     let climbs = |word: &str| {
         !Path::new(word).is_absolute() && word.split(['/', '\\']).any(|it| it.ends_with(".."))
     };
-    named.iter().all(|path| is_inside(path)) && !commands(job).flat_map(words).any(climbs)
+    commands(job).flat_map(words).any(climbs)
 }
 
 fn commands(job: &Job) -> impl Iterator<Item = &str> {
@@ -44,6 +52,7 @@ mod tests {
     fn job(command: &str) -> Job {
         Job {
             argv: vec![command.to_owned()],
+            pipefail: true,
             ..Job::default()
         }
     }
@@ -55,6 +64,7 @@ mod tests {
             r#""C:\b\NOT.EXE" a"#,
             "a;! b",
             "a||b",
+            "a; b",
             "a | /b/not c",
         ] {
             assert!(forgives_failure(&job(command)), "{command}");
@@ -63,11 +73,8 @@ mod tests {
     }
 
     #[test]
-    fn a_path_beside_or_above_the_folders_is_outside() {
-        let stays =
-            |command, named: &str| stays_inside(&job(command), &[named.into()], &["/suite".into()]);
-        assert!(stays("not a b/c", "/suite/Inputs/a"));
-        assert!(!stays("not a", "/suite2/a"));
-        assert!(!stays("not a -I../b", "/suite/a"));
+    fn a_relative_path_may_climb_out() {
+        assert!(!climbs_out(&job("not a b/c")));
+        assert!(climbs_out(&job("not a -I../b")));
     }
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use floodlit_proto::grpc::fleet::{Identity, Task};
 use floodlit_proto::grpc::{Cache, MAX_MESSAGE_BYTES};
-use floodlit_proto::{Message as _, Observation, Outcome};
+use floodlit_proto::{Message as _, Observation, Outcome, text};
 use tokio::sync::{Mutex, mpsc, watch};
 use tokio::task::{JoinSet, block_in_place};
 use tokio::time::{Instant, sleep_until};
@@ -14,7 +14,7 @@ use tracing::{Instrument as _, debug, info_span};
 use super::Worker;
 use super::host::Host;
 use super::inputs::{Inputs, Obstacle};
-use crate::sandbox::Root;
+use crate::sandbox::{Relocation, Root};
 
 /// How often a job is run while inputs keep arriving under it.
 const TRIES: usize = 3;
@@ -129,7 +129,12 @@ impl Sandbox {
     }
 
     async fn execute(&self, mut leased: Leased) -> Result<Outcome, Obstacle> {
-        let job = leased.task.job.take().unwrap_or_default();
+        let mut job = leased.task.job.take().unwrap_or_default();
+        let relocate =
+            || Relocation::new(&text::from_os(self.root.path()), &leased.task.whole_paths);
+        let relocation = cfg!(windows).then(relocate).transpose();
+        let relocation = relocation.map_err(|error| Obstacle::Refused(error.to_string()))?;
+        relocation.iter().for_each(|it| it.rewrite(&mut job));
         let attempt = leased.task.attempt.unwrap_or_default();
         let mut tries = 0;
         loop {
@@ -155,6 +160,9 @@ impl Sandbox {
                     continue;
                 }
                 observation.incomplete = true;
+            }
+            if let Some(relocation) = &relocation {
+                outcome.output = relocation.restore(&outcome.output);
             }
             debug!(verdict = outcome.verdict().as_str_name(), "ran");
             return Ok(fit_message(outcome));

@@ -3,15 +3,20 @@
 //! A [`Root`] is a folder in which inputs are laid out. [`enter`] makes it the calling process's
 //! `/`, with nothing else of the machine in view; an [`Executor`](crate::Executor) made afterwards
 //! runs jobs there. [`host`] does both for a parent process, which keeps the blobs and the token.
+//! Windows can do no such thing, and makes do with `relocation`.
 
 mod changes;
 mod host;
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
 mod platform;
-#[cfg(not(target_os = "linux"))]
+#[cfg(windows)]
+#[path = "windows.rs"]
+mod platform;
+#[cfg(not(any(target_os = "linux", windows)))]
 #[path = "unsupported.rs"]
 mod platform;
+mod relocation;
 mod root;
 
 pub use changes::Moment;
@@ -19,4 +24,5 @@ pub use host::host;
 pub(crate) use host::{Reply, Request, frame};
 pub(crate) use platform::remove_tree;
 pub use platform::{enter, identity, loader_of};
+pub(crate) use relocation::Relocation;
 pub use root::{LayoutError, Root};

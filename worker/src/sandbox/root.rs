@@ -100,6 +100,8 @@ impl Root {
         set: &InputSet,
         mut fill: impl FnMut(&Digest, &mut File) -> io::Result<bool>,
     ) -> Result<Vec<Digest>, LayoutError> {
+        let relocated = cfg!(windows).then(|| super::relocation::below_root(set));
+        let set = relocated.as_ref().unwrap_or(set);
         if let Some((input, fault)) = set.inputs.iter().find_map(|it| Some((it, fault(it)?))) {
             let path = text::display(&input.path);
             return Err(LayoutError::Refused(format!(

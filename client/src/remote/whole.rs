@@ -1,0 +1,210 @@
+//! What is shipped where reads cannot be observed, as on Windows: whole folders.
+
+use std::collections::{BTreeMap, HashSet};
+use std::io::{self, ErrorKind};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::{env, fs};
+
+use floodlit_proto::{Input, Job, Kind, Observation, text};
+use floodlit_store::{Depth, Files};
+use floodlit_worker::{declared_inputs, named_paths};
+
+use super::errand::Trouble;
+use super::parcel::{OUTPUT_FOLDER, Parcel, modified_seconds};
+use super::shipping::{Memo, Shipment};
+use super::unobserved::{climbs_out, forgives_failure};
+use crate::Selection;
+use crate::memory::sets;
+
+/// Of one folder.
+const MOST_PATHS: usize = 200_000;
+const MOST_BYTES: u64 = 16 << 30;
+const PROGRAM_ENDINGS: [&str; 4] = ["bat", "cmd", "com", "exe"];
+
+pub(super) struct Declarer {
+    files: Arc<Files>,
+    trouble: Arc<Trouble>,
+    /// The suites' source and output folders.
+    suites: Vec<PathBuf>,
+    /// From `floodlit.toml`. They go with every test.
+    configured: Vec<PathBuf>,
+    /// Each machine has its own.
+    system: Option<PathBuf>,
+    /// `None` for one that cannot be shipped.
+    trees: Memo<PathBuf, Option<Arc<Tree>>>,
+}
+
+/// A folder with all that is in it, or one file.
+struct Tree {
+    parcel: Arc<Parcel>,
+    hashes: HashSet<Vec<u8>>,
+}
+
+impl Declarer {
+    pub fn new(files: Arc<Files>, selection: &Selection, trouble: Arc<Trouble>) -> Declarer {
+        let suites = selection.discovery().suites.iter();
+        let configs = selection.rules().iter().map(|rules| &rules.config);
+        let configured =
+            configs.flat_map(|it| it.fleet.ship.iter().map(|path| normal(&it.root.join(path))));
+        Declarer {
+            files,
+            trouble,
+            suites: (suites
+                .flat_map(|it| [&it.source_root, &it.exec_root])
+                .cloned())
+            .collect(),
+            configured: configured.collect(),
+            system: env::var_os("SystemRoot").map(PathBuf::from),
+            trees: Memo::new(),
+        }
+    }
+
+    /// `None` if the test has to run here.
+    pub fn declare(&self, job: &Job, may_be_cached: bool) -> Option<Shipment> {
+        let places = self.places(job)?;
+        let trees = places.iter().map(|place| self.tree(place));
+        let trees: Vec<_> = trees.collect::<Option<_>>()?;
+        let mut declared = Observation::default();
+        if may_be_cached {
+            declared = declared_inputs(job, &self.files);
+            declared.incomplete = false;
+            let was_shipped = |input: &Input| {
+                input.kind() != Kind::File
+                    || is_in(&text::to_path(&input.path), self.system.as_slice())
+                    || trees.iter().any(|tree| tree.hashes.contains(&input.sha256))
+            };
+            let (own, shared) = sets(&declared);
+            if !own.inputs.iter().chain(&shared.inputs).all(was_shipped) {
+                declared.uncacheable = "an input changed during the run".into();
+            }
+        }
+        let parcels = trees.iter().map(|tree| Arc::clone(&tree.parcel)).collect();
+        let places = places.iter().map(text::from_os).collect();
+        Some(Shipment::whole(parcels, places, declared))
+    }
+
+    /// The test's suite, the folders of its programs, and whatever else its commands name.
+    fn places(&self, job: &Job) -> Option<Vec<PathBuf>> {
+        let own = [&job.test_file, &job.directory].map(|path| text::to_path(path));
+        let holds_test =
+            |suite: &&PathBuf| own.iter().any(|it| is_in(it, std::slice::from_ref(suite)));
+        let mut folders = self.configured.clone();
+        folders.extend(self.suites.iter().filter(holds_test).cloned());
+        let (mut loose, mut may_lack_files) = (Vec::new(), climbs_out(job));
+        for path in named_paths(job).chain(own).map(|path| normal(&path)) {
+            if is_in(&path, self.system.as_slice()) {
+                may_lack_files |= path.exists();
+            } else if path.is_dir() {
+                folders.push(path);
+            } else if let Some(folder) = path.parent().filter(|_| is_program(&path)) {
+                // A virtual environment's programs start a Python that lies elsewhere.
+                may_lack_files |= folder.with_file_name("pyvenv.cfg").exists();
+                folders.push(folder.to_owned());
+            } else {
+                loose.push(path);
+            }
+        }
+        // These are only where a program was looked for in vain.
+        let search_path = job.env.get("PATH").into_iter().flat_map(env::split_paths);
+        let searched: Vec<_> = search_path.map(|it| fold_case(&normal(&it))).collect();
+        let is_miss = |path: &Path| {
+            !path.exists()
+                && path
+                    .parent()
+                    .is_some_and(|it| searched.contains(&fold_case(it)))
+        };
+        loose.retain(|path| !is_in(path, &folders) && !is_miss(path));
+        // At a path that is not shipped, the test would see the worker's own disk.
+        if !loose.iter().all(|path| path.is_file())
+            || (may_lack_files || !loose.is_empty()) && forgives_failure(job)
+        {
+            return None;
+        }
+        folders.sort_by_key(|folder| folder.as_os_str().len());
+        let mut places = Vec::new();
+        for path in folders.into_iter().chain(loose) {
+            if !is_in(&path, &places) {
+                places.push(path);
+            }
+        }
+        Some(places)
+    }
+
+    fn tree(&self, place: &Path) -> Option<Arc<Tree>> {
+        self.trees.get(fold_case(place), || {
+            let inputs = self.read_tree(place).inspect_err(|cause| {
+                let place = place.display();
+                let text = format!("tests ran here, since {place} cannot be shipped: {cause}");
+                self.trouble.warn(text);
+            });
+            let inputs = inputs.ok()?;
+            Some(Arc::new(Tree {
+                hashes: inputs.values().map(|it| it.sha256.clone()).collect(),
+                parcel: Arc::new(Parcel::of(inputs)),
+            }))
+        })
+    }
+
+    /// A link is shipped as what it leads to: few accounts on Windows may make one.
+    fn read_tree(&self, place: &Path) -> io::Result<BTreeMap<String, Input>> {
+        let holds_home = env::home_dir().is_some_and(|home| is_in(&home, &[place.to_owned()]));
+        if holds_home || place.parent().is_none() {
+            return Err(io::Error::other("it is a whole drive, or holds your home"));
+        }
+        let (mut pending, mut found, mut bytes) = (vec![place.to_owned()], Vec::new(), 0);
+        while let Some(path) = pending.pop() {
+            let metadata = match fs::metadata(&path) {
+                Err(error) if error.kind() == ErrorKind::NotFound => continue,
+                metadata => metadata?,
+            };
+            if metadata.is_dir() {
+                for entry in fs::read_dir(&path)? {
+                    let entry = entry?;
+                    let is_left_out = entry.file_name() == ".git"
+                        || entry.file_name() == OUTPUT_FOLDER && is_in(&path, &self.suites);
+                    pending.extend((!is_left_out).then(|| entry.path()));
+                }
+            }
+            bytes += metadata.len();
+            found.push((text::from_os(path), metadata));
+            if found.len() > MOST_PATHS || bytes > MOST_BYTES {
+                return Err(io::Error::other("it has over 200,000 files, or 16 GiB"));
+            }
+        }
+        let describe = |(path, metadata): (String, fs::Metadata)| {
+            let depth = if metadata.is_file() {
+                Depth::Read
+            } else {
+                Depth::Look
+            };
+            let mut input = self.files.describe_found(&path, &Ok(metadata), depth)?;
+            input.modified_seconds = modified_seconds(&path).unwrap_or_default();
+            Ok((path, input))
+        };
+        found.into_iter().map(describe).collect()
+    }
+}
+
+/// On Windows, without `..` and with backslashes.
+fn normal(path: &Path) -> PathBuf {
+    let absolute = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
+    absolute.components().collect()
+}
+
+fn fold_case(path: &Path) -> PathBuf {
+    text::to_path(&text::from_os(path).to_lowercase())
+}
+
+fn is_in(path: &Path, folders: &[PathBuf]) -> bool {
+    let path = fold_case(path);
+    folders.iter().any(|it| path.starts_with(fold_case(it)))
+}
+
+fn is_program(path: &Path) -> bool {
+    let ending = path.extension().unwrap_or_default();
+    PROGRAM_ENDINGS
+        .iter()
+        .any(|it| ending.eq_ignore_ascii_case(it))
+        && path.is_file()
+}

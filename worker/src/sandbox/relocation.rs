@@ -1,0 +1,137 @@
+//! Windows cannot show a test another machine's files at that machine's paths. So `C:\src` is laid
+//! out as `ROOT\C\src`, and the job is rewritten to name that.
+
+use floodlit_proto::{InputSet, Job};
+use regex::{Captures, Regex};
+
+const SEPARATORS: [char; 2] = ['\\', '/'];
+/// Any number, since commands escape them.
+const SEPARATOR_PATTERN: &str = r"[\\/]+";
+
+pub(crate) struct Relocation {
+    /// The drive's letter, then each name.
+    root: Vec<String>,
+    shipped: Regex,
+    laid_out: Regex,
+}
+
+impl Relocation {
+    /// Only `shipped` paths and what is in them will move: others may be mere text.
+    pub fn new(root: &str, shipped: &[String]) -> Result<Relocation, regex::Error> {
+        let pattern = |path: &str| {
+            let parts: Vec<_> = parts(path).map(regex::escape).collect();
+            let parts = parts.join(SEPARATOR_PATTERN);
+            parts.replacen(SEPARATOR_PATTERN, &format!("(:?){SEPARATOR_PATTERN}"), 1)
+        };
+        let patterns: Vec<_> = shipped.iter().map(|path| pattern(path)).collect();
+        Ok(Relocation {
+            root: parts(root).map(str::to_owned).collect(),
+            shipped: Regex::new(&format!(r"(?i)(?:{})(?:[^\w.+~-]|$)", patterns.join("|")))?,
+            laid_out: Regex::new(&format!(
+                r"(?i){}{SEPARATOR_PATTERN}([a-z])\b",
+                pattern(root)
+            ))?,
+        })
+    }
+
+    pub fn rewrite(&self, job: &mut Job) {
+        let texts = (job.lines.iter_mut().map(|line| &mut line.command))
+            .chain(job.argv.iter_mut().chain(&mut job.interpreter))
+            .chain(job.env.values_mut())
+            .chain([&mut job.directory, &mut job.test_file])
+            .chain([&mut job.scratch_base]);
+        texts.for_each(|text| *text = self.moved(text));
+    }
+
+    /// A log, with the client's paths again.
+    pub fn restore(&self, log: &str) -> String {
+        self.laid_out.replace_all(log, "$2$1").into_owned()
+    }
+
+    /// The root is spelled as the path is: as `%s`, `%/s`, `%:s` or `%/et`.
+    fn moved(&self, text: &str) -> String {
+        let spell = |found: &Captures| {
+            let (start, path) = (found.get_match().start(), &found[0]);
+            let drive_end = path.find([':', '\\', '/']).unwrap_or_default();
+            let (drive, rest) = path.split_at(drive_end);
+            let (colon, rest) = rest.split_at(usize::from(rest.starts_with(':')));
+            let is_in_a_name = colon.is_empty() && text[..start].ends_with(char::is_alphanumeric);
+            let (1, false, [our_drive, names @ ..]) = (drive.len(), is_in_a_name, &self.root[..])
+            else {
+                return path.to_owned();
+            };
+            let separator = &rest[..rest.len() - rest.trim_start_matches(SEPARATORS).len()];
+            let (names, drive) = (names.join(separator), drive.to_ascii_uppercase());
+            format!("{our_drive}{colon}{separator}{names}{separator}{drive}{rest}")
+        };
+        self.shipped.replace_all(text, spell).into_owned()
+    }
+}
+
+fn parts(path: &str) -> impl Iterator<Item = &str> {
+    let parts = path.trim_start_matches(r"\\?\").split([':', '\\', '/']);
+    parts.filter(|part| !part.is_empty())
+}
+
+/// With paths as `/C/src`. One that is not on a drive is left relative, for the layout to refuse.
+pub(super) fn below_root(set: &InputSet) -> InputSet {
+    let mut set = set.clone();
+    for input in &mut set.inputs {
+        let path = input.path.replace('\\', "/");
+        input.path = match path.as_bytes() {
+            [drive, b':', b'/', rest @ ..]
+                if drive.is_ascii_alphabetic() && !rest.contains(&b':') =>
+            {
+                let drive = char::from(drive.to_ascii_uppercase());
+                format!("/{drive}{}", path[2..].trim_end_matches('/'))
+            }
+            _ => path.trim_start_matches('/').to_owned(),
+        };
+    }
+    set
+}
+
+#[cfg(test)]
+mod tests {
+    use floodlit_proto::Input;
+
+    use super::*;
+
+    #[test]
+    fn shipped_paths_move_in_each_of_lits_spellings() {
+        let shipped = [r"C:\src\a b", r"D:\bin"].map(String::from);
+        let relocation = Relocation::new(r"\\?\W:\run\0", &shipped).unwrap();
+        for (before, after) in [
+            (r"-IC:\src\a b\x.h", r"-IW:\run\0\C\src\a b\x.h"),
+            ("c:/SRC/a b", "W:/run/0/C/SRC/a b"),
+            ("out/C/src/a b/x", "out/W/run/0/C/src/a b/x"),
+            (r"D:\\bin\\x", r"W:\\run\\0\\D\\bin\\x"),
+            (r"D:\bin;D:\bin;E:\", r"W:\run\0\D\bin;W:\run\0\D\bin;E:\"),
+        ] {
+            assert_eq!(relocation.moved(before), after);
+        }
+        for other in [r"D:\binary", r"D:\bin.old", r"C:\src", "build/bin/x"] {
+            assert_eq!(relocation.moved(other), other);
+        }
+        let log = r"w:\run\0\d\bin\x.exe: W:/run/0/C/src W/run/0/C/src";
+        assert_eq!(relocation.restore(log), r"d:\bin\x.exe: C:/src C/src");
+    }
+
+    #[test]
+    fn only_paths_on_a_drive_are_laid_out() {
+        for (path, expected) in [
+            (r"c:\src\x", "/C/src/x"),
+            (r"C:\", "/C"),
+            (r"C:\a\..\..\x", "/C/a/../../x"),
+            (r"C:\a\D:\x", "C:/a/D:/x"),
+            (r"\\server\share", "server/share"),
+            ("/C/src", "C/src"),
+        ] {
+            let inputs = vec![Input {
+                path: path.into(),
+                ..Input::default()
+            }];
+            assert_eq!(below_root(&InputSet { inputs }).inputs[0].path, expected);
+        }
+    }
+}
