@@ -10,7 +10,7 @@ use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use floodlit_proto::grpc::reapi::{Action, ActionResult, Command, OutputFile};
-use floodlit_proto::grpc::{Cache, Source, Status, describe};
+use floodlit_proto::grpc::{Cache, Code, Source, Status, describe};
 use floodlit_proto::{
     Digest, InputSet, Message, Observation, Outcome, Sha256, SharedPass, Verdict,
 };
@@ -250,8 +250,19 @@ impl TeamCache {
         };
         // REAPI wants the action and its command stored before their result.
         let blobs = vec![self.command.clone(), action.clone(), pass, shared];
-        self.uploads.send(blobs).await?;
-        self.cache.update_action_result(&action.0, result).await
+        let attempt = || async {
+            self.uploads.send(blobs.clone()).await?;
+            (self.cache.update_action_result(&action.0, result.clone())).await
+        };
+        let epoch = self.uploads.epoch();
+        match attempt().await {
+            // A blob that an earlier pass brought may have been evicted since.
+            Err(status) if matches!(status.code(), Code::FailedPrecondition | Code::NotFound) => {
+                self.uploads.doubt(epoch);
+                attempt().await
+            }
+            stored => stored,
+        }
     }
 
     fn action(&self, key: Sha256) -> (Digest, Source) {

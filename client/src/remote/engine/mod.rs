@@ -1,0 +1,308 @@
+//! Running errands on an outside engine, through the Remote Execution API.
+//!
+//! Errands are cut into `batches`. Each becomes an `action`, which is executed until its `response`
+//! has results. [`floodlit_worker::batch`] is the other end.
+
+mod action;
+mod batches;
+mod response;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+use std::time::{Duration, Instant};
+
+use floodlit_proto::grpc::{
+    Backoff, Cache, Code, Execution, Status, Target, Unanswered, describe, is_transient,
+};
+use floodlit_worker::batch::Step;
+use futures_util::future::{BoxFuture, try_join_all};
+use tokio::sync::{Semaphore, mpsc, oneshot};
+use tokio::task::{JoinHandle, block_in_place};
+use tokio::time::timeout;
+
+use super::errand::{Errand, Farm, Ran, Trouble};
+use super::uploads::Uploads;
+use super::{Error, Options, open_storage};
+use crate::Selection;
+use action::{Inputs, Program};
+use batches::Waiting;
+use response::Response;
+
+/// Each action holds a stream, and servers commonly allow 100 on a socket.
+const SOCKETS: usize = 8;
+const ACTIONS_AT_ONCE: usize = SOCKETS * 64;
+/// Batches are cut when errands have stopped coming for this long, or have kept coming for that.
+const LULL: Duration = Duration::from_millis(50);
+const LONGEST_GATHERING: Duration = Duration::from_millis(500);
+/// A batch that is not full waits for earlier such ones: this long for one, and four times as long
+/// for each more. Otherwise a trickle of tests would cost a slow engine an action each.
+const HOLD: Duration = Duration::from_secs(2);
+/// An action gives its remaining tests back once it has run for this many times its due.
+const OVERRUN: f64 = 2.0;
+/// Those are then taken to be so many times longer.
+const UNDERESTIMATE: f64 = 4.0;
+/// Of an action that fails, though the engine is there and has room.
+const TRIES: usize = 4;
+/// BuildBox's properties for the user of an action, who is otherwise root.
+const ORDINARY_USER: [(&str, &str); 2] = [("unixGID", "1000"), ("unixUID", "1000")];
+
+pub(super) struct Engine {
+    url: String,
+    platform: BTreeMap<String, String>,
+    patience: Duration,
+    batch_seconds: f64,
+    program: Program,
+    cache: Cache,
+    uploads: Uploads,
+    sockets: Vec<Execution>,
+    executed: AtomicUsize,
+    turns: Semaphore,
+    /// An action runs one test at a time, so it takes one place in each of its tests' groups.
+    groups: BTreeMap<String, Semaphore>,
+    queue: mpsc::UnboundedSender<Waiting>,
+    /// Why actions cannot run as the engine's default user.
+    root_failure: OnceLock<String>,
+    /// An action has got as far as its own sandbox.
+    has_worked: AtomicBool,
+    trouble: Arc<Trouble>,
+}
+
+/// Why a try gave no results.
+enum Setback {
+    /// It may pass within the run's patience.
+    Busy(String),
+    Failed(String),
+    /// Some of the files cannot be sent.
+    Unsendable(String),
+    Fatal(String),
+}
+
+impl Engine {
+    /// An engine that is down ends the run at the first test that needs it, so that there are reports.
+    pub async fn open(
+        (target, batch_seconds): (&Target, f64),
+        options: &Options,
+        selection: &Selection,
+        trouble: Arc<Trouble>,
+    ) -> Result<Arc<dyn Farm>, Error> {
+        let service = format!("the executor at {target}");
+        let sockets = try_join_all((0..SOCKETS).map(|_| target.connect()));
+        let opened = tokio::try_join!(open_storage(target, options), sockets);
+        let (cache, sockets) = match opened.map_err(|status| Error::of(&service, &status)) {
+            Err(Error::Unreachable(fault)) => return Ok(Arc::new(Down { fault, trouble })),
+            opened => opened?,
+        };
+        let abilities = cache.capabilities().execution_capabilities.as_ref();
+        if !abilities.is_some_and(|it| it.exec_enabled) {
+            return Err(Error::Refused(format!(
+                "{target} does not execute actions; check --remote-instance, or use --remote-cache"
+            )));
+        }
+        let program = Program::of_this_process().map_err(|error| {
+            Error::Refused(format!("cannot send floodlit to {service}: {error}"))
+        })?;
+
+        let run = fastrand::u128(..);
+        let execution = |socket| Execution::new(socket, &options.instance, run, options.patience);
+        let groups = selection.discovery().parallelism_groups.iter();
+        let places = |limit: u32| Semaphore::new(limit.max(1) as usize);
+        let (queue, arrivals) = mpsc::unbounded_channel();
+        let engine = Arc::new(Engine {
+            url: target.to_string(),
+            platform: options.platform.clone(),
+            patience: options.patience,
+            batch_seconds,
+            program,
+            uploads: Uploads::new(cache.clone()),
+            cache,
+            sockets: sockets.into_iter().map(execution).collect(),
+            executed: AtomicUsize::new(0),
+            turns: Semaphore::new(ACTIONS_AT_ONCE),
+            groups: (groups.map(|(name, limit)| (name.clone(), places(*limit)))).collect(),
+            queue,
+            root_failure: OnceLock::new(),
+            has_worked: AtomicBool::new(false),
+            trouble,
+        });
+        tokio::spawn(Arc::clone(&engine).dispatch(arrivals));
+        Ok(engine)
+    }
+
+    async fn dispatch(self: Arc<Self>, mut arrivals: mpsc::UnboundedReceiver<Waiting>) {
+        let start = |batch| tokio::spawn(Arc::clone(&self).see_through(batch));
+        let mut waiting = Vec::new();
+        let (mut small, mut last_sent) = (Vec::<JoinHandle<()>>::new(), Instant::now());
+        while !waiting.is_empty() || arrivals.recv_many(&mut waiting, 1).await > 0 {
+            let gathering = async {
+                while let Ok(Some(test)) = timeout(LULL, arrivals.recv()).await {
+                    waiting.push(test);
+                }
+            };
+            timeout(LONGEST_GATHERING, gathering).await.ok();
+            let full;
+            (full, waiting) = block_in_place(|| batches::cut(waiting, self.batch_seconds));
+            full.into_iter().for_each(|batch| drop(start(batch)));
+            small.retain(|task| !task.is_finished());
+            let hold = |more: usize| HOLD.saturating_mul(4_u32.saturating_pow(more as u32));
+            let is_free =
+                (small.len().checked_sub(1)).is_none_or(|more| last_sent.elapsed() > hold(more));
+            if is_free && !waiting.is_empty() {
+                small.push(start(std::mem::take(&mut waiting)));
+                last_sent = Instant::now();
+            }
+        }
+    }
+
+    async fn see_through(self: Arc<Self>, tests: Vec<Waiting>) {
+        // In one order, so that no two batches wait for each other.
+        let names: BTreeSet<_> = tests.iter().flat_map(|it| &it.errand.group).collect();
+        let groups: Vec<_> = names.iter().flat_map(|it| self.groups.get(*it)).collect();
+        let mut places = Vec::new();
+        for limit in groups.into_iter().chain([&self.turns]) {
+            places.push(limit.acquire().await);
+        }
+
+        let seconds = self.batch_seconds * OVERRUN;
+        let inputs = block_in_place(|| Inputs::of(&tests, &self.program, seconds));
+        let (mut backoff, mut failures) = (Backoff::new(self.patience), 0);
+        let cause = loop {
+            let epoch = self.uploads.epoch();
+            let (cause, counts) = match self.execute(&inputs).await {
+                Ok(response) => return self.deliver(tests, response),
+                Err(Setback::Busy(cause)) => (cause, false),
+                Err(Setback::Failed(cause)) => (cause, true),
+                Err(Setback::Unsendable(cause)) => return self.weed(tests, &cause).await,
+                Err(Setback::Fatal(cause)) => return self.give_up(&cause).await,
+            };
+            tracing::debug!(tests = tests.len(), cause, "an action gave no results");
+            // Engines differ in how they say that a blob is gone.
+            self.uploads.doubt(epoch);
+            failures += usize::from(counts);
+            match failures < TRIES && backoff.wait().await {
+                true => {}
+                false if counts && self.has_worked.load(Relaxed) => break cause,
+                false => return self.give_up(&cause).await,
+            }
+        };
+        self.trouble.warn(format!("tests ran here: {cause}"));
+    }
+
+    /// The response has results.
+    async fn execute(&self, inputs: &Inputs) -> Result<Response, Setback> {
+        let mut platform = self.platform.clone();
+        let root_failure = self.root_failure.get();
+        for (name, value) in ORDINARY_USER.iter().filter(|_| root_failure.is_some()) {
+            (platform.entry(name.to_string())).or_insert_with(|| value.to_string());
+        }
+        let (action, blobs) = inputs.action(platform);
+        (self.uploads.send(blobs).await).map_err(|status| match is_unsendable(&status) {
+            true => Setback::Unsendable(describe(&status)),
+            false => Setback::Fatal(describe(&status)),
+        })?;
+
+        let socket = &self.sockets[self.executed.fetch_add(1, Relaxed) % SOCKETS];
+        let began = Instant::now();
+        let response = socket.execute(&action).await.map_err(setback)?;
+        let response = Response::read(response, &self.cache).await;
+        let response = response.map_err(|status| Setback::Fatal(describe(&status)))?;
+        let (tests, seconds) = (response.results.as_ref().map(Vec::len), began.elapsed());
+        tracing::debug!(action.hash, tests, ?seconds, "an action ended");
+
+        if response.results.is_some() || response.exit_code == Step::LayingOut as i32 {
+            self.has_worked.store(true, Relaxed);
+        }
+        if response.was_turned_away() {
+            Err(Setback::Busy(response.cause()))
+        } else if response.results.is_some() {
+            Ok(response)
+        } else if response.exit_code == Step::EnteringAsRoot as i32 && root_failure.is_none() {
+            self.root_failure.get_or_init(|| response.cause());
+            Err(Setback::Busy(response.cause()))
+        } else {
+            Err(Setback::Failed(response.cause()))
+        }
+    }
+
+    fn deliver(&self, tests: Vec<Waiting>, mut response: Response) {
+        let mut tests = tests.into_iter();
+        let results = response.results.take().unwrap_or_default();
+        // Each action settles a test, so that none goes round for ever.
+        let was_cut_off = response.failure.is_some() || results.is_empty();
+        for (ran, test) in results.into_iter().zip(&mut tests) {
+            test.answer.send(ran).ok();
+        }
+        if was_cut_off && let Some(test) = tests.next() {
+            let (name, cause) = (&test.errand.job.name, response.cause());
+            self.trouble.warn(format!("{name} ran here: {cause}"));
+        }
+        for mut test in tests {
+            test.seconds *= if was_cut_off { 1.0 } else { UNDERESTIMATE };
+            self.queue.send(test).ok();
+        }
+    }
+
+    /// Queues again the tests whose files can be sent, unless the fault is with none of them.
+    async fn weed(&self, tests: Vec<Waiting>, cause: &str) {
+        self.trouble.warn(format!("tests ran here: {cause}"));
+        let (count, mut sound) = (tests.len(), Vec::new());
+        for test in tests {
+            let blobs = test.parcels().flat_map(|it| it.contents()).collect();
+            if self.uploads.send(blobs).await.is_ok() {
+                sound.push(test);
+            }
+        }
+        if sound.len() < count {
+            sound.into_iter().for_each(|it| drop(self.queue.send(it)));
+        }
+    }
+
+    async fn give_up(&self, cause: &str) {
+        let mut fault = format!("cannot go on with the executor at {}: {cause}", self.url);
+        if let Some(first) = self.root_failure.get()
+            && !self.has_worked.load(Relaxed)
+        {
+            fault += &format!(" (that was with unixUID set; without it, {first})");
+        }
+        self.trouble.give_up(fault).await
+    }
+}
+
+impl Farm for Engine {
+    fn run(&self, errand: Errand) -> BoxFuture<'_, Option<Ran>> {
+        let (answer, ran) = oneshot::channel();
+        self.queue.send(Waiting::new(errand, answer)).ok();
+        Box::pin(async { ran.await.ok() })
+    }
+}
+
+/// A file has changed or is over the engine's limit, or its store is full.
+fn is_unsendable(status: &Status) -> bool {
+    matches!(
+        status.code(),
+        Code::InvalidArgument | Code::ResourceExhausted
+    )
+}
+
+fn setback(unanswered: Unanswered) -> Setback {
+    match unanswered {
+        Unanswered::Gone(status) => Setback::Fatal(describe(&status)),
+        Unanswered::Failed(status) => match status.code() {
+            Code::Unauthenticated | Code::PermissionDenied => Setback::Fatal(describe(&status)),
+            _ if is_transient(&status) => Setback::Busy(describe(&status)),
+            _ => Setback::Failed(describe(&status)),
+        },
+    }
+}
+
+/// An engine that could not be reached when the run began.
+struct Down {
+    fault: String,
+    trouble: Arc<Trouble>,
+}
+
+impl Farm for Down {
+    fn run(&self, _: Errand) -> BoxFuture<'_, Option<Ran>> {
+        Box::pin(self.trouble.give_up(self.fault.clone()))
+    }
+}
