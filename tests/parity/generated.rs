@@ -74,6 +74,24 @@ fn with_the_internal_shell_of_lit_18() {
 }
 
 #[test]
+fn rare_cases_that_long_runs_found() {
+    let project = Project::new();
+    let scripts: [&[&str]; 5] = [
+        &["cd missing", "cat %s"],
+        &["cd missing", "cat missing | sort >> o"],
+        &["cd missing ;env A=a diff a|diff - a|diff -b b - &> o"],
+        &["env A=a test a = b >; echo a | cd d"],
+        &["echo a | cd d"],
+    ];
+    for (number, script) in scripts.iter().enumerate() {
+        project.test(&number.to_string(), script);
+    }
+    let (theirs, ours) = run_both(&project, &real_lit());
+    assert_eq!(theirs.tests.len(), scripts.len());
+    assert_eq!(ours.codes(), theirs.codes());
+}
+
+#[test]
 fn with_bash() {
     compare(4, &real_lit(), BASH);
 }

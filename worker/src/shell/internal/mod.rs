@@ -163,17 +163,21 @@ impl Shell<'_> {
     fn run_pipeline(&mut self, commands: &[Command]) -> Result<Status, (Vec<Word>, Error)> {
         let mut prepared = Vec::new();
         for command in commands {
-            let blame = |error| (command.words.clone(), error);
-            let next = Prepared::of(command, &self.state, self.dialect).map_err(blame)?;
-            if next
-                .is_shell_builtin(commands.len(), self.dialect)
-                .map_err(blame)?
-            {
-                return self
-                    .run_builtin(&next)
-                    .map_err(|error| (next.words.clone(), error));
+            let classified = Prepared::of(command, &self.state, self.dialect)
+                .and_then(|next| Ok((next.is_shell_builtin(commands.len(), self.dialect)?, next)));
+            match classified {
+                Ok((true, next)) => {
+                    return self
+                        .run_builtin(&next)
+                        .map_err(|error| (next.words.clone(), error));
+                }
+                Ok((false, next)) => prepared.push(next),
+                Err(error) => {
+                    // lit has started the earlier commands by now, so their errors come first.
+                    stages::run(self.lane, &self.state, commands, &prepared)?;
+                    return Err((command.words.clone(), error));
+                }
             }
-            prepared.push(next);
         }
         let steps = stages::run(self.lane, &self.state, commands, &prepared)?;
         let mut status = 0;

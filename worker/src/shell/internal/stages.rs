@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io::{self, Write};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use floodlit_lit_compat::python_text::repr;
@@ -46,6 +46,7 @@ struct Wrapper {
     limits: bool,
 }
 
+/// If only the first commands are prepared, they are started and given up.
 pub fn run(
     lane: &Lane,
     state: &State,
@@ -63,8 +64,11 @@ pub fn run(
         null_files: Vec::new(),
     };
     for (index, command) in prepared.iter().enumerate() {
-        let started = stages.start(command, index + 1 == prepared.len());
+        let started = stages.start(command, index + 1 == commands.len());
         started.map_err(|error| (command.original.words.clone(), error))?;
+    }
+    if prepared.len() < commands.len() {
+        return Ok(Vec::new());
     }
     let results = stages
         .pipeline
@@ -206,7 +210,12 @@ impl Stages<'_> {
                         .into()
                 })));
             }
-            Some("cat" | "diff") => {
+            Some(name @ ("cat" | "diff")) => {
+                // lit starts a program for these, which needs the folder that `cd` named.
+                let folder = text::to_path(&directory);
+                if let Err(error) = folder.join(".").metadata() {
+                    return Err(not_created(name, &error, &folder));
+                }
                 let builtin =
                     move |streams| builtins::run_on_streams(&args, &directory, dialect, streams);
                 return Ok(Program::Builtin(Box::new(builtin)));
@@ -257,11 +266,14 @@ fn not_started(error: StartError, launch: &Launch) -> Error {
             } else {
                 directory
             };
-            let cause = builtins::describe(&error, Some(&culprit));
-            Error::Shell(format!(
-                "Could not create process ({}) due to {cause}",
-                launch.program
-            ))
+            not_created(&launch.program, &error, &culprit)
         }
     }
+}
+
+fn not_created(program: &str, error: &io::Error, culprit: &Path) -> Error {
+    let cause = builtins::describe(error, Some(culprit));
+    Error::Shell(format!(
+        "Could not create process ({program}) due to {cause}"
+    ))
 }
