@@ -1,5 +1,6 @@
 //! The commands, and the choice among them.
 
+mod batch;
 mod cache;
 mod comment;
 mod coordinator;
@@ -63,6 +64,8 @@ enum Command {
     Man(manual::ManArgs),
     #[command(hide = true)]
     SandboxHost(worker::HostArgs),
+    #[command(hide = true)]
+    RunBatch(batch::Args),
 }
 
 pub fn dispatch(words: Vec<OsString>) -> Result<ExitCode, Failure> {
@@ -81,6 +84,7 @@ pub fn dispatch(words: Vec<OsString>) -> Result<ExitCode, Failure> {
         Command::Completions(args) => manual::complete(args, Command::command()),
         Command::Man(args) => manual::write_pages(args, Command::command()),
         Command::SandboxHost(args) => Ok(worker::host(args)),
+        Command::RunBatch(args) => Ok(batch::run(args)),
     }
 }
 

@@ -17,7 +17,15 @@ pub struct RemoteFlags {
     #[arg(long, value_name = "URL")]
     coordinator: Option<String>,
 
-    /// Share passes through this REAPI cache [default: the coordinator's]
+    /// Run tests on this REAPI engine
+    #[arg(long, value_name = "URL")]
+    remote_executor: Option<String>,
+
+    /// About how long each of the engine's actions runs tests
+    #[arg(long, value_name = "SECONDS", default_value_t = 5.0, value_parser = batch_seconds)]
+    remote_batch: f64,
+
+    /// Share passes through this REAPI cache [default: the coordinator's or the engine's]
     #[arg(long, value_name = "URL")]
     remote_cache: Option<String>,
 
@@ -53,7 +61,7 @@ pub struct RemoteFlags {
 impl RemoteFlags {
     /// Whether the flags alone send tests or questions elsewhere.
     pub fn names_a_service(&self) -> bool {
-        let mut urls = [&self.coordinator, &self.remote_cache]
+        let mut urls = [&self.coordinator, &self.remote_executor, &self.remote_cache]
             .into_iter()
             .flatten();
         urls.any(|url| !url.is_empty())
@@ -70,9 +78,23 @@ impl RemoteFlags {
             };
             flag.clone().or_else(configured).filter(|it| !it.is_empty())
         };
-        let coordinator = setting(&self.coordinator, |it| &it.coordinator);
+        let mut coordinator = setting(&self.coordinator, |it| &it.coordinator);
+        let mut executor = setting(&self.remote_executor, |it| &it.remote_executor);
+        if coordinator.is_some() && executor.is_some() {
+            match (&self.coordinator, &self.remote_executor) {
+                (Some(_), None) => executor = None,
+                (None, Some(_)) => coordinator = None,
+                _ => {
+                    let text = "both a coordinator and a remote executor are named; choose one";
+                    return Err(Failure::usage(text));
+                }
+            }
+        }
         let cache = setting(&self.remote_cache, |it| &it.remote_cache);
-        let urls: Vec<&String> = [&coordinator, &cache].into_iter().flatten().collect();
+        let urls: Vec<&String> = [&coordinator, &executor, &cache]
+            .into_iter()
+            .flatten()
+            .collect();
         if urls.is_empty() {
             return Ok(None);
         }
@@ -91,10 +113,17 @@ impl RemoteFlags {
             }
             Target::new(url, &credentials).map_err(Failure::usage)
         };
-        let service = coordinator.as_ref().map(target).transpose()?;
+        let runs_tests = coordinator.as_ref().or(executor.as_ref());
+        let service = |target| match executor {
+            Some(_) => Service::Engine {
+                target,
+                batch_seconds: self.remote_batch,
+            },
+            None => Service::Coordinator(target),
+        };
         Ok(Some(Options {
-            service: service.map(Service::Coordinator),
-            cache: (cache.as_ref().or(coordinator.as_ref()).map(target)).transpose()?,
+            service: runs_tests.map(target).transpose()?.map(service),
+            cache: (cache.as_ref().or(runs_tests).map(target)).transpose()?,
             read_only: self.remote_read_only,
             instance: setting(&self.remote_instance, |it| &it.remote_instance).unwrap_or_default(),
             platform: self.remote_platform.iter().cloned().collect(),
@@ -141,6 +170,11 @@ impl CredentialFlags {
             headers: Vec::new(),
         })
     }
+}
+
+fn batch_seconds(text: &str) -> Result<f64, &'static str> {
+    let seconds = text.parse().ok().filter(|it| (0.01..=3600.0).contains(it));
+    seconds.ok_or("write a number of seconds from 0.01 to 3600")
 }
 
 pub fn property(text: &str) -> Result<(String, String), &'static str> {

@@ -6,6 +6,8 @@
 //! lines among them. Meanwhile `observe` records what the test reads. Nothing here judges whether a
 //! shortcut's failure stands: the client does that.
 
+#[cfg(feature = "fleet")]
+pub mod batch;
 mod builtins;
 mod capture;
 mod checker;

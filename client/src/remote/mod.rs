@@ -1,10 +1,11 @@
 //! Running tests elsewhere, and sharing their passes.
 //!
 //! A [`Remote`] is a run's [`Backend`]. It asks the `team`'s cache first, and then has a `Farm`,
-//! such as our `fleet`, run the test. `shipping` guesses the `parcel`s of files that the test needs,
-//! and `settle` checks what it really met against this machine's files, correcting the guess until
+//! our `fleet` or an outside `engine`, run the test. `shipping` guesses the `parcel`s of files that it
+//! needs, and `settle` checks what it really met against this machine's files, correcting the guess until
 //! they agree. A test that is not settled so runs here.
 
+mod engine;
 mod errand;
 mod fleet;
 mod gather;
@@ -34,6 +35,7 @@ use tokio::runtime::{self, Handle, Runtime};
 use tokio::sync::{Semaphore, watch};
 
 use crate::{Backend, Memory, Offer, Reply, Runner, Selection};
+use engine::Engine;
 use errand::{Farm, Trouble};
 use fleet::Fleet;
 use settle::Settler;
@@ -47,6 +49,11 @@ const NETWORK_THREADS: usize = 2;
 /// What runs the tests.
 pub enum Service {
     Coordinator(Target),
+    /// A REAPI executor, and about how long each of its actions should run.
+    Engine {
+        target: Target,
+        batch_seconds: f64,
+    },
 }
 
 pub struct Options {
@@ -199,6 +206,10 @@ async fn open_farm(
         Some(Service::Coordinator(target)) => {
             Some(Fleet::open(target, options, selection, trouble).await?)
         }
+        Some(Service::Engine {
+            target,
+            batch_seconds,
+        }) => Some(Engine::open((target, *batch_seconds), options, selection, trouble).await?),
     })
 }
 

@@ -1,11 +1,12 @@
 //! Talking gRPC, to a coordinator or to any REAPI service.
 //!
 //! A [`Target`] is a checked URL with its credentials, and gives [`Connection`]s. Over one,
-//! [`Cache`] moves blobs and action results, and [`open_run`] starts a run on a coordinator.
-//! [`fleet`] and [`reapi`] hold the generated messages and services.
+//! [`Cache`] moves blobs and action results, [`Execution`] runs actions, and [`open_run`] starts a
+//! run on a coordinator. [`fleet`] and [`reapi`] hold the generated messages and services.
 
 mod cache;
 mod connection;
+mod execution;
 mod packet;
 mod retry;
 mod run;
@@ -23,6 +24,7 @@ pub use bazel_remote_apis::build::bazel::semver;
 pub use bazel_remote_apis::google;
 pub use cache::{Cache, Source};
 pub use connection::{ConnectError, Connection, Credentials, Target, Token, describe};
+pub use execution::{Execution, Unanswered};
 pub use packet::{Unpacked, pack};
 pub use retry::{Backoff, is_transient};
 pub use run::{RunResults, RunSender, open_run};

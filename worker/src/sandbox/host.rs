@@ -48,6 +48,13 @@ pub fn host(root: &Path, identity: Identity, slots: NonZeroUsize) -> io::Error {
     error
 }
 
+/// As [`host`], with one slot, inside an engine's sandbox.
+pub(crate) fn nested_host(root: &Path, identity: Identity) -> io::Error {
+    platform::detach();
+    let Err(error) = platform::enter_nested(root, identity).and_then(|()| serve(1));
+    error
+}
+
 fn serve(slots: usize) -> io::Result<std::convert::Infallible> {
     let executor = Executor::new(slots)?;
     let cancels = Mutex::new(HashMap::<u64, Cancel>::new());
@@ -72,7 +79,7 @@ fn serve(slots: usize) -> io::Result<std::convert::Infallible> {
             scope.spawn(run_jobs);
         }
         loop {
-            let Request { id, job, attempt } = next_request()?;
+            let Request { id, job, attempt } = read_frame(&mut io::stdin())?;
             if let Some(job) = job {
                 let cancel = cancels().entry(id).or_default().clone();
                 queue
@@ -94,12 +101,12 @@ impl Drop for ExitWhenDropped {
     }
 }
 
-fn next_request() -> io::Result<Request> {
+pub(crate) fn read_frame<M: Message + Default>(input: &mut impl Read) -> io::Result<M> {
     let mut length = [0; 4];
-    io::stdin().read_exact(&mut length)?;
+    input.read_exact(&mut length)?;
     let mut encoded = vec![0; u32::from_be_bytes(length) as usize];
-    io::stdin().read_exact(&mut encoded)?;
-    Ok(Request::decode(&encoded[..])?)
+    input.read_exact(&mut encoded)?;
+    Ok(M::decode(&encoded[..])?)
 }
 
 fn reply(reply: &Reply) -> io::Result<()> {

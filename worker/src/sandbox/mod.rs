@@ -21,7 +21,7 @@ mod root;
 
 pub use changes::Moment;
 pub use host::host;
-pub(crate) use host::{Reply, Request, frame};
+pub(crate) use host::{Reply, Request, frame, nested_host, read_frame};
 pub(crate) use platform::remove_tree;
 pub use platform::{enter, identity, loader_of};
 pub(crate) use relocation::Relocation;

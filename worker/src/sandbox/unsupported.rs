@@ -17,6 +17,10 @@ pub fn enter(_root: &Path, _identity: Identity) -> io::Result<()> {
     unsupported()
 }
 
+pub(super) fn enter_nested(_root: &Path, _identity: Identity) -> io::Result<()> {
+    unsupported()
+}
+
 pub fn identity() -> Identity {
     Identity::default()
 }

@@ -37,6 +37,10 @@ pub fn enter(root: &Path, _identity: Identity) -> io::Result<()> {
     Ok(())
 }
 
+pub(super) fn enter_nested(_root: &Path, _identity: Identity) -> io::Result<()> {
+    Err(ErrorKind::Unsupported.into())
+}
+
 pub fn identity() -> Identity {
     Identity::default()
 }

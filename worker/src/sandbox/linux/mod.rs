@@ -6,7 +6,7 @@ mod namespaces;
 
 pub(crate) use folder::remove_tree;
 pub(super) use folder::{Folder, free_bytes, set_mode};
-pub(super) use namespaces::detach;
+pub(super) use namespaces::{detach, enter_nested};
 pub use namespaces::{enter, identity};
 
 pub use crate::process::linux::loader_of;

@@ -23,8 +23,8 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
     ("dev/ptmx", "pts/ptmx"),
 ];
 
-/// For the first process of a new PID namespace, in a new mount namespace.
-pub(super) fn switch_root(root: &Path) -> io::Result<()> {
+/// In a new mount namespace.
+pub(super) fn switch_root(root: &Path, provide_proc: fn() -> io::Result<()>) -> io::Result<()> {
     mount_change(
         "/",
         MountPropagationFlags::PRIVATE | MountPropagationFlags::REC,
@@ -38,7 +38,7 @@ pub(super) fn switch_root(root: &Path) -> io::Result<()> {
         }
     }
     mount_dev().map_err(context("mount the sandbox's /dev"))?;
-    mount_proc().map_err(context("mount the sandbox's /proc"))?;
+    provide_proc().map_err(context("mount the sandbox's /proc"))?;
     rustix::process::pivot_root(".", ".")
         .and_then(|()| unmount(".", UnmountFlags::DETACH))
         .map_err(context("change to the sandbox's root"))?;
@@ -66,7 +66,12 @@ fn mount_dev() -> io::Result<()> {
     Ok(())
 }
 
-fn mount_proc() -> io::Result<()> {
+pub(super) fn share_proc() -> io::Result<()> {
+    Ok(rustix::mount::mount_bind_recursive("/proc", "proc")?)
+}
+
+/// For the first process of a new PID namespace.
+pub(super) fn mount_proc() -> io::Result<()> {
     let flags = MountFlags::NOSUID | MountFlags::NODEV | MountFlags::NOEXEC;
     mount("proc", "proc", "proc", flags, None::<&CStr>)?;
     // If the worker is root, its tests own these, and need no capability to change the kernel's

@@ -25,17 +25,32 @@ const HINT: &str = "hint: this needs unprivileged user namespaces. See the sysct
 /// descriptors and environment. The original process exits with that one's code. When either ends,
 /// so does all that was started inside.
 pub fn enter(root: &Path, identity: Identity) -> io::Result<()> {
-    let explain = |error: io::Error| io::Error::new(error.kind(), format!("{error}\n{HINT}"));
-    unshare(identity)
-        .map_err(context("make namespaces"))
-        .map_err(explain)?;
-    raise_loopback().map_err(context("start the sandbox's network"))?;
+    leave_machine(identity, libc::CLONE_NEWPID)?;
     continue_in_child()?;
-    mounts::switch_root(root).map_err(explain)?;
+    mounts::switch_root(root, mounts::mount_proc).map_err(explain)?;
     drop_capabilities().map_err(context("drop capabilities"))?;
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     // The namespace's first process stays behind to reap orphans.
     continue_in_child()
+}
+
+/// As [`enter`], but in the calling process, which stays among its neighbours. Linux refuses a new
+/// `/proc` inside a sandbox that has covered part of its own, as bubblewrap and Docker do.
+pub(in crate::sandbox) fn enter_nested(root: &Path, identity: Identity) -> io::Result<()> {
+    leave_machine(identity, 0)?;
+    mounts::switch_root(root, mounts::share_proc).map_err(explain)?;
+    drop_capabilities().map_err(context("drop capabilities"))
+}
+
+fn leave_machine(identity: Identity, more_flags: libc::c_int) -> io::Result<()> {
+    unshare(identity, more_flags)
+        .map_err(context("make namespaces"))
+        .map_err(explain)?;
+    raise_loopback().map_err(context("start the sandbox's network"))
+}
+
+fn explain(error: io::Error) -> io::Error {
+    io::Error::new(error.kind(), format!("{error}\n{HINT}"))
 }
 
 /// This process's own, for its tests to appear to run as elsewhere.
@@ -62,12 +77,12 @@ pub(in crate::sandbox) fn detach() {
     }
 }
 
-fn unshare(identity: Identity) -> io::Result<()> {
+fn unshare(identity: Identity, more_flags: libc::c_int) -> io::Result<()> {
     let outer = self::identity();
     let (user, group) = (outer.user_id, outer.group_id);
     let flags = libc::CLONE_NEWUSER
         | libc::CLONE_NEWNS
-        | libc::CLONE_NEWPID
+        | more_flags
         | libc::CLONE_NEWNET
         | libc::CLONE_NEWIPC;
     // SAFETY: takes no pointers, and leaves the table of descriptors shared.

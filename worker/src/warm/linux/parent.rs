@@ -268,9 +268,11 @@ fn takes_the_shim(program: &Path) -> io::Result<bool> {
         return Ok(false);
     }
     let file = File::open(program)?;
-    let loader = |file: &File| fs::canonicalize(loader_of(file)?).ok();
-    let ours = loader(&File::open("/proc/self/exe")?);
-    Ok(ours.is_some() && loader(&file) == ours && starts_through_libc(&file) == Some(true))
+    let this = Path::new("/proc/self/exe");
+    // In an engine's action, the program that was started is our loader itself.
+    let ours = fs::read(loader_of(&File::open(this)?).unwrap_or(this.to_owned())).ok();
+    let theirs = loader_of(&file).and_then(|loader| fs::read(loader).ok());
+    Ok(ours.is_some() && theirs == ours && starts_through_libc(&file) == Some(true))
 }
 
 fn decoy_launch(tool: &Tool, folder: &Path) -> Launch {

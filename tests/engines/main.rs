@@ -1,0 +1,10 @@
+//! Runs on a real BuildBox, and shares passes through its cache.
+
+#![cfg(target_os = "linux")]
+
+mod buildbox;
+mod cache;
+mod execution;
+mod faults;
+#[path = "../support/mod.rs"]
+mod support;
