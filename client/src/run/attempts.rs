@@ -25,7 +25,6 @@ pub(super) struct Attempts {
     made: Vec<Made>,
 }
 
-#[expect(clippy::large_enum_variant, reason = "it is passed once, and not kept")]
 pub(super) enum Start {
     Fresh,
     PassedEarly(Outcome),

@@ -40,6 +40,7 @@ pub(super) struct Task {
     pub progress: Option<Box<Progress>>,
 }
 
+#[expect(clippy::large_enum_variant, reason = "a task holds it in a box")]
 pub(super) enum Progress {
     PassedEarly(EarlyPass),
     /// Back from the backend, which may have declined it.

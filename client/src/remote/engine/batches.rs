@@ -121,6 +121,7 @@ mod tests {
             group: None,
             shared: vec![tool],
             own: parcel(name, 100),
+            whole_paths: Vec::new(),
             placement: Placement::Anywhere,
             is_repeat: false,
         };

@@ -16,10 +16,12 @@ use super::{Tree, pipe};
 use crate::process::{Drain, GRACE, KILLED, Status, TICK};
 use crate::stop::Stop;
 
+type Collect = Box<dyn FnMut(&File) -> io::Result<Status> + Send>;
+
 /// Something that makes a descriptor readable when it ends.
 pub struct Child {
     ended: File,
-    collect: Box<dyn FnMut(&File) -> io::Result<Status> + Send>,
+    collect: Collect,
 }
 
 impl Child {
