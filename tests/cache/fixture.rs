@@ -28,12 +28,6 @@ pub fn expect_failing(project: &Project, names: &[&str]) {
     }
 }
 
-pub fn compile(project: &Project, source: &str, output: &str, flags: &[&str]) {
-    project.write("source.c", source);
-    let mut cc = project.command("cc");
-    Ran::of(cc.args(["source.c", "-o", output]).args(flags)).expect_exit(0);
-}
-
 /// floodlit, started by the program that `words` name.
 pub fn floodlit_under(project: &Project, words: &[&str]) -> Command {
     let mut command = project.command(words[0]);

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 
-use crate::fixture::{NONE, compile, expect_failing, fill_cache, floodlit_under};
+use crate::fixture::{NONE, expect_failing, fill_cache, floodlit_under};
 use crate::support::{BASH, Project, Ran};
 
 #[test]
@@ -53,7 +53,7 @@ fn a_tool_and_its_library_are_inputs_by_content() {
     let project = Project::new();
     let library = |code: u8| {
         let source = format!("int answer(void) {{ return {code}; }}");
-        compile(&project, &source, "bin/libanswer.so", &["-shared", "-fPIC"]);
+        project.compile("bin/libanswer.so", &source, &["-shared", "-fPIC"]);
     };
     let tool = |extra: u8| {
         // Only a tool that is slow to start is started warm.
@@ -66,7 +66,7 @@ fn a_tool_and_its_library_are_inputs_by_content() {
              int main(void) {{ return answer() + {extra}; }}"
         );
         let flags = ["-Lbin", "-lanswer", "-Wl,-rpath,$ORIGIN"];
-        compile(&project, &source, "bin/tool", &flags);
+        project.compile("bin/tool", &source, &flags);
     };
     library(0);
     tool(0);

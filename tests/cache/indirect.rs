@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::time::UNIX_EPOCH;
 
-use crate::fixture::{NONE, compile, expect_failing, fill_cache, python};
+use crate::fixture::{NONE, expect_failing, fill_cache, python};
 use crate::support::{Project, real_filecheck};
 
 #[test]
@@ -28,7 +28,7 @@ fn every_way_to_read_a_file() {
             }
             return read(file, &first, 1) != 1 || first != 'g';
         }"#;
-    compile(&project, reader, "bin/reader", &["-static"]);
+    project.compile("bin/reader", reader, &["-static"]);
     project.write("data/file", "good");
     project.write("data/below/good", "good");
     let mut ways = [

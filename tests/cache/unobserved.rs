@@ -1,6 +1,6 @@
 //! Where a container refuses seccomp listeners.
 
-use crate::fixture::{NONE, compile, floodlit_under, warnings};
+use crate::fixture::{NONE, floodlit_under, warnings};
 use crate::support::{Project, Ran};
 
 /// Runs its arguments as such a container would.
@@ -24,7 +24,7 @@ const CONTAINER: &str = r#"
 
 fn project() -> Project {
     let project = Project::new();
-    compile(&project, CONTAINER, "container", &[]);
+    project.compile("container", CONTAINER, &[]);
     project.write("data", "good");
     project.test("reads", &["sh -c 'grep good %{root}/data'"]);
     project.test("runs", &["uname"]);

@@ -6,6 +6,12 @@ use std::os::unix::fs::{MetadataExt, symlink};
 use crate::buildbox::{BuildBox, ran_there, suite_of};
 use crate::support::{Project, Ran, real_filecheck, real_lit};
 
+const SLOW_TO_START: &str = "#include <unistd.h>
+    __attribute__((constructor)) static void load(void) {
+        for (int page = 0; page < 800; page++) *(char *)sbrk(4096) = 1;
+    }
+    int main(void) { return 0; }";
+
 #[test]
 fn a_suite_gets_lits_verdicts_in_few_actions() {
     let (project, engine) = (suite_of(20), BuildBox::engine());
@@ -27,13 +33,15 @@ fn a_suite_gets_lits_verdicts_in_few_actions() {
     let user = fs::metadata(project.root()).unwrap().uid();
     project.test("user", &[&format!("id -u | grep -x {user}")]);
     project.test("fails", &["false"]);
+    project.compile("bin/tool", SLOW_TO_START, &[]);
+    project.test("warm", &["tool"; 8]);
 
     let ran = project.run(&["--remote-executor", &engine.url()]);
     let lit = Ran::with_results(project.command(real_lit()).arg("suite"));
     assert_eq!(ran.expect_exit(1).codes(), lit.codes());
     let passes = ran.codes().into_iter().filter(|(_, code)| *code == "PASS");
     let passes: Vec<_> = passes.map(|(name, _)| name).collect();
-    assert_eq!((ran_there(&ran), passes.len()), (passes, 26));
+    assert_eq!((ran_there(&ran), passes.len()), (passes, 27));
     for shortcut in ["checker", "warm"] {
         let mut used = ran.tests.values().flat_map(|test| &test.shortcuts);
         assert!(used.any(|it| it == shortcut), "{shortcut}");

@@ -225,8 +225,7 @@ fn a_warm_tool_is_started_again_once_its_files_have_arrived() {
          }}
          int main(void) {{ return 0; }}"
     );
-    project.write("tool.c", source);
-    Ran::of(project.command("cc").args(["tool.c", "-o", "bin/tool"])).expect_exit(0);
+    project.compile("bin/tool", &source, &[]);
     project.test("often", &["tool"; 8]);
     let ran = fleet.run(&[]);
     assert_eq!(

@@ -23,7 +23,7 @@ fn with_impostor(otherwise: &str) -> Project {
            char input[99]; while (read(0, input, sizeof input) > 0) {{}}
            {otherwise}; }}"
     );
-    project.compile("FileCheck", &source, &[]);
+    project.compile("bin/FileCheck", &source, &[]);
     project.use_thrice(PASSING);
     project
 }

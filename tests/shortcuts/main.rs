@@ -9,22 +9,12 @@ mod no_bash;
 mod split;
 mod warm;
 
-use std::process::Command;
-
 use support::{Project, Ran};
 
 /// One test at a time, in the order of their names, so that it is known which ones get a shortcut.
 const IN_ORDER: &[&str] = &["-j1", "--order=lexical"];
 
 impl Project {
-    /// Builds `bin/NAME` from C.
-    fn compile(&self, name: &str, source: &str, flags: &[&str]) {
-        let mut cc = Command::new("cc");
-        cc.arg(self.write(&format!("{name}.c"), source));
-        cc.arg("-o").arg(self.path("bin").join(name)).args(flags);
-        Ran::of(cc.current_dir(self.root())).expect_exit(0);
-    }
-
     /// Shortcuts are set up for a program's third use. These tests sort first, and make three.
     fn use_thrice(&self, command: &str) {
         for name in ["0", "1", "2"] {

@@ -115,6 +115,13 @@ config.substitutions.append(('%{root}', root))
         path
     }
 
+    /// Builds a program or a library from C.
+    pub fn compile(&self, relative: &str, source: &str, flags: &[&str]) {
+        let mut cc = self.command("cc");
+        cc.arg(self.write("source.c", source));
+        Ran::of(cc.arg("-o").arg(self.path(relative)).args(flags)).expect_exit(0);
+    }
+
     #[cfg(unix)]
     pub fn set_mode(&self, relative: &str, mode: u32) {
         let permissions = std::os::unix::fs::PermissionsExt::from_mode(mode);
