@@ -36,7 +36,7 @@ static struct {
 } children[MOST_CHILDREN];
 
 static struct {
-  uint32_t ticket, use_huge_pages, argument_count, variable_count;
+  uint32_t ticket, copy_code, argument_count, variable_count;
   // The rest is room to lay the environment out after the arguments.
   char strings[2 * LARGEST_MESSAGE];
 } request;
@@ -139,7 +139,8 @@ static _Noreturn void leave(void) {
   _exit(0);
 }
 
-static void receive_request(int descriptors[DESCRIPTORS]) {
+// Returns how many descriptors came: one with a remapping, and all with a request.
+static size_t receive(int descriptors[DESCRIPTORS]) {
   union {
     struct cmsghdr header;
     char room[CMSG_SPACE(DESCRIPTORS * sizeof(int))];
@@ -147,10 +148,12 @@ static void receive_request(int descriptors[DESCRIPTORS]) {
   struct iovec body = {&request, LARGEST_MESSAGE};
   struct msghdr message = {.msg_iov = &body, .msg_iovlen = 1,
                            .msg_control = &rights, .msg_controllen = sizeof rights};
-  if (recvmsg(control, &message, 0) <= 0 ||
-      rights.header.cmsg_len != CMSG_LEN(DESCRIPTORS * sizeof(int)))
+  if (recvmsg(control, &message, 0) <= 0 || message.msg_flags & MSG_CTRUNC ||
+      rights.header.cmsg_len < CMSG_LEN(sizeof(int)))
     leave();
-  memcpy(descriptors, CMSG_DATA(&rights.header), DESCRIPTORS * sizeof(int));
+  size_t size = rights.header.cmsg_len - CMSG_LEN(0);
+  memcpy(descriptors, CMSG_DATA(&rights.header), size);
+  return size / sizeof(int);
 }
 
 // Returns only in a child.
@@ -166,8 +169,13 @@ static void serve(void) {
       continue;
 
     int descriptors[DESCRIPTORS];
-    receive_request(descriptors);
-    if (request.use_huge_pages && !on_huge_pages) {
+    if (receive(descriptors) != DESCRIPTORS) {
+      if (!remap(&request, descriptors[0]))
+        leave();
+      close(descriptors[0]);
+      continue;
+    }
+    if (request.copy_code && !on_huge_pages) {
       move_onto_huge_pages();
       on_huge_pages = true;
     }

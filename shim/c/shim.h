@@ -17,3 +17,6 @@ size_t describe_libraries(char *greeting, size_t room);
 
 // Makes forks and their page faults cheaper, at the price of a copy of the code.
 void move_onto_huge_pages(void);
+
+// The same, from a copy that parents share. After a failure the process has a hole in its code.
+bool remap(const void *message, int copy);

@@ -49,8 +49,8 @@ impl Greeting<'_> {
 pub struct Request<'a> {
     /// 0 for a child that is not observed.
     pub ticket: u32,
-    /// The parent is used enough to pay for moving its code onto huge pages first.
-    pub use_huge_pages: bool,
+    /// The parent is used enough to pay for a copy of its own code on huge pages.
+    pub copy_code: bool,
     pub folder: &'a [u8],
     pub arguments: &'a [&'a [u8]],
     /// `NAME=VALUE`, for names that the parent was started with.
@@ -62,7 +62,7 @@ impl Request<'_> {
     pub fn encode(&self) -> Option<Vec<u8>> {
         let header = [
             self.ticket,
-            self.use_huge_pages.into(),
+            self.copy_code.into(),
             self.arguments.len() as u32,
             self.variables.len() as u32,
         ];
@@ -72,6 +72,21 @@ impl Request<'_> {
             message.push(0);
         }
         (message.len() <= LARGEST_MESSAGE).then_some(message)
+    }
+}
+
+/// Sent with one descriptor: a copy of a file that the parent has mapped, to take its place here.
+pub struct Remapping {
+    pub address: u64,
+    pub length: u64,
+    pub offset: u64,
+    pub is_code: bool,
+}
+
+impl Remapping {
+    pub fn encode(&self) -> Vec<u8> {
+        let fields = [self.address, self.length, self.offset, self.is_code.into()];
+        fields.map(u64::to_ne_bytes).concat()
     }
 }
 

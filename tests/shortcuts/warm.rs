@@ -58,7 +58,7 @@ fn build(project: &Project, name: &str, before_main: &str, value: &str, flags: &
         .replace("BEFORE_MAIN", before_main)
         .replace("VALUE", value);
     project.compile(
-        name,
+        &format!("bin/{name}"),
         &source,
         &[&["-pthread", "-pie", "-fPIE"], flags].concat(),
     );
@@ -144,9 +144,13 @@ fn a_tool_that_could_tell_starts_afresh() {
 fn a_tool_or_library_that_changed_on_disk_is_loaded_again() {
     for (changed, replacement) in [("tool", "failing"), ("libvalue.so", "libfailing.so")] {
         let project = Project::new();
-        project.compile("libvalue.so", "int value(void) { return 0; }", &["-shared"]);
         project.compile(
-            "libfailing.so",
+            "bin/libvalue.so",
+            "int value(void) { return 0; }",
+            &["-shared"],
+        );
+        project.compile(
+            "bin/libfailing.so",
             "int value(void) { return 1; }",
             &["-shared"],
         );
@@ -238,4 +242,38 @@ fn nothing_outlives_kill_9() {
     run.kill().unwrap();
     run.wait().unwrap();
     wait_until("all have gone", || !pids.split_whitespace().any(is_running));
+}
+
+/// Prints two bytes of its 8 MiB of code. A constructor may patch the second.
+const LARGE_TOOL: &str = r#"
+#include <stdio.h>
+#include <sys/mman.h>
+asm(".text; .balign 4096; code: .fill 8 << 20, 1, 7");
+extern char code[];
+char *const middle = code + (4 << 20);
+__attribute__((constructor)) static void start(void) {
+  for (int i = 0; i < 800; i++)
+    *(char *)mmap(0, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
+  if (PATCH) {
+    mprotect(middle, 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
+    *middle = 9;
+    mprotect(middle, 4096, PROT_READ | PROT_EXEC);
+  }
+}
+int main(void) { printf("%d %d\n", middle[-(2 << 20)], *middle); }
+"#;
+
+#[test]
+fn code_on_huge_pages_is_the_code_that_was_loaded() {
+    // A fixed address suits the shared copy, and a random one mostly needs the private one.
+    for placement in ["-no-pie", "-pie"] {
+        for (patch, expected) in [("-DPATCH=0", "7 7\n"), ("-DPATCH=1", "7 9\n")] {
+            let project = with_tool();
+            project.compile("bin/tool", LARGE_TOOL, &[placement, patch]);
+            project.test("many", &["tool >> %{root}/printed"; 100]);
+            let ran = project.run(IN_ORDER);
+            assert!(ran.expect_exit(0).used("many", "warm"));
+            assert_eq!(project.read("printed"), expected.repeat(100));
+        }
+    }
 }

@@ -7,6 +7,10 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 pub struct Lock<T>(Mutex<T>);
 
 impl<T> Lock<T> {
+    pub fn new(value: T) -> Lock<T> {
+        Lock(Mutex::new(value))
+    }
+
     pub fn lock(&self) -> MutexGuard<'_, T> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -23,7 +27,7 @@ pub struct Slot(Arc<Slots>);
 impl Slots {
     pub fn new(count: usize) -> Arc<Slots> {
         Arc::new(Slots {
-            idle: Lock(Mutex::new(count)),
+            idle: Lock::new(count),
             freed: Condvar::new(),
         })
     }

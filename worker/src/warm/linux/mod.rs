@@ -1,5 +1,6 @@
 mod huge_pages;
 mod parent;
+mod shared_code;
 
 use std::fs;
 use std::io;
@@ -13,6 +14,7 @@ use crate::on_demand::OnDemand;
 use crate::process::{Child, Env, Launch, Streams};
 use huge_pages::Budget;
 use parent::Parent;
+use shared_code::SharedCode;
 
 pub const MOST_PARENTS: usize = 64;
 
@@ -46,6 +48,7 @@ struct Tool {
 pub struct WarmTools {
     parents: OnDemand<Tool, Parent>,
     huge_pages: Arc<Budget>,
+    shared_code: SharedCode,
 }
 
 impl WarmTools {
@@ -53,6 +56,7 @@ impl WarmTools {
         WarmTools {
             parents: OnDemand::new(MOST_PARENTS),
             huge_pages: Arc::new(Budget::of_this_machine()),
+            shared_code: SharedCode::default(),
         }
     }
 
@@ -68,7 +72,7 @@ impl WarmTools {
         let Some(tool) = describe(lane, launch, output_is_kept) else {
             return Ok(None);
         };
-        let make = || Parent::start(&tool, &context.services, &self.huge_pages).ok()?;
+        let make = || Parent::start(&tool, &context.services, self).ok()?;
         let Some(parent) = self.parents.get(&tool, make) else {
             return Ok(None);
         };

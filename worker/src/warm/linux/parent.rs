@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::io::{self, IoSlice, Read, Write};
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, OwnedFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
@@ -19,8 +19,9 @@ use rustix::net::sockopt::{Timeout, set_socket_timeout};
 use rustix::net::{self, AddressFamily, SendAncillaryBuffer, SendAncillaryMessage, SocketType};
 use rustix::process::{Pid, Signal, WaitOptions};
 
-use super::huge_pages::{Budget, Grant};
-use super::{Tool, is_per_test};
+use super::huge_pages::{Budget, FORKS_BEFORE_COPYING, Grant};
+use super::shared_code::Loaded;
+use super::{Tool, WarmTools, is_per_test};
 use crate::context::{Lane, Services, finish_aside};
 use crate::observe::{Observer, Tap, unobserved};
 use crate::pipeline::empty_input;
@@ -28,8 +29,6 @@ use crate::process::linux::{loader_of, spawn_with, starts_through_libc};
 use crate::process::{Child, Janitor, Launch, Streams};
 
 const LONGEST_ANSWER: Duration = Duration::from_secs(30);
-/// Copying the code costs about what this many forks save by it.
-const FORKS_BEFORE_HUGE_PAGES: u32 = 32;
 
 /// glibc looks in these, within each folder of its search path.
 const LOADER_FOLDERS: [&str; 8] = [
@@ -59,7 +58,9 @@ pub struct Parent {
     forks: AtomicU32,
     code_size: u64,
     budget: Arc<Budget>,
-    huge_pages: OnceLock<Option<Grant>>,
+    /// `None` where only a private copy can put the code on huge pages.
+    shared_code: Option<Vec<Loaded>>,
+    private_copy: OnceLock<Option<Grant>>,
 }
 
 impl Parent {
@@ -67,7 +68,7 @@ impl Parent {
     pub fn start(
         tool: &Tool,
         services: &Services,
-        budget: &Arc<Budget>,
+        tools: &WarmTools,
     ) -> io::Result<Option<Parent>> {
         let folder = services.scratch.root().join(DECOY);
         let (program, decoy_folder) = (text::to_path(&tool.program), folder.clone());
@@ -126,15 +127,19 @@ impl Parent {
             Some((observer, recorder)) => Some((observer, finish_aside(recorder)?)),
             None => None,
         };
+        let program = text::to_path(&tool.program);
+        let files = libraries.iter().map(|(path, stamp)| (&**path, *stamp));
+        let files = files.chain([(&*program, tool.stamp)]);
         Ok(Some(Parent {
+            shared_code: tools.shared_code.loaded_by(process.pid, files),
             process,
             code_size: stamps().map(|stamp| stamp.size).sum(),
             libraries,
             searches_working_folder,
             observer,
             forks: AtomicU32::new(0),
-            budget: Arc::clone(budget),
-            huge_pages: OnceLock::new(),
+            budget: Arc::clone(&tools.huge_pages),
+            private_copy: OnceLock::new(),
         }))
     }
 
@@ -169,17 +174,13 @@ impl Parent {
             tap.recorder.charge(loaded);
             ticket = observer.issue_ticket(tap);
         }
-        let Some(request) = self.request(launch, ticket) else {
+        let Some(request) = request(launch, ticket, self.prepare_code()?) else {
             return Ok(None);
         };
         let (replies, their_end) = socket_pair()?;
         let descriptors = [&streams.stdin, &streams.stdout, &streams.stderr].map(AsFd::as_fd);
         let descriptors = [&descriptors[..], &[their_end.as_fd()]].concat();
-        let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
-        let mut rights = SendAncillaryBuffer::new(&mut room);
-        rights.push(SendAncillaryMessage::ScmRights(&descriptors));
-        let (control, body) = (&self.process.control, [IoSlice::new(&request)]);
-        retry_on_intr(|| net::sendmsg(control, &body, &mut rights, net::SendFlags::NOSIGNAL))?;
+        self.process.send(&request, &descriptors)?;
         drop(their_end);
 
         let replies = File::from(replies);
@@ -200,36 +201,45 @@ impl Parent {
         })))
     }
 
-    fn request(&self, launch: &Launch, ticket: u32) -> Option<Vec<u8>> {
-        let use_huge_pages = self.forks.fetch_add(1, Relaxed) >= FORKS_BEFORE_HUGE_PAGES
-            && (self
-                .huge_pages
-                .get_or_init(|| self.budget.grant(self.code_size)))
-            .is_some();
-        let per_test = launch.env.iter().filter(|(name, _)| is_per_test(name));
-        let variables: Vec<_> = per_test
-            .map(|(name, value)| format!("{name}={value}"))
-            .collect();
-        let strings: Vec<_> = launch
-            .args
-            .iter()
-            .chain(&variables)
-            .map(|s| text::to_bytes(s))
-            .collect();
-        let strings: Vec<&[u8]> = strings.iter().map(AsRef::as_ref).collect();
-        if strings.iter().any(|string| string.contains(&0)) {
-            return None;
+    /// Moves the code onto huge pages once that pays. Returns whether the shim is to copy it.
+    fn prepare_code(&self) -> io::Result<bool> {
+        let mut is_shared = self.shared_code.is_some();
+        for file in self.shared_code.iter().flatten() {
+            is_shared &= file.before_fork(&self.budget, |part, copy| {
+                self.process.send(&part.encode(), &[copy.as_fd()])
+            })?;
         }
-        let (arguments, variables) = strings.split_at(launch.args.len());
-        let request = Request {
-            ticket,
-            use_huge_pages,
-            folder: &text::to_bytes(&launch.directory),
-            arguments,
-            variables,
-        };
-        request.encode()
+        let grant = || self.budget.grant(self.code_size);
+        Ok(self.forks.fetch_add(1, Relaxed) >= FORKS_BEFORE_COPYING
+            && !is_shared
+            && self.private_copy.get_or_init(grant).is_some())
     }
+}
+
+fn request(launch: &Launch, ticket: u32, copy_code: bool) -> Option<Vec<u8>> {
+    let per_test = launch.env.iter().filter(|(name, _)| is_per_test(name));
+    let variables: Vec<_> = per_test
+        .map(|(name, value)| format!("{name}={value}"))
+        .collect();
+    let strings: Vec<_> = launch
+        .args
+        .iter()
+        .chain(&variables)
+        .map(|s| text::to_bytes(s))
+        .collect();
+    let strings: Vec<&[u8]> = strings.iter().map(AsRef::as_ref).collect();
+    if strings.iter().any(|string| string.contains(&0)) {
+        return None;
+    }
+    let (arguments, variables) = strings.split_at(launch.args.len());
+    let request = Request {
+        ticket,
+        copy_code,
+        folder: &text::to_bytes(&launch.directory),
+        arguments,
+        variables,
+    };
+    request.encode()
 }
 
 /// Whether a look at `path`, in a parent's empty folder, was only the loader's for a library.
@@ -322,6 +332,15 @@ impl Process {
         let length = retry_on_intr(|| rustix::io::read(&process.control, &mut greeting[..]))?;
         greeting.truncate(length);
         Ok((process, greeting))
+    }
+
+    fn send(&self, message: &[u8], descriptors: &[BorrowedFd]) -> io::Result<()> {
+        let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+        let mut rights = SendAncillaryBuffer::new(&mut room);
+        rights.push(SendAncillaryMessage::ScmRights(descriptors));
+        let (control, body) = (&self.control, [IoSlice::new(message)]);
+        retry_on_intr(|| net::sendmsg(control, &body, &mut rights, net::SendFlags::NOSIGNAL))?;
+        Ok(())
     }
 }
 
