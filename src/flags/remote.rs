@@ -22,7 +22,7 @@ pub struct RemoteFlags {
     remote_executor: Option<String>,
 
     /// About how long each of the engine's actions runs tests
-    #[arg(long, value_name = "SECONDS", default_value_t = 5.0, value_parser = batch_seconds)]
+    #[arg(long, value_name = "SECONDS", default_value_t = 10.0, value_parser = batch_seconds)]
     remote_batch: f64,
 
     /// Share passes through this REAPI cache [default: the coordinator's or the engine's]

@@ -116,7 +116,11 @@ impl Generator {
 
     fn pipeline(&mut self) -> String {
         if self.sometimes(25) {
-            return self.pick(ALONE);
+            let alone = self.pick(ALONE);
+            return match self.for_bash {
+                true => alone.replace("echo a | cd", "true | cd"),
+                false => alone,
+            };
         }
         let mut commands = vec![self.source()];
         while self.sometimes(40) {
