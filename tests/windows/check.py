@@ -31,6 +31,26 @@ SHARED_FLAGS = ["-j2", "-v", r"--path=S:\build\bin", "-Dexternal=0"]
 LINGERING = 3
 LINUX_TESTS = 10
 
+# lit passes these without running the command that fails. The docs list both faults.
+FALSE_PASSES_OF_LIT = [
+    # It skips what follows a bare `env` in a pipeline.
+    "shtest-env :: env-calls-env.txt",
+    "shtest-env :: env-i.txt",
+    "shtest-env :: env-no-subcommand.txt",
+    "shtest-env :: env-u.txt",
+    "shtest-env :: env.txt",
+    "shtest-env :: mixed.txt",
+    # With no bash, it leaves the commands out of its batch file.
+    "shtest-external-shell-kill :: test.txt",
+    "shtest-format :: external_shell/fail.txt",
+    "shtest-format :: external_shell/fail_with_bad_encoding.txt",
+    "shtest-format :: external_shell/fail_with_control_chars.txt",
+    "shtest-run-at-line :: external-shell/basic.txt",
+    "shtest-run-at-line :: external-shell/empty-run-line.txt",
+    "shtest-run-at-line :: external-shell/line-continuation.txt",
+    "shtest-run-at-line :: external-shell/run-line-with-newline.txt",
+]
+
 Results = dict[str, dict[str, Any]]
 
 
@@ -111,6 +131,9 @@ class Checks:
             self.copy_afresh(inputs)
             found = self.floodlit(f"{name}-floodlit", *words)
             expected = {test: result["code"] for test, result in theirs.items()}
+            for test in expected.keys() & FALSE_PASSES_OF_LIT:
+                self.expect(expected[test] == "PASS", f"{test}: lit no longer passes it")
+                expected[test] = "FAIL"
             self.expect_verdicts(f"{name}-floodlit", found, expected)
 
     def copy_afresh(self, inputs: Path) -> None:
