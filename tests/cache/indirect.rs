@@ -67,7 +67,7 @@ fn a_source_that_python_judges_by_its_time_is_an_input() {
         .set_modified(UNIX_EPOCH)
         .unwrap();
     project.write("suite/Inputs/main.py", "import module\nprint(module.WORD)");
-    let command = format!("{} -ES %S/Inputs/main.py | grep good", python());
+    let command = format!("'{}' -ES %S/Inputs/main.py | grep good", python());
     project.test("a", &[&command]);
     // This one writes the compiled module, and later ones read nothing else.
     project.run(&["--plain"]).expect_exit(0);

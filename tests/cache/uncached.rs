@@ -16,7 +16,7 @@ fn expect_uncached(project: &Project, names: &[&str]) -> Ran {
 }
 
 fn python(code: &str) -> String {
-    format!("{} -ISB -c \"import socket; {code}\"", fixture::python())
+    format!("'{}' -ISB -c \"import socket; {code}\"", fixture::python())
 }
 
 #[test]

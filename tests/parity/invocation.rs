@@ -173,9 +173,12 @@ fn a_build_trees_llvm_lit_maps_the_source_tree_to_its_site_config() {
     );
     let site = project.write("build/test/lit.site.cfg.py", site);
     let parameters = format!("{{'build_mode': 'Debug', 'config_map': {{{source:?}: {site:?}}}}}");
+    // A `#!` line cannot hold the spaces that the checkout's path may have.
+    let environment = project.path("environment");
+    std::os::unix::fs::symlink(python().ancestors().nth(2).unwrap(), &environment).unwrap();
     let script = format!(
-        "#!{}\nfrom lit.main import main\nmain({parameters})\n",
-        python().display()
+        "#!{}/bin/python\nfrom lit.main import main\nmain({parameters})\n",
+        environment.display()
     );
     let llvm_lit = project.write("build/bin/llvm-lit", script);
     project.set_mode("build/bin/llvm-lit", 0o755);
