@@ -216,6 +216,21 @@ fn what_a_warm_child_and_its_loader_read_are_inputs() {
 }
 
 #[test]
+fn caching_resumes_after_a_change_to_what_a_parent_read() {
+    let project = with_tool();
+    let settings = project.write("settings", "old");
+    let read_settings = format!("access({settings:?}, R_OK)");
+    build(&project, "tool", &read_settings, "0", &[]);
+    project.test("3-edits", &["echo longer > %{root}/settings"]);
+    for name in ["4", "5", "6", "7"] {
+        project.test(name, &["tool open %{root}/settings"]);
+    }
+    assert!(project.run(IN_ORDER).expect_exit(0).used("7", "warm"));
+    let again = project.run(&["--filter=[4-7].test"]);
+    assert_eq!(again.executed(), ["4"]);
+}
+
+#[test]
 fn nothing_outlives_kill_9() {
     let project = with_tool();
     project.test(

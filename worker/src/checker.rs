@@ -59,6 +59,10 @@ impl Checkers {
         Checkers(OnDemand::new(16))
     }
 
+    pub fn start_over(&self) {
+        self.0.discard_all();
+    }
+
     /// `None` when the real program must run. `is_alone`: no command writes to its stdin.
     pub fn prepare(&self, lane: &Lane, launch: &Launch, is_alone: bool) -> Option<Check> {
         let context = &lane.context;

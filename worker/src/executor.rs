@@ -218,6 +218,11 @@ impl Executor {
             let observation = outcome.observation.insert(recorder.finish());
             observation.splittable = splittable;
             split_inputs(observation, job);
+            // Otherwise no later test of this run could be cached.
+            if recorder.had_stale_charge() {
+                self.services.warm.start_over();
+                self.services.checkers.start_over();
+            }
         }
         Ok(Outcome {
             used: Some(used),

@@ -89,6 +89,10 @@ impl<K: Clone + Eq + Hash, V> OnDemand<K, V> {
         let _discarded = self.table.lock().entries.remove(key);
     }
 
+    pub fn discard_all(&self) {
+        let _discarded = std::mem::take(&mut self.table.lock().entries);
+    }
+
     fn oldest_beyond_capacity(&self) -> Option<K> {
         let table = self.table.lock();
         let made = table.entries.iter().filter_map(|(key, entry)| match entry {

@@ -10,7 +10,7 @@ use std::fs::{self, Metadata};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::SystemTime;
 
 use floodlit_proto::{Input, InputSet, Job, Kind, Observation, text};
@@ -110,6 +110,7 @@ pub struct Recorder {
     /// What holds the temporary folders. Each run has another.
     temporary_roots: Vec<PathBuf>,
     state: Lock<State>,
+    charge_is_stale: AtomicBool,
 }
 
 /// The way into a recorder for RUN lines that run one after another.
@@ -364,6 +365,7 @@ impl Recorder {
             output_folder,
             temporary_roots,
             state: Lock::default(),
+            charge_is_stale: AtomicBool::new(false),
         })
     }
 
@@ -388,6 +390,11 @@ impl Recorder {
         if !charged.iter().any(|had| Arc::ptr_eq(had, shared_work)) {
             charged.push(Arc::clone(shared_work));
         }
+    }
+
+    /// After [`finish`](Recorder::finish): whether such work had seen a file that has changed since.
+    pub fn had_stale_charge(&self) -> bool {
+        self.charge_is_stale.load(SeqCst)
     }
 
     pub fn note_detached(&self) {
@@ -427,6 +434,7 @@ impl Recorder {
             for input in work.shared.iter().flat_map(|set| &set.inputs) {
                 if !merge(&mut inputs, input) {
                     state.lose_track(format!("{} changed during the run", input.path));
+                    self.charge_is_stale.store(true, SeqCst);
                 }
             }
         }

@@ -12,6 +12,8 @@ impl WarmTools {
         WarmTools
     }
 
+    pub fn start_over(&self) {}
+
     pub fn start(&self, _: &Lane, _: &Launch, _: &Streams, _: bool) -> io::Result<Option<Child>> {
         Ok(None)
     }

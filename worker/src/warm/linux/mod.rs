@@ -60,6 +60,10 @@ impl WarmTools {
         }
     }
 
+    pub fn start_over(&self) {
+        self.parents.discard_all();
+    }
+
     /// `None` when the program must start afresh. An error is a fault of ours.
     pub fn start(
         &self,
