@@ -14,6 +14,15 @@ static TAKEN: OnceLock<Option<Token>> = OnceLock::new();
 /// For the start of `main`.
 pub fn take_from_environment() {
     TAKEN.get_or_init(|| Token::new(&env::var_os(VARIABLE)?.to_string_lossy()));
+    // A test could still read it in /proc/PID/environ.
+    // SAFETY: no other thread has been started yet, and the value is a writable C string.
+    #[cfg(unix)]
+    unsafe {
+        let value = libc::getenv(c"FLOODLIT_TOKEN".as_ptr());
+        if !value.is_null() {
+            value.write_bytes(b'x', libc::strlen(value));
+        }
+    }
     // SAFETY: no other thread has been started yet.
     unsafe { env::remove_var(VARIABLE) };
 }

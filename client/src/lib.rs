@@ -10,6 +10,7 @@ pub mod changed;
 pub mod github;
 mod grep;
 mod memory;
+mod parallel;
 mod policy;
 pub mod remote;
 mod rules;

@@ -11,7 +11,7 @@ use floodlit_store::{Past, Roots};
 /// A test's name in history. Each build tree has its own.
 pub fn history_id(test: &Test) -> String {
     let suite = test.suite();
-    let exec_root = text::from_bytes(suite.exec_root.as_os_str().as_encoded_bytes());
+    let exec_root = text::from_os(&suite.exec_root);
     [&*exec_root, "/", test.path(), " in ", &suite.name].concat()
 }
 

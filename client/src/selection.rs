@@ -1,14 +1,16 @@
 //! Which of the discovered tests run, and in which order.
 
 use std::cmp::Reverse;
+use std::collections::HashSet;
+use std::fs;
 use std::sync::Arc;
-use std::{fs, thread};
 
 use floodlit_lit_compat::times::Times;
 use floodlit_lit_compat::{Discovery, Order, Test};
 use floodlit_store::Past;
 
 use crate::changed::ChangedSummary;
+use crate::parallel::ask_each;
 use crate::{Grep, Memory, SuiteRules, history_id};
 
 /// Starts with every test, in the order of their names, and is narrowed step by step.
@@ -94,19 +96,11 @@ impl Selection {
     /// A test that cannot be read is kept, so that its run reports it.
     pub fn retain_matching(&mut self, grep: &Grep) {
         let tests = &self.discovery.tests;
-        let search = |share: &[Chosen]| -> Vec<Chosen> {
-            let grep = grep.clone();
-            let matches = |it: &Chosen| grep.matches(&tests[it.index].file()).unwrap_or(true);
-            share.iter().copied().filter(matches).collect()
-        };
-        let cores = thread::available_parallelism().map_or(1, usize::from);
-        let shares = self.chosen.chunks(self.len().div_ceil(cores).max(1));
-        self.chosen = thread::scope(|scope| {
-            let searches: Vec<_> = shares.map(|it| scope.spawn(move || search(it))).collect();
-            let found = searches.into_iter().map(|search| search.join());
-            let found = found.map(|it| it.unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
-            found.flatten().collect()
-        });
+        let chosen = Vec::from_iter(self.chosen.iter().map(|it| it.index));
+        let matches = |test: usize| grep.matches(&tests[test].file()).unwrap_or(true);
+        let found = ask_each(&chosen, |test| matches(test).then_some(()));
+        let found: HashSet<usize> = found.into_iter().map(|(test, ())| test).collect();
+        self.chosen.retain(|it| found.contains(&it.index));
     }
 
     /// Keeps every `count`th test, from number `number` on. Before [`Selection::sort`], that does

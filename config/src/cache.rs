@@ -23,7 +23,7 @@ fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Er
     parse_size(&text).map(Some).map_err(D::Error::custom)
 }
 
-/// The bytes in a size such as `2GiB`, `1.5 GB` or `4096`.
+/// The bytes in a size such as `2GiB` or `2G`, `1.5 GB` or `4096`.
 pub fn parse_size(text: &str) -> Result<u64, String> {
     let invalid = || format!("`{text}` is not a size; write one such as \"500MB\" or \"2GiB\"");
     let number = text.trim().trim_end_matches(char::is_alphabetic);
@@ -33,10 +33,10 @@ pub fn parse_size(text: &str) -> Result<u64, String> {
         "mb" => 1e6,
         "gb" => 1e9,
         "tb" => 1e12,
-        "kib" => 1024.0,
-        "mib" => 1024.0 * 1024.0,
-        "gib" => 1024.0 * 1024.0 * 1024.0,
-        "tib" => 1024.0 * 1024.0 * 1024.0 * 1024.0,
+        "k" | "kib" => 1024.0,
+        "m" | "mib" => 1024.0 * 1024.0,
+        "g" | "gib" => 1024.0 * 1024.0 * 1024.0,
+        "t" | "tib" => 1024.0 * 1024.0 * 1024.0 * 1024.0,
         _ => return Err(invalid()),
     };
     let bytes = number.trim().parse::<f64>().map_err(|_| invalid())? * unit;

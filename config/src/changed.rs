@@ -2,11 +2,11 @@
 
 use std::path::{Path, PathBuf};
 
-use globset::{Glob, GlobBuilder};
+use globset::Glob;
 use regex::bytes::Regex;
 use serde::Deserialize;
 
-use crate::Globs;
+use crate::globs::{Globs, down_to, glob, trimmed};
 
 /// In a rule's `sources` it matches within one name, and elsewhere it stands for that match.
 const NAME: &str = "<name>";
@@ -87,8 +87,7 @@ pub struct TestGlob {
 impl Rule {
     /// If the rule covers `path` or a folder above it, what `<name>` matched. That may be nothing.
     pub fn name_in(&self, path: &str) -> Option<String> {
-        let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
-        let found = folders.chain([path]).find_map(|part| {
+        let found = down_to(path).find_map(|part| {
             let mut sources = self.sources.iter();
             sources.find_map(|source| source.captures(part.as_bytes()))
         })?;
@@ -141,14 +140,4 @@ impl TryFrom<RuleText> for Rule {
         rule.targets(NAME)?;
         Ok(rule)
     }
-}
-
-fn trimmed(pattern: &str) -> &str {
-    pattern.trim_start_matches("./").trim_matches('/')
-}
-
-fn glob(pattern: &str) -> GlobBuilder<'_> {
-    let mut builder = GlobBuilder::new(pattern);
-    builder.literal_separator(true).backslash_escape(true);
-    builder
 }

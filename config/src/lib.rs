@@ -6,6 +6,7 @@
 mod cache;
 mod changed;
 mod file;
+mod globs;
 mod marks;
 mod suite;
 mod summary;
@@ -17,7 +18,8 @@ use serde::Deserialize;
 pub use cache::{Cache, parse_size};
 pub use changed::*;
 pub use file::{Error, FILE_NAME, find, load};
-pub use marks::{Globs, Marks};
+pub use globs::Globs;
+pub use marks::Marks;
 pub use suite::{Shell, Suite};
 pub use summary::*;
 

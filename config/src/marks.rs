@@ -1,7 +1,8 @@
 //! `[tests]`: tests that must be kept from some shortcuts.
 
-use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
+
+use crate::Globs;
 
 /// Each list holds globs on a test's path in its suite.
 #[derive(Clone, Debug, Default, Deserialize)]
@@ -23,36 +24,5 @@ impl Marks {
 
     pub fn is_uncached(&self, path: &str) -> bool {
         self.uncached.matches(path)
-    }
-}
-
-/// Globs on `/`-joined paths. `*` stays within a name, `**` crosses folders, and a glob that matches
-/// a folder matches everything in it.
-#[derive(Clone, Debug, Default, Deserialize)]
-#[serde(try_from = "Vec<String>")]
-pub struct Globs(GlobSet);
-
-impl Globs {
-    pub fn matches(&self, path: &str) -> bool {
-        let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
-        !self.0.is_empty() && folders.chain([path]).any(|part| self.0.is_match(part))
-    }
-}
-
-impl TryFrom<Vec<String>> for Globs {
-    type Error = globset::Error;
-
-    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
-        let mut set = GlobSetBuilder::new();
-        for pattern in &patterns {
-            let pattern = pattern.trim_start_matches("./").trim_matches('/');
-            set.add(
-                GlobBuilder::new(pattern)
-                    .literal_separator(true)
-                    .backslash_escape(true)
-                    .build()?,
-            );
-        }
-        set.build().map(Self)
     }
 }

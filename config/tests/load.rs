@@ -72,6 +72,7 @@ fn marks_cover_folders() {
 #[test]
 fn sizes() {
     assert_eq!(parse_size("2GiB"), Ok(2 << 30));
+    assert_eq!(parse_size("2G"), Ok(2 << 30));
     assert_eq!(parse_size("1.5 mb"), Ok(1_500_000));
     for bad in ["", "GiB", "-1", "1e30", "2 parsecs", "nan"] {
         assert!(parse_size(bad).is_err(), "{bad}");

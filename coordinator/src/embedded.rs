@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, VecDeque};
 use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
+use floodlit_proto::lock;
+
 pub use crate::scheduler::Lease;
 use crate::scheduler::{Command, Order, RunId, RunSpec, Scheduler, TaskSpec, WorkerId, WorkerSpec};
 
@@ -99,7 +101,7 @@ impl<T: Send> Queue<T> {
     }
 
     fn lock(&self) -> MutexGuard<'_, Option<State<T>>> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

@@ -1,5 +1,7 @@
 // The optimiser works a loop over constants out at compile time.
-// RUN: %rustc --crate-type lib -O --emit llvm-ir -o - "%s" | %check "%s"
+// RUN: mkdir "%t"
+// RUN: %rustc --crate-type lib -O --emit llvm-ir -o "%t/out.ll" "%s"
+// RUN: %check "%s" < "%t/out.ll"
 
 // CHECK-LABEL: @sum_to_hundred(
 // CHECK-NOT:   br

@@ -1,7 +1,8 @@
 // Addition is checked only when the flag asks for it.
-// DEFINE: %{ir} = %rustc --crate-type lib -O --emit llvm-ir -o - "%s"
-// RUN: %{ir} -C overflow-checks=on | %check "%s" --check-prefixes=BOTH,CHECKED
-// RUN: %{ir} -C overflow-checks=off | %check "%s" --check-prefixes=BOTH,WRAPPING
+// DEFINE: %{ir} = %rustc --crate-type lib -O --emit llvm-ir -o "%t/out.ll" "%s"
+// RUN: mkdir "%t"
+// RUN: %{ir} -C overflow-checks=on && %check "%s" < "%t/out.ll" --check-prefixes=BOTH,CHECKED
+// RUN: %{ir} -C overflow-checks=off && %check "%s" < "%t/out.ll" --check-prefixes=BOTH,WRAPPING
 
 // BOTH-LABEL:    @add(
 // CHECKED:       @llvm.sadd.with.overflow.i32

@@ -144,6 +144,8 @@ impl<'a> Scanner<'a> {
             if !is_comment {
                 self.prefixes[index].is_used = true;
                 directive.line = Some(self.line_at(at));
+                // LLVM counts no line break inside `{LITERAL}`.
+                self.lines_counted_to = self.text.len() - self.rest.len();
                 return Ok(Some(directive));
             }
         }

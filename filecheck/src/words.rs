@@ -3,6 +3,8 @@
 use std::io::ErrorKind;
 use std::path::PathBuf;
 
+use encoding_rs::Encoding;
+
 use crate::text::show;
 
 const MAX_RESPONSE_DEPTH: usize = 64;
@@ -66,13 +68,8 @@ pub fn expand_response_files(words: Vec<Vec<u8>>) -> Result<Vec<Vec<u8>>, String
 
 /// Converts from UTF-16 if the mark says so.
 fn without_byte_order_mark(contents: Vec<u8>) -> Vec<u8> {
-    let decode = match contents[..] {
-        [0xef, 0xbb, 0xbf, ..] => return contents[3..].to_vec(),
-        [0xff, 0xfe, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] => u16::from_be_bytes,
-        _ => return contents,
-    };
-    let (pairs, _) = contents[2..].as_chunks();
-    let units: Vec<u16> = pairs.iter().copied().map(decode).collect();
-    String::from_utf16_lossy(&units).into_bytes()
+    match Encoding::for_bom(&contents) {
+        Some((encoding, _)) => encoding.decode(&contents).0.into_owned().into_bytes(),
+        None => contents,
+    }
 }

@@ -148,3 +148,10 @@ fn generated_checks_agree() {
     }
     assert!(passed > 10);
 }
+
+#[test]
+fn a_line_break_in_a_modifier_is_not_counted() {
+    let check = "CHECK{\nLITERAL}: a\nCHECK: [[@LINE]]\n";
+    assert_exits(0, &[], check, "a\n2\n");
+    assert_exits(1, &[], check, "a\n3\n");
+}

@@ -1,6 +1,7 @@
 //! Sends each input to the kind of suite that it is in, and gathers the tests.
 
 use std::collections::BTreeMap;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -16,8 +17,11 @@ pub struct Discovery {
     /// The newest that floodlit knows, when no lit took part.
     pub lit_version: [u32; 3],
     pub parallelism_groups: BTreeMap<String, u32>,
+    /// As in lit, those that a test format gives while a test runs are printed, but not counted.
     pub warnings: u32,
     pub errors: u32,
+    /// The Python files that lit and the configs imported.
+    pub modules: Vec<PathBuf>,
     /// For the user: why some tests go to the pool.
     pub notices: Vec<String>,
     /// The codes that configs made up, in order.
@@ -63,6 +67,7 @@ pub fn discover(
         parallelism_groups: BTreeMap::new(),
         warnings: 0,
         errors: 0,
+        modules: Vec::new(),
         notices: Vec::new(),
         result_codes: Vec::new(),
         xpass_is_failure: true,
@@ -107,7 +112,6 @@ pub fn discover(
     if !lit_inputs.is_empty() {
         host::discover(options, &lit_inputs, marker, &mut discovery, found)?;
     }
-    discovery.pool.counts = (discovery.warnings, discovery.errors);
     Ok(discovery)
 }
 
@@ -116,7 +120,8 @@ impl Discovery {
         self.warnings += 1;
         if options.diagnostic_level >= crate::DiagnosticLevel::Warning {
             let quoted = crate::python_text::repr(&floodlit_proto::text::from_os(input));
-            eprintln!("floodlit: warning: {}", wording.replace("{}", &quoted));
+            let warning = wording.replace("{}", &quoted);
+            let _closed = writeln!(io::stderr(), "floodlit: warning: {warning}");
         }
     }
 }

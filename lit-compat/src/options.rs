@@ -8,6 +8,8 @@ use serde::Serialize;
 #[derive(Clone, Default, Debug)]
 pub struct LoadOptions {
     pub inputs: Vec<PathBuf>,
+    /// What configs see in `sys.argv`, after the script.
+    pub command_line: Vec<String>,
     /// lit's script, or the folder of its package.
     pub lit: Option<PathBuf>,
     pub python: Option<PathBuf>,

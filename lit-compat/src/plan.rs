@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
-use floodlit_proto::{Job, ScriptLine, Shell, text};
+use floodlit_proto::{Job, ScriptLine, Shell, TEMPORARY_FOLDER_VARIABLES, text};
 
 use crate::options::Marks;
 use crate::python_text::shlex_quote;
@@ -190,7 +190,7 @@ fn check_features(found: &Directives, marks: Marks, config: &Config) -> Result<O
 /// What the jobs of every format have.
 pub(crate) fn base_job(test: &Test, config: &Config) -> Job {
     let preserve_tmp = config.settings.preserve_tmp;
-    let is_temp = |name: &str| matches!(name, "TMP" | "TMPDIR" | "TEMP" | "TEMPDIR");
+    let is_temp = |name: &str| TEMPORARY_FOLDER_VARIABLES.contains(&name);
     let variables = config
         .environment
         .iter()

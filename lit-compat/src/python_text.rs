@@ -108,7 +108,7 @@ fn from_current_folder(path: &Path) -> PathBuf {
 }
 
 /// `os.path.abspath`.
-pub(crate) fn absolute_path(path: &Path) -> PathBuf {
+pub fn absolute_path(path: &Path) -> PathBuf {
     let mut resolved = PathBuf::new();
     resolve(&mut resolved, &from_current_folder(path), &mut 0);
     resolved

@@ -11,7 +11,7 @@ use floodlit_proto::text;
 use crate::discovery::has_lit_config;
 use crate::host::locate::on_path;
 use crate::options::Marker;
-use crate::python_text::real_path;
+use crate::python_text::{follow_links, real_path};
 use crate::scope::{Config, Scope, Settings, Traits};
 use crate::script::substitute::Substitution;
 use crate::{Discovery, LoadError, LoadOptions, Suite, Test};
@@ -72,12 +72,10 @@ impl<'a> TomlSuites<'a> {
         discovery: &mut Discovery,
         lit_inputs: &mut Vec<PathBuf>,
     ) -> Result<(), LoadError> {
-        let mut visited = BTreeSet::new();
         let mut pending = vec![(root.to_owned(), start.to_owned())];
         while let Some((mut root, path)) = pending.pop() {
             if path.is_dir() {
-                // Links can lead in a circle.
-                if !visited.insert(fs::canonicalize(&path).unwrap_or_else(|_| path.clone())) {
+                if leads_in_a_circle(&path, start) {
                     continue;
                 }
                 if has_lit_config(&path, self.options) {
@@ -94,7 +92,7 @@ impl<'a> TomlSuites<'a> {
             if path.is_dir() {
                 let inside = entries(&path, &described)?.into_iter().rev();
                 pending.extend(inside.map(|entry| (root.clone(), entry)));
-            } else if is_test(&path, &described) && path.exists() {
+            } else if is_test(&path, &described) && path.symlink_metadata().is_ok() {
                 let parts: Vec<String> = path
                     .iter()
                     .skip(root.iter().count())
@@ -146,6 +144,13 @@ impl<'a> TomlSuites<'a> {
         self.scopes.insert(folder.to_owned(), scope.clone());
         Ok(scope)
     }
+}
+
+/// Whether `folder` is a link to one that the walk from `start` is still in.
+fn leads_in_a_circle(folder: &Path, start: &Path) -> bool {
+    let above = folder.ancestors().skip(1);
+    let mut entered = above.take_while(|it| it.starts_with(start));
+    folder.is_symlink() && entered.any(|it| follow_links(it) == follow_links(folder))
 }
 
 /// What may be, or hold, tests. Sorted.
@@ -256,12 +261,13 @@ fn environment(
         }
         variables.insert(name.clone(), value.clone());
     }
-    // Our own folder comes first, so that RUN lines can say `floodlit filecheck`.
+    // So that RUN lines can say `floodlit filecheck`. Last, where it hides no tool under test.
     let own = env::current_exe()
         .ok()
         .and_then(|program| Some(program.parent()?.to_owned()));
-    let mut search: Vec<String> = own.iter().chain(&options.path).map(text::from_os).collect();
+    let mut search: Vec<String> = options.path.iter().map(text::from_os).collect();
     search.extend(variables.remove("PATH"));
+    search.extend(own.map(text::from_os));
     variables.insert(
         "PATH".into(),
         search.join(if cfg!(windows) { ";" } else { ":" }),

@@ -78,7 +78,7 @@ fn the_dialect_follows_the_lit() {
     std::fs::remove_file(folder.root.join("lit.cfg.py")).unwrap();
     folder.write("floodlit.toml", "[suite]\nname = 'demo'\nsuffixes = ['.t']");
     let mut from_toml = job(&folder.load(NEWEST).tests[0]);
-    assert!(from_toml.env["PATH"].ends_with(&from_lit.env["PATH"]));
+    assert!(from_toml.env["PATH"].starts_with(&from_lit.env["PATH"]));
     from_toml
         .env
         .insert("PATH".into(), from_lit.env["PATH"].clone());
@@ -242,4 +242,51 @@ fn damaged_times_do_not_stop_a_run() {
     times.write(suite).unwrap();
     let written = std::fs::read_to_string(file).unwrap();
     assert_eq!(written, "1.500000e+00 a b.t\n-1.000000e-06 c.t\n");
+}
+
+#[cfg(unix)]
+#[test]
+fn links_in_a_described_suite_lose_no_test() {
+    let folder = Folder::new();
+    folder.write("floodlit.toml", "[suite]\nsuffixes = ['.t']");
+    folder.write("z/a.t", "RUN: true");
+    for (link, target) in [("alias", "z"), ("dangling.t", "gone"), ("z/up", "..")] {
+        std::os::unix::fs::symlink(target, folder.root.join(link)).unwrap();
+    }
+    let discovery = folder.load(NEWEST);
+    let paths = Vec::from_iter(discovery.tests.iter().map(Test::path));
+    assert_eq!(paths, ["alias/a.t", "dangling.t", "z/a.t"]);
+}
+
+#[test]
+fn nothing_that_a_launcher_does_is_lost() {
+    let folder = Folder::suite("");
+    folder.write("a.t", "RUN: true");
+    let launching = |first: &str| {
+        let script = format!("import os, sys, lit.main, lit.TestRunner\n{first}\nlit.main.main()");
+        LoadOptions {
+            lit: Some(folder.write("launch.py", script)),
+            python: Some(common::python(NEWEST).get_program().into()),
+            ..folder.options(NEWEST)
+        }
+    };
+    for adds in ["sys.argv += ['-Dx']", "os.environ['LIT_OPTS'] = '-Dx'"] {
+        assert!(error(&launching(adds)).0.contains("options of its own"));
+    }
+    for changes in ["lit.TestRunner._runShTest = lambda: 0", "os.umask(0o137)"] {
+        let discovery = load(&launching(changes));
+        assert!(matches!(discovery.tests[0].plan(), Plan::Python));
+    }
+    assert!(load(&launching("")).notices.is_empty());
+}
+
+#[test]
+fn configs_see_the_command_line() {
+    let folder = Folder::suite("import sys; config.name = sys.argv[-1]");
+    folder.write("a.t", "RUN: true");
+    let discovery = load(&LoadOptions {
+        command_line: vec!["--vg-leak".into()],
+        ..folder.options(NEWEST)
+    });
+    assert_eq!(discovery.suites[0].name, "--vg-leak");
 }

@@ -20,6 +20,19 @@ fn what_rust_cannot_be_sure_of_goes_to_the_pool() {
             r"config.substitutions.append(('(x)?(?(1)y|zz)', ''))",
             "needs Python",
         ),
+        (
+            "import lit.worker\nlit.worker.execute = print",
+            "lit.worker",
+        ),
+        (
+            "import lit.Test\nlit.Test.FLAKYPASS.isFailure = True",
+            "FLAKYPASS",
+        ),
+        ("import os\nos.umask(0o137)", "umask"),
+        (
+            "import resource as r\nr.setrlimit(r.RLIMIT_NOFILE, (99, 99))",
+            "resource limit",
+        ),
         ("config.substitutions.append(('q*', ''))", "empty string"),
         (
             "config.substitutions.append((b'a', b'b'))",

@@ -56,7 +56,7 @@ fn generated_patterns() {
                         let ours = [
                             regex.search(s),
                             regex.matches_start(s),
-                            regex.matches_whole(s),
+                            regex.try_whole(s).unwrap(),
                         ];
                         assert_eq!(ours, theirs, "{pattern} on {s:?}");
                     }

@@ -9,6 +9,7 @@
 mod digest;
 #[cfg(feature = "grpc")]
 pub mod grpc;
+mod lock;
 mod shortcuts;
 pub mod text;
 
@@ -18,4 +19,8 @@ mod generated {
 
 pub use digest::{Sha256, sha256, sha256_of_reader};
 pub use generated::*;
+pub use lock::lock;
 pub use prost::Message;
+
+/// A job lacks these unless it preserves them: each attempt gets a folder of its own.
+pub const TEMPORARY_FOLDER_VARIABLES: [&str; 4] = ["TMP", "TMPDIR", "TEMP", "TEMPDIR"];

@@ -27,9 +27,7 @@ pub use digest::{Checkout, Diagnosis, Mismatch, RunLine};
 pub use html::write_html;
 pub use json::{write_json, write_resultdb, write_time_trace};
 pub use junit::{JunitError, JunitProblem, JunitResults, write_junit};
-pub use markdown::{
-    ChangeSummary, ChangedFile, FileStatus, TeamRule, TeamRuleError, teams_for,
-    write_change_summary, write_markdown,
-};
+pub use markdown::{ChangeSummary, ChangedFile, FileStatus, write_change_summary, write_markdown};
 pub use model::{Code, Counts, Details, Metric, MicroResult, Run, Suite, TestRecord, Verdict};
 pub use page::{COMMENT_SIZE_LIMIT, PageOptions, STEP_SUMMARY_SIZE_LIMIT};
+pub use text::counted;

@@ -66,6 +66,6 @@ pub(crate) fn shorten(log: &str, focus: usize, limit: usize) -> Cow<'_, str> {
 }
 
 /// `1 test`, `2 tests`.
-pub(crate) fn counted(count: usize, noun: &str) -> String {
+pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }

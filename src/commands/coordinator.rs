@@ -20,7 +20,7 @@ pub struct Args {
     #[arg(long, value_name = "DIR")]
     state: PathBuf,
     /// The most that the folder holds, such as 500M or 20G
-    #[arg(long, value_name = "SIZE", default_value = "50G", value_parser = service::parse_size)]
+    #[arg(long, value_name = "SIZE", default_value = "50G", value_parser = service::store_size)]
     max_size: u64,
     /// A file of lines 'RIGHTS TOKEN'. The rights are submit, work, read and write, with commas
     #[arg(long, value_name = "FILE")]

@@ -6,9 +6,9 @@ use std::process::ExitCode;
 use floodlit_report::JunitResults;
 
 use crate::Failure;
-use crate::failure::{print, say};
+use crate::failure::say;
 use crate::flags::ReportFlags;
-use crate::reports::{PageFlags, Reports, checkout_around};
+use crate::reports::{PageFlags, Reports, checkout_around, print_markdown};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,7 +47,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     };
     results.with_run(|run| match reports.has_files() {
         true => reports.write(run),
-        false => print(&reports.markdown(run)),
+        false => print_markdown(&reports.markdown(run)),
     })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -55,7 +55,8 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
         flags.note(notice);
     }
 
-    let (lit_version, (warnings, errors)) = (discovery.lit_version, discovery.pool.counts());
+    let (warnings, errors) = (discovery.warnings, discovery.errors);
+    let lit_version = discovery.lit_version;
     let console = console::Options {
         lit_major: lit_version[0],
         ..flags.output.console.clone()

@@ -51,20 +51,11 @@ pub fn start_logging(level: Level) {
         .init();
 }
 
-/// Bytes, with an optional K, M, G or T for a power of 1,024.
-pub fn parse_size(text: &str) -> Result<u64, &'static str> {
-    let units = [('K', 10), ('M', 20), ('G', 30), ('T', 40)];
-    let with_unit = units
-        .iter()
-        .find_map(|(unit, bits)| Some((text.strip_suffix(*unit)?, *bits)));
-    let (number, bits) = with_unit.unwrap_or((text, 0));
-    let bytes = number
-        .parse::<u64>()
-        .ok()
-        .and_then(|it| it.checked_mul(1 << bits));
-    bytes
-        .filter(|bytes| *bytes >= 1 << 20)
-        .ok_or("write a size of at least 1M, such as 20G")
+pub fn store_size(text: &str) -> Result<u64, String> {
+    match floodlit_config::parse_size(text)? {
+        ..0x10_0000 => Err("write a size of at least 1MiB, such as 20GiB".into()),
+        bytes => Ok(bytes),
+    }
 }
 
 pub fn block_on<T>(work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {

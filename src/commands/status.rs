@@ -1,6 +1,5 @@
 //! `floodlit status`: a coordinator's workers and runs.
 
-use std::io::{self, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -9,7 +8,7 @@ use floodlit_proto::grpc::fleet::{FleetStatus, Standing, StatusRequest, Version}
 use floodlit_proto::grpc::{Status, Target, describe, is_transient};
 
 use super::service::{self, CoordinatorArgs};
-use crate::Failure;
+use crate::failure::{Failure, print};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -28,7 +27,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
             }
         })
     })?;
-    io::stdout().write_all(render(&status).as_bytes()).ok();
+    print(&render(&status))?;
     Ok(ExitCode::SUCCESS)
 }
 

@@ -1,6 +1,5 @@
 //! `floodlit summary`: a change, summed up for its reviewers.
 
-use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
@@ -11,8 +10,8 @@ use floodlit_lit_compat::{LoadOptions, discover};
 use floodlit_proto::text;
 use floodlit_report::write_change_summary;
 
-use crate::failure::{print, say};
-use crate::flags::CacheFolderFlag;
+use crate::failure::say;
+use crate::flags::{CacheFolderFlag, ConfigFlags, named};
 use crate::{Failure, reports, selecting};
 
 #[derive(clap::Args)]
@@ -30,12 +29,8 @@ pub struct Args {
     /// Where the whole diff is [default: in GitHub Actions, the pull request's]
     #[arg(long, value_name = "URL")]
     diff_url: Option<String>,
-    /// The lit that reads the configs
-    #[arg(long, value_name = "PATH", env = "FLOODLIT_LIT")]
-    lit: Option<OsString>,
-    /// Set a parameter that configs can read
-    #[arg(short = 'D', long, value_name = "NAME=VAL")]
-    param: Vec<OsString>,
+    #[command(flatten)]
+    configs: ConfigFlags,
     #[command(flatten)]
     cache_folder: CacheFolderFlag,
 }
@@ -70,7 +65,7 @@ pub fn run(mut args: Args) -> Result<ExitCode, Failure> {
     match &args.markdown {
         Some(file) => fs::write(file, markdown)
             .map_err(|error| Failure::usage(reports::cannot_write(file, &error)))?,
-        None => print(&String::from_utf8_lossy(&markdown))?,
+        None => reports::print_markdown(&String::from_utf8_lossy(&markdown))?,
     }
     Ok(ExitCode::SUCCESS)
 }
@@ -82,10 +77,7 @@ fn selected_tests(args: &Args, base: &Base) -> Result<Vec<String>, Failure> {
     });
     let options = LoadOptions {
         inputs: args.paths.clone(),
-        lit: named(args.lit.clone()),
-        python: named(env::var_os("FLOODLIT_PYTHON")),
-        params: args.param.iter().map(text::from_os).collect(),
-        ..LoadOptions::default()
+        ..args.configs.load_options()
     };
     let discovery = selecting::found(discover(&options, &mut |_| {}))?;
     let mut selection = Selection::of_all(discovery).map_err(Failure::usage)?;
@@ -97,9 +89,4 @@ fn selected_tests(args: &Args, base: &Base) -> Result<Vec<String>, Failure> {
     (selection.retain_changed(since, &memory)).map_err(Failure::usage)?;
     let names = selection.tests().map(|test| test.full_name());
     Ok(names.map(|it| text::display(&it).into_owned()).collect())
-}
-
-/// An empty variable names nothing.
-fn named(path: Option<OsString>) -> Option<PathBuf> {
-    path.filter(|it| !it.is_empty()).map(PathBuf::from)
 }

@@ -6,7 +6,6 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{env, thread};
 
-use floodlit_proto::grpc::fleet::Identity;
 use floodlit_worker::fleet::{Options, Worker};
 use tokio::sync::watch;
 
@@ -31,7 +30,7 @@ pub struct Args {
     #[arg(long, value_name = "NAME=VALUE", value_parser = parse_property)]
     platform: Vec<(String, String)>,
     /// The most that is kept of blobs, such as 500M or 20G
-    #[arg(long, value_name = "SIZE", default_value = "20G", value_parser = service::parse_size)]
+    #[arg(long, value_name = "SIZE", default_value = "20G", value_parser = service::store_size)]
     max_size: u64,
     #[command(flatten)]
     log: LogArgs,
@@ -89,17 +88,11 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
 #[derive(clap::Args)]
 pub struct HostArgs {
     root: PathBuf,
-    user_id: u32,
-    group_id: u32,
     slots: NonZeroUsize,
 }
 
 pub fn host(args: HostArgs) -> ExitCode {
-    let identity = Identity {
-        user_id: args.user_id,
-        group_id: args.group_id,
-    };
-    let error = floodlit_worker::sandbox::host(&args.root, identity, args.slots);
+    let error = floodlit_worker::sandbox::host(&args.root, args.slots);
     // The worker puts this into a message of its own.
     writeln!(io::stderr(), "{error}").ok();
     ExitCode::FAILURE

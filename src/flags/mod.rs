@@ -18,7 +18,8 @@ pub use output::{Diagnostics, OutputFlags};
 pub use remote::{CredentialFlags, RemoteFlags, property};
 pub use reports::ReportFlags;
 pub use selection::{SelectionFlags, Shard};
-pub use suite::SuiteFlags;
+pub use suite::{ConfigFlags, SuiteFlags};
+pub use values::named;
 
 #[derive(clap::Args)]
 pub struct Flags {
@@ -124,8 +125,7 @@ pub struct CacheFolderFlag {
 
 impl CacheFolderFlag {
     pub fn path(&self) -> Result<PathBuf, Failure> {
-        let given = self.cache_dir.as_ref().filter(|folder| !folder.is_empty());
-        let folder = given.map(PathBuf::from).or_else(default_cache_folder);
+        let folder = named(self.cache_dir.clone()).or_else(default_cache_folder);
         folder.ok_or_else(|| Failure::usage("this user has no cache folder: pass --cache-dir"))
     }
 }

@@ -110,6 +110,9 @@ impl RemoteFlags {
             }
             if !has_tls(url) && urls.iter().any(|url| has_tls(url)) {
                 (credentials.authority_file, credentials.identity_files) = (None, None);
+                credentials
+                    .token
+                    .take_if(|_| coordinator.is_none() && executor.as_ref() != Some(url));
             }
             Target::new(url, &credentials).map_err(Failure::usage)
         };

@@ -1,5 +1,6 @@
 //! The flags that bear on reading a suite, and so on its jobs.
 
+use std::env;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
@@ -10,13 +11,31 @@ use super::output::Diagnostics;
 use super::{Flags, values};
 
 #[derive(clap::Args)]
-pub struct SuiteFlags {
+pub struct ConfigFlags {
     /// The lit that reads the configs [default: the build tree's, the source tree's, or PATH's]
     #[arg(long, value_name = "PATH", env = "FLOODLIT_LIT")]
     lit: Option<OsString>,
     /// Set a parameter that configs can read
     #[arg(short = 'D', long, value_name = "NAME=VAL")]
     param: Vec<OsString>,
+}
+
+impl ConfigFlags {
+    pub fn load_options(&self) -> LoadOptions {
+        LoadOptions {
+            command_line: env::args_os().skip(1).map(text::from_os).collect(),
+            lit: values::named(self.lit.clone()),
+            python: values::named(env::var_os("FLOODLIT_PYTHON")),
+            params: self.param.iter().map(text::from_os).collect(),
+            ..LoadOptions::default()
+        }
+    }
+}
+
+#[derive(clap::Args)]
+pub struct SuiteFlags {
+    #[command(flatten)]
+    configs: ConfigFlags,
     /// Look for NAME.cfg.py in place of lit.cfg.py
     #[arg(long, value_name = "NAME")]
     config_prefix: Option<String>,
@@ -76,14 +95,10 @@ pub struct SuiteFlags {
 impl Flags {
     pub fn load_options(&self) -> LoadOptions {
         let suite = &self.suite;
-        let named = |path: Option<OsString>| path.filter(|it| !it.is_empty()).map(PathBuf::from);
         let limited = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
         let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone());
         LoadOptions {
             inputs: self.paths.iter().map(PathBuf::from).collect(),
-            lit: named(suite.lit.clone()),
-            python: named(std::env::var_os("FLOODLIT_PYTHON")),
-            params: suite.param.iter().map(text::from_os).collect(),
             path: suite.path.iter().map(absolute).collect(),
             config_prefix: suite.config_prefix.clone(),
             diagnostic_level: match self.output.diagnostics {
@@ -108,6 +123,7 @@ impl Flags {
             exclude_xfail: suite.exclude_xfail,
             unsupported: list(&suite.unsupported),
             unsupported_not: list(&suite.unsupported_not),
+            ..suite.configs.load_options()
         }
     }
 }

@@ -37,3 +37,8 @@ pub fn count_or_all(text: &str) -> Result<usize, String> {
         positive(text)
     }
 }
+
+/// An empty variable names nothing.
+pub fn named(path: Option<std::ffi::OsString>) -> Option<std::path::PathBuf> {
+    path.filter(|it| !it.is_empty()).map(Into::into)
+}

@@ -10,7 +10,7 @@ use floodlit_report::{
     PageOptions, Run, STEP_SUMMARY_SIZE_LIMIT, write_annotations, write_markdown,
 };
 
-use crate::failure::{print, say};
+use crate::failure::{Failure, print, say};
 
 pub struct Actions {
     pub step_summary: Option<PathBuf>,
@@ -56,6 +56,19 @@ fn append_summary(file: &Path, run: Run, page: &PageOptions) -> io::Result<()> {
         return Err(io::Error::other("it is full"));
     }
     file.write_all(&text)
+}
+
+/// It may go to a file or to the log, so in a step its commands are broken up, not fenced off.
+pub fn print_markdown(markdown: &str) -> Result<(), Failure> {
+    if Actions::of_this_step().is_none() {
+        return print(markdown);
+    }
+    let defuse = |line: &str| match line.trim_start().starts_with("::") {
+        true => line.replacen("::", ":\u{200b}:", 1),
+        false => line.to_owned(),
+    };
+    let lines: String = markdown.split_inclusive('\n').map(defuse).collect();
+    print(&lines.replace("##[", "##\u{200b}["))
 }
 
 /// While it lives, GitHub takes nothing that a test prints for a workflow command.

@@ -18,6 +18,7 @@ use floodlit_report::{
 
 use crate::Failure;
 use crate::flags::ReportFlags;
+pub use actions::print_markdown;
 use actions::{Actions, CommandsStopped};
 pub use flags::PageFlags;
 

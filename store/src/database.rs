@@ -3,10 +3,10 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use floodlit_proto::{Message, Sha256, sha256};
+use floodlit_proto::{Message, Sha256, lock, sha256};
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior};
 use rustc_hash::FxHashMap;
 
@@ -259,11 +259,6 @@ pub(crate) fn shrink(connection: &Connection) -> rusqlite::Result<()> {
 pub(crate) fn now() -> i64 {
     let since = SystemTime::now().duration_since(UNIX_EPOCH);
     since.map_or(0, |since| since.as_secs() as i64)
-}
-
-/// What these locks guard stays whole even if a holder panics.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 fn connect(path: &Path) -> rusqlite::Result<Connection> {

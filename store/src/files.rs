@@ -8,10 +8,10 @@ use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use floodlit_proto::{Input, Kind, Sha256, sha256, sha256_of_reader, text};
+use floodlit_proto::{Input, Kind, Sha256, lock, sha256, sha256_of_reader, text};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use resolve::{Node, Resolved, resolve};
@@ -216,11 +216,6 @@ impl Depth {
             Depth::Read
         }
     }
-}
-
-/// No code panics under these locks, and what they guard is only ever added to.
-fn lock<T>(mutex: &Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn kind_of(found: &io::Result<Metadata>) -> Kind {

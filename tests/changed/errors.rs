@@ -69,6 +69,10 @@ fn a_shallow_clone() {
     ] {
         assert_refused(checkout.call(&words), "is a shallow clone");
     }
+    checkout.write("out/one/summary.md", "");
+    checkout.write("out/floodlit.toml", "changed.ignore = ['one/*.md']");
+    let ran = checkout.call(&["out/one/suite", "--changed"]);
+    assert_refused(ran, "is a shallow clone");
     checkout.git(&["-C", "out/all", "fetch", "-q", "--unshallow"]);
     let listed = checkout.call(&["list", "out/all/suite", "--changed=origin/main"]);
     assert_eq!(names(&listed), ["a"]);

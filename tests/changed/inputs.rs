@@ -78,7 +78,7 @@ fn history_says_who_read_a_file() {
     assert_eq!(checkout.selected(), ["x/nested"]);
     checkout.reset();
     checkout.write("suite/x/Inputs/more", "");
-    assert!(checkout.selected().contains(&"lister".into()));
+    assert_says(&checkout.list().stderr, "2 read a changed file");
     checkout.reset();
     checkout.edit("shared.h");
     assert_eq!(checkout.selected().len(), 5, "a tool may be built from it");
@@ -173,4 +173,50 @@ fn a_submodule_is_looked_into() {
     assert_eq!(list(), ["b"]);
     outer.edit("compiler.c");
     assert_eq!(list(), ["a", "b"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn history_from_before_a_folder_grew_is_not_current() {
+    let checkout = Checkout::with_tests(&["other"]);
+    checkout.write("suite/x/Inputs/a", "");
+    checkout.test("x/all", &["cat %S/Inputs/*"]);
+    checkout.run(&[]).expect_exit(0);
+    checkout.write("suite/x/Inputs/b", "");
+    let rule = "[[changed.rules]]\nsources = ['**/Inputs']\ntests = []";
+    checkout.write("floodlit.toml", rule);
+    checkout.branch_off();
+    checkout.edit("suite/x/Inputs/b");
+    assert_eq!(checkout.selected(), ["x/all"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn one_reader_does_not_explain_away_the_other_uses_of_a_file() {
+    let checkout = Checkout::with_tests(&["z/unrelated"]);
+    checkout.configure(
+        "import sys; sys.path.append(root + '/suite/x'); import helper\n\
+         config.substitutions.append(('%run', 'sh ' + root + '/suite/x/run.sh'))",
+    );
+    checkout.write("suite/x/helper.py", "");
+    checkout.write("suite/x/run.sh", "");
+    checkout.write(".gitignore", "/out\n__pycache__");
+    checkout.test("x/a", &["%run", "cat %S/helper.py"]);
+    checkout.test("y/b", &["%run"]);
+    checkout.branch_off();
+    checkout.run(&["--filter-out=y/b"]).expect_exit(0);
+    checkout.edit("suite/x/run.sh");
+    assert_eq!(checkout.selected(), ["x/a", "y/b"]);
+    checkout.reset();
+    checkout.edit("suite/x/helper.py");
+    assert_says(&checkout.list().stderr, "3 under a changed config");
+}
+
+#[test]
+fn a_test_that_git_is_told_not_to_watch_is_always_selected() {
+    let checkout = Checkout::with_tests(&["a", "b", "c"]);
+    checkout.branch_off();
+    checkout.git(&["update-index", "--assume-unchanged", "suite/a.test"]);
+    checkout.git(&["update-index", "--skip-worktree", "suite/b.test"]);
+    assert_eq!(checkout.selected(), ["a", "b"]);
 }

@@ -121,6 +121,7 @@ fn the_preset_for_llvm_applies_by_itself() {
         selected_by("llvm/test/CodeGen/X86/Inputs/x"),
         ["CodeGen/X86/b"]
     );
+    assert_eq!(selected_by("llvm/test/lib/Dialect/Ops.cpp").len(), 5);
     assert!(selected_by("llvm/docs/Guide.rst").is_empty());
     assert_eq!(selected_by("llvm/lib/Target/Target.cpp").len(), 5);
     assert_eq!(selected_by("llvm/lib/Transforms/Utils/Local.cpp").len(), 5);

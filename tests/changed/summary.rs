@@ -11,8 +11,8 @@ ignore = ["docs", "*.bin"]
 [summary]
 tests = ["suite"]
 [summary.teams]
-"org/writers" = ["docs"]
-"org/others" = ["src/**"]
+"org/writers" = ["./{docs,manual}"]
+"org/others" = ["src/**", "*.md", "doc"]
 "#;
 
 #[test]

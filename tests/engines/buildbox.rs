@@ -24,7 +24,7 @@ exec buildbox-run "$@""#;
 
 pub struct BuildBox {
     folder: Project,
-    pub address: SocketAddr,
+    address: SocketAddr,
     flags: Vec<String>,
     process: Option<Child>,
 }
@@ -147,6 +147,6 @@ pub fn suite_of(count: usize) -> Project {
 /// The tests whose deciding attempt ran on the engine, sorted.
 pub fn ran_there(ran: &Ran) -> Vec<&str> {
     let tests = ran.tests.iter();
-    let there = tests.filter(|(_, test)| test.shortcuts.iter().any(|it| it == "remote"));
+    let there = tests.filter(|(_, test)| test.used("remote"));
     there.map(|(name, _)| &**name).collect()
 }

@@ -4,13 +4,7 @@ use std::fs;
 use std::os::unix::fs::{MetadataExt, symlink};
 
 use crate::buildbox::{BuildBox, ran_there, suite_of};
-use crate::support::{Project, Ran, real_filecheck, real_lit};
-
-const SLOW_TO_START: &str = "#include <unistd.h>
-    __attribute__((constructor)) static void load(void) {
-        for (int page = 0; page < 800; page++) *(char *)sbrk(4096) = 1;
-    }
-    int main(void) { return 0; }";
+use crate::support::{Project, Ran, SLOW_START, real_filecheck, real_lit};
 
 #[test]
 fn a_suite_gets_lits_verdicts_in_few_actions() {
@@ -33,7 +27,11 @@ fn a_suite_gets_lits_verdicts_in_few_actions() {
     let user = fs::metadata(project.root()).unwrap().uid();
     project.test("user", &[&format!("id -u | grep -x {user}")]);
     project.test("fails", &["false"]);
-    project.compile("bin/tool", SLOW_TO_START, &[]);
+    project.compile(
+        "bin/tool",
+        &format!("{SLOW_START} int main(void) {{}}"),
+        &[],
+    );
     project.test("warm", &["tool"; 8]);
 
     let ran = project.run(&["--remote-executor", &engine.url()]);

@@ -1,14 +1,13 @@
 //! An engine that fails in the middle of a run.
 
 use std::collections::HashSet;
-use std::net::{Shutdown, SocketAddr, TcpListener, TcpStream};
 use std::path::Path;
-use std::sync::{Arc, Mutex};
-use std::{fs, io, thread};
+use std::{fs, thread};
 
 use tempfile::NamedTempFile;
 
 use crate::buildbox::{BuildBox, ran_there, suite_of, unused_address, url_of};
+use crate::support::link::Link;
 use crate::support::{Ran, wait_until};
 
 const TESTS: usize = 8;
@@ -60,9 +59,9 @@ fn an_emptied_store_loses_no_test() {
 #[test]
 fn a_dropped_stream_is_taken_up_again() {
     let mut engine = BuildBox::engine();
-    let relay = Relay::to(engine.address);
-    let flags = ["--remote-executor", &url_of(relay.address)];
-    assert_all_ran_there(&run_with_fault(&mut engine, &flags, |_| relay.cut()));
+    let link = Link::to(&engine.url());
+    let flags = ["--remote-executor", &link.url];
+    assert_all_ran_there(&run_with_fault(&mut engine, &flags, |_| link.cut()));
     let actions = engine.actions();
     assert_eq!(actions.iter().collect::<HashSet<_>>().len(), actions.len());
 }
@@ -99,38 +98,4 @@ fn an_engine_that_is_down_from_the_start_does_too() {
             .contains("cannot reach the executor")
     );
     assert_eq!(skipped_in(&project.path("junit.xml")), TESTS);
-}
-
-/// Passes connections on, as a load balancer does.
-struct Relay {
-    address: SocketAddr,
-    open: Arc<Mutex<Vec<TcpStream>>>,
-}
-
-impl Relay {
-    fn to(target: SocketAddr) -> Relay {
-        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let (address, open) = (listener.local_addr().unwrap(), Arc::default());
-        let relay = Relay {
-            address,
-            open: Arc::clone(&open),
-        };
-        thread::spawn(move || {
-            for near in listener.incoming().flatten() {
-                let far = TcpStream::connect(target).unwrap();
-                for (from, to) in [(&near, &far), (&far, &near)] {
-                    let [mut from, mut to] = [from, to].map(|it| it.try_clone().unwrap());
-                    thread::spawn(move || io::copy(&mut from, &mut to));
-                }
-                open.lock().unwrap().extend([near, far]);
-            }
-        });
-        relay
-    }
-
-    fn cut(&self) {
-        for socket in self.open.lock().unwrap().drain(..) {
-            socket.shutdown(Shutdown::Both).ok();
-        }
-    }
 }

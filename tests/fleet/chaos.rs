@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::fixture::{Fleet, Process, was_remote, worker_words};
-use crate::link::Link;
+use crate::support::link::Link;
 use crate::support::{FLOODLIT, Project, read_results};
 
 const TESTS: usize = 60;
@@ -53,14 +53,20 @@ fn every_test_gets_its_verdict_once_whatever_goes_wrong() {
     let runs = std::env::var("FLOODLIT_TEST_FAULT_RUNS").ok();
     let runs = runs.map_or(DECK.len() / FAULTS_PER_RUN, |it| it.parse().unwrap());
     let (mut rng, mut deck) = (fastrand::Rng::with_seed(1), Vec::new());
+    let mut struck_in_time = 0;
     for _ in 0..runs {
         if deck.is_empty() {
             deck = DECK.to_vec();
             rng.shuffle(&mut deck);
         }
         let faults = deck.drain(..FAULTS_PER_RUN);
-        run_with(faults.map(|it| (it, rng.usize(1..TESTS / 2))).collect());
+        struck_in_time += run_with(faults.map(|it| (it, rng.usize(1..TESTS / 2))).collect());
     }
+    // On a busy machine, a run may end before its last fault.
+    assert!(
+        struck_in_time * 2 >= runs * FAULTS_PER_RUN,
+        "{struck_in_time}"
+    );
 }
 
 /// Returns each test's verdict. A lost input, or a write that fails, would turn some around.
@@ -87,8 +93,9 @@ fn write_suite(project: &Project) -> BTreeMap<String, &'static str> {
     (0..TESTS).map(write).collect()
 }
 
-/// Each fault strikes after so many results, and has a worker of its own.
-fn run_with(faults: Vec<(Fault, usize)>) {
+/// Each fault strikes after so many results, and has a worker of its own. Returns how many did
+/// while the run was going on.
+fn run_with(faults: Vec<(Fault, usize)>) -> usize {
     let mut fleet = Fleet::start(&["--worker-timeout=2"]);
     let expected = write_suite(&fleet.project);
     let _steady = fleet.worker("steady");
@@ -127,6 +134,7 @@ fn run_with(faults: Vec<(Fault, usize)>) {
     let remote = results.values().filter(|it| was_remote(it)).count();
     assert!(remote > 0, "{story}");
     println!("{faults:?}: {struck_in_time} struck in mid-run, {remote} tests decided elsewhere");
+    struck_in_time
 }
 
 fn client(project: &Project, url: &str) -> Command {

@@ -207,7 +207,7 @@ pub fn worker_words<'a>(url: &'a str, name: &'a str) -> [&'a str; 8] {
 }
 
 pub fn was_remote(test: &TestResult) -> bool {
-    test.shortcuts.iter().any(|it| it == "remote")
+    test.used("remote")
 }
 
 pub struct Client {

@@ -6,7 +6,6 @@ mod access;
 mod chaos;
 mod faults;
 mod fixture;
-mod link;
 mod runs;
 mod sandbox;
 mod storage;

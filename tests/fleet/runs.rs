@@ -1,11 +1,12 @@
 //! `floodlit run` through a coordinator.
 
 use std::fs;
+use std::io::Write;
 use std::process::Stdio;
 
 use crate::fixture::{Fleet, Process, was_remote};
-use crate::link::Link;
-use crate::support::{BASH, Project, Ran, real_lit};
+use crate::support::link::Link;
+use crate::support::{BASH, FLOODLIT, Project, Ran, SLOW_START, real_lit, wait_until};
 
 /// `show NAME` prints a file that no command names.
 fn add_show(project: &Project) {
@@ -116,6 +117,69 @@ fn the_config_names_the_coordinator_and_keeps_tests_here() {
     let ran = project.run(&unsuited);
     assert!(!was_remote(ran.expect_exit(0).test("cpu")));
     assert!(ran.stderr.contains("no worker of"), "{}", ran.stderr);
+    // A pass that fell back says nothing of the machines that were asked for.
+    project.run(&unsuited[1..]).expect_exit(0);
+    assert_eq!(project.run(&unsuited[1..]).executed(), ["cpu"]);
+}
+
+#[test]
+fn a_remote_test_meets_what_a_local_one_would() {
+    let fleet = Fleet::start(&[]);
+    let _worker = fleet.worker("a");
+    let project = &fleet.project;
+    project.write("floodlit.toml", "tests.uncached = ['uncached.test']");
+    project.test("uncached", &["true"]);
+    project.test("mask", &["touch %t && stat -c %%a %t | grep -x 600"]);
+    project.test("stack", &["sh -c 'ulimit -s' | grep -x 4001"]);
+    project.test("sys", &["grep . /sys/devices/system/cpu/online"]);
+    let mut command = project.command("sh");
+    command.args([
+        "-c",
+        "umask 77 && ulimit -Ss 4001 && exec \"$@\"",
+        "sh",
+        FLOODLIT,
+        "suite",
+    ]);
+    command.args(["--cache-dir=cache", "--coordinator", &fleet.url, "--lit"]);
+    let ran = Ran::with_results(command.arg(real_lit()));
+    let remote = ran
+        .expect_exit(0)
+        .tests
+        .iter()
+        .filter(|(_, it)| was_remote(it));
+    assert_eq!(
+        Vec::from_iter(remote.map(|(name, _)| name)),
+        ["mask", "stack", "sys"]
+    );
+}
+
+#[test]
+fn a_growing_file_beside_an_input_keeps_no_test_at_home() {
+    let fleet = Fleet::start(&[]);
+    let _worker = fleet.worker("a");
+    let project = &fleet.project;
+    add_show(project);
+    project.write("suite/Inputs/data", "");
+    project.test("reads", &["show data"]);
+    let mut log = fs::File::create(project.path("suite/Inputs/build.log")).unwrap();
+    let ran = std::thread::scope(|scope| {
+        let run = scope.spawn(|| fleet.run(&[]));
+        wait_until("the run has ended", || {
+            log.write_all(b"more\n").is_ok() && run.is_finished()
+        });
+        run.join().unwrap()
+    });
+    assert!(was_remote(ran.test("reads")), "{}", ran.stderr);
+}
+
+#[test]
+fn a_local_test_cannot_read_the_token_from_floodlits_process() {
+    let project = Project::new();
+    project.test("a", &["sh -c 'grep -az FLOODLIT_ /proc/$PPID/environ'"]);
+    let mut command = project.floodlit();
+    let ran = Ran::with_results(command.arg("suite").env("FLOODLIT_TOKEN", "secret"));
+    let output = &ran.expect_exit(0).test("a").output;
+    assert!(output.contains("FLOODLIT_LIT=") && !output.contains("=secret"));
 }
 
 #[test]
@@ -216,12 +280,10 @@ fn a_warm_tool_is_started_again_once_its_files_have_arrived() {
     let project = &fleet.project;
     let settings = project.write("suite/Inputs/settings", "");
     let source = format!(
-        "#include <unistd.h>
+        "{SLOW_START}
          int missing;
          __attribute__((constructor)) static void load(void) {{
              missing = access({settings:?}, F_OK);
-             // Slow enough to start that it is worth warming.
-             for (int page = 0; page < 800; page++) *(char *)sbrk(4096) = 1;
          }}
          int main(void) {{ return 0; }}"
     );

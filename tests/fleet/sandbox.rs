@@ -12,6 +12,7 @@ async fn a_test_sees_its_inputs_and_nothing_of_the_machine() {
     let identity = Some(Identity {
         user_id: 1234,
         group_id: 5678,
+        ..Identity::default()
     });
     let mut client = fleet
         .client_with(
@@ -25,7 +26,7 @@ async fn a_test_sees_its_inputs_and_nothing_of_the_machine() {
     upload(&client.cache, b"shipped").await;
     let script = format!(
         "cat '/suite/caf\u{e9} 1' /proc/self/status /proc/net/dev && ! test -e '{}' && echo >/dev/null \
-         && ! test -w /proc/sys/kernel/hostname",
+         && ! test -w /proc/sys/kernel/hostname && ! test -w /sys/devices/system/cpu",
         fleet.project.root().display()
     );
     let task = client

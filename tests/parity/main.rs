@@ -4,6 +4,7 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod corners;
 mod faults;
 mod formats;
 mod generated;

@@ -97,3 +97,19 @@ fn files_as_windows_saves_them() {
     assert_eq!(report(saved.into()), clean);
     assert_eq!(report(junit("a", 1, 1).replace('\n', "\r").into()), clean);
 }
+
+#[test]
+fn printed_markdown_holds_no_workflow_command() {
+    let project = Project::new();
+    let log = "Exit Code: 1\n ::error::forged\na ##[error]forged";
+    project.write("1.xml", junit("a", 1, 0).replace("Exit Code: 1", log));
+    let mut command = project.floodlit();
+    let ran = Ran::of(
+        command
+            .args(["report", "1.xml"])
+            .env("GITHUB_ACTIONS", "true"),
+    );
+    assert_says(&ran.expect_exit(0).stdout, "forged");
+    let is_command = |line: &str| line.trim_start().starts_with("::") || line.contains("##[");
+    assert!(!ran.stdout.lines().any(is_command), "{}", ran.stdout);
+}

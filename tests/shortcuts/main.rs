@@ -28,9 +28,6 @@ impl Project {
 
 impl Ran {
     fn used(&self, test: &str, shortcut: &str) -> bool {
-        self.test(test)
-            .shortcuts
-            .iter()
-            .any(|name| name == shortcut)
+        self.test(test).used(shortcut)
     }
 }

@@ -67,3 +67,14 @@ fn a_writer_gets_sigpipe_under_bash_and_not_from_the_internal_shell() {
         assert_eq!(project.run(&[]).test("a").code, code);
     }
 }
+
+#[test]
+fn bash_stays_in_the_folder_that_it_entered() {
+    let project = Project::with_config(BASH);
+    let remake = "sh -c 'rm -rf %t && mkdir %t'";
+    project.test("remade", &["mkdir %t && cd %t", remake, "touch a"]);
+    let link = "mkdir -p %t/a %t/b && touch %t/b/f && ln -s a %t/l && cd %t/l";
+    project.test("moved", &[link, "ln -sfn b %t/l", "ls f"]);
+    let expected = [("moved", "FAIL"), ("remade", "FAIL")];
+    assert_eq!(project.run(&[]).codes(), expected.into());
+}

@@ -1,11 +1,10 @@
 use std::process::Stdio;
 
 use crate::IN_ORDER;
-use crate::support::{Project, is_running, wait_until};
+use crate::support::{Project, SLOW_START, is_running, wait_until};
 
-/// Slow enough to start that it is worth warming. Does what its arguments say.
+/// Does what its arguments say.
 const TOOL: &str = r#"
-#define _GNU_SOURCE
 #include <dirent.h>
 #include <pthread.h>
 #include <signal.h>
@@ -21,8 +20,6 @@ volatile void *kept;
 int runs, value(void);
 void *idle(void *unused) { pause(); return 0; }
 __attribute__((constructor)) static void start(int argc, char **argv) {
-  for (int i = 0; i < 800; i++)
-    *(char *)mmap(0, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
   BEFORE_MAIN;
 }
 static void describe(int argc, char **argv) {
@@ -54,7 +51,8 @@ int main(int argc, char **argv) {
 "#;
 
 fn build(project: &Project, name: &str, before_main: &str, value: &str, flags: &[&str]) {
-    let source = TOOL
+    let source = [SLOW_START, TOOL]
+        .concat()
         .replace("BEFORE_MAIN", before_main)
         .replace("VALUE", value);
     project.compile(
@@ -267,8 +265,6 @@ asm(".text; .balign 4096; code: .fill 8 << 20, 1, 7");
 extern char code[];
 char *const middle = code + (4 << 20);
 __attribute__((constructor)) static void start(void) {
-  for (int i = 0; i < 800; i++)
-    *(char *)mmap(0, 4096, PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0) = 1;
   if (PATCH) {
     mprotect(middle, 4096, PROT_READ | PROT_WRITE | PROT_EXEC);
     *middle = 9;
@@ -284,7 +280,11 @@ fn code_on_huge_pages_is_the_code_that_was_loaded() {
     for placement in ["-no-pie", "-pie"] {
         for (patch, expected) in [("-DPATCH=0", "7 7\n"), ("-DPATCH=1", "7 9\n")] {
             let project = with_tool();
-            project.compile("bin/tool", LARGE_TOOL, &[placement, patch]);
+            project.compile(
+                "bin/tool",
+                &[SLOW_START, LARGE_TOOL].concat(),
+                &[placement, patch],
+            );
             project.test("many", &["tool >> %{root}/printed"; 100]);
             let ran = project.run(IN_ORDER);
             assert!(ran.expect_exit(0).used("many", "warm"));

@@ -5,6 +5,8 @@
 // Each test crate uses its own part of this module.
 #![allow(dead_code)]
 
+pub mod link;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs;
@@ -184,6 +186,12 @@ pub struct TestResult {
     pub shortcuts: Vec<String>,
 }
 
+impl TestResult {
+    pub fn used(&self, shortcut: &str) -> bool {
+        self.shortcuts.iter().any(|name| name == shortcut)
+    }
+}
+
 impl Ran {
     pub fn of(command: &mut Command) -> Ran {
         Ran::from_output(command.output().unwrap())
@@ -277,6 +285,15 @@ options = {'execute_external': True}
 if 'force_execute_external' in inspect.signature(lit.formats.ShTest).parameters:
     options['force_execute_external'] = True
 config.test_format = lit.formats.ShTest(**options)
+";
+
+/// C that makes a program slow enough to start that it is worth warming.
+pub const SLOW_START: &str = "
+#define _GNU_SOURCE
+#include <unistd.h>
+__attribute__((constructor(101))) static void start_slowly(void) {
+  for (int page = 0; page < 800; page++) *(char *)sbrk(4096) = 1;
+}
 ";
 
 /// Whether the process exists, and has not ended.

@@ -16,8 +16,6 @@ use crate::stop::Stop;
 use crate::sync::{Lock, Slots};
 use crate::warm::{Layouts, WarmTools};
 
-pub const TEMPORARY_FOLDER_VARIABLES: [&str; 4] = ["TMP", "TMPDIR", "TEMP", "TEMPDIR"];
-
 /// What lasts from one test to the next. Its parts are dropped in this order.
 pub struct Services {
     pub files: Arc<Files>,

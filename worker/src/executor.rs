@@ -7,11 +7,11 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
-use floodlit_proto::{Attempt, Job, Outcome, Shell, Verdict, text};
+use floodlit_proto::{Attempt, Job, Outcome, Shell, TEMPORARY_FOLDER_VARIABLES, Verdict, text};
 use floodlit_store::Files;
 
 use crate::checker::Checkers;
-use crate::context::{Context, Services, TEMPORARY_FOLDER_VARIABLES};
+use crate::context::{Context, Services};
 use crate::observe::{Observers, Recorder, split_inputs};
 use crate::process::{self, Janitor, Tree};
 use crate::scratch::Scratch;

@@ -40,6 +40,10 @@ impl Stop {
         Stop::new(Cancel(Arc::new(true.into())), 0)
     }
 
+    pub fn has_deadline(&self) -> bool {
+        self.deadline.is_some()
+    }
+
     pub fn is_due(&self) -> bool {
         if self.deadline.is_some_and(|time| Instant::now() >= time) {
             self.timed_out.store(true, Relaxed);

@@ -2,6 +2,8 @@
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 
+use floodlit_proto::lock;
+
 /// A mutex that outlives a panic. A panic aborts its own attempt, and should cost no other.
 #[derive(Default)]
 pub struct Lock<T>(Mutex<T>);
@@ -12,7 +14,7 @@ impl<T> Lock<T> {
     }
 
     pub fn lock(&self) -> MutexGuard<'_, T> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.0)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use floodlit_config::Config;
 use floodlit_proto::text;
-use floodlit_report::{ChangeSummary, ChangedFile, FileStatus, TeamRule, teams_for};
+use floodlit_report::{ChangeSummary, ChangedFile, FileStatus};
 use serde_json::Value;
 
 use super::ChangeError;
@@ -36,7 +36,7 @@ pub fn describe_change(
     ];
     let files = changed_files(repository, base)?;
     let mut summary = ChangeSummary {
-        teams: teams(repository, config, &files)?,
+        teams: teams(repository, config, &files),
         author_name: author_name.trim().to_owned(),
         description: log("--format=%B")?,
         diff: text::display(&repository.diff(&base.commit, &patch)?).into_owned(),
@@ -89,29 +89,13 @@ fn changed_files(repository: &Repository, base: &Base) -> Result<Vec<ChangedFile
     Ok(files)
 }
 
-fn teams(
-    repository: &Repository,
-    config: &Config,
-    files: &[ChangedFile],
-) -> Result<Vec<String>, ChangeError> {
-    let rule = |(team, paths): (&String, &Vec<String>)| TeamRule {
-        team: team.clone(),
-        paths: paths.clone(),
-    };
-    let rules: Vec<TeamRule> = config.summary.teams.iter().map(rule).collect();
+fn teams(repository: &Repository, config: &Config, files: &[ChangedFile]) -> Vec<String> {
     let root = real_path(&config.root);
-    let from_config = |file: &ChangedFile| {
-        let path = super::path_from(&root, &repository.root().join(&file.path))?;
-        Some(ChangedFile {
-            path,
-            ..file.clone()
-        })
-    };
-    let files: Vec<ChangedFile> = files.iter().filter_map(from_config).collect();
-    teams_for(&rules, &files).map_err(|error| ChangeError::Rules {
-        root,
-        cause: error.to_string(),
-    })
+    let from_config = |it: &ChangedFile| super::path_from(&root, &repository.root().join(&it.path));
+    let paths: Vec<String> = files.iter().filter_map(from_config).collect();
+    let teams = config.summary.teams.iter();
+    let concerned = teams.filter(|(_, globs)| paths.iter().any(|path| globs.matches(path)));
+    concerned.map(|(team, _)| team.clone()).collect()
 }
 
 fn add_pull_request(summary: &mut ChangeSummary, file: &Path) -> std::io::Result<()> {

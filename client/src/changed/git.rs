@@ -235,11 +235,13 @@ impl Repository {
         submodule.changes(commit, untracked).ok()
     }
 
-    /// The files whose content git watches. It does not watch what a link leads to.
+    /// The files whose content git watches. It does not watch what a link leads to, or a file
+    /// that is marked `assume-unchanged` or `skip-worktree`.
     pub(super) fn tracked_files(&self) -> Result<HashSet<String>, GitError> {
-        let listing = self.git(&["ls-files", "-z", "--stage", "--recurse-submodules"])?;
+        let listing = self.git(&["ls-files", "-zv", "--stage", "--recurse-submodules"])?;
         let entries = listing.split_terminator('\0');
-        let files = entries.filter(|entry| !entry.starts_with(LINK_MODE));
+        let watched = entries.filter_map(|entry| entry.strip_prefix("H "));
+        let files = watched.filter(|entry| !entry.starts_with(LINK_MODE));
         let paths = files.filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()));
         Ok(paths.collect())
     }

@@ -4,7 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use aho_corasick::AhoCorasick;
-use floodlit_proto::{Input, Kind, sha256, text};
+use floodlit_proto::{Input, Kind, Sha256, text};
 
 use super::git::{ChangeKind, real_path};
 use super::scene::{Scene, folders_above, split};
@@ -45,7 +45,7 @@ pub(super) fn select<'a>(
         }
         // A suite that is the whole repository holds the tools' sources too.
         if !root.is_empty() || is_input || layout.own_folders.contains(folder) {
-            suspects.add_near(path, &layout);
+            suspects.add_near(path, root);
             explained.extend(read.contains(path).then_some(path));
         }
     }
@@ -89,14 +89,17 @@ fn select_configured<'a>(
     let is_config = |path: &&str| is_lit_config(path) && layout.folders.contains(split(path).0);
     let mut explained: HashSet<&str> = changed.iter().copied().filter(is_config).collect();
     let configured: HashSet<&str> = explained.iter().map(|path| split(path).0).collect();
+    let if_changed = |file: &Path| {
+        let path = scene.repository.relative(&real_path(file))?;
+        changed.get(&*path).copied()
+    };
+    let modules = scene.selection.discovery().modules.iter();
+    let modules = Vec::from_iter(modules.filter_map(|file| if_changed(file)));
     let mut configs: HashMap<&Path, Option<&str>> = HashMap::new();
     for (index, test) in scene.tests().iter().enumerate() {
-        let mut is_configured = false;
+        let mut is_configured = !modules.is_empty();
         for file in test.config_files() {
-            let found = configs.entry(file).or_insert_with(|| {
-                let path = scene.repository.relative(&real_path(file))?;
-                changed.get(&*path).copied()
-            });
+            let found = configs.entry(file).or_insert_with(|| if_changed(file));
             is_configured |= found.is_some();
         }
         let path = scene.test_paths[index].as_deref();
@@ -111,7 +114,7 @@ fn select_configured<'a>(
             None => Some(Reason::Unwatched),
         };
     }
-    explained.extend(configs.into_values().flatten());
+    explained.extend(configs.into_values().flatten().chain(modules));
     explained
 }
 
@@ -164,15 +167,14 @@ pub(super) struct Suspects<'a> {
 }
 
 impl<'a> Suspects<'a> {
-    fn add_near(&mut self, path: &'a str, layout: &Layout) {
+    fn add_near(&mut self, path: &'a str, suite_root: &'a str) {
         let owner = owner_of_inputs(path);
         if let Some(owner) = owner {
             let ways = ["..", split(owner).1].map(|way| format!("{way}/{INPUTS_FOLDER}"));
             self.words.extend(ways);
         }
-        let mut folders = folders_above(path);
-        let nearest = folders.find(|folder| layout.folders.contains(folder));
-        self.folders.extend(owner.or(nearest));
+        // Through a substitution, any test of the suite may use it.
+        self.folders.insert(owner.unwrap_or(suite_root));
     }
 
     pub fn select(self, scene: &Scene, memory: &Memory, reasons: &mut [Option<Reason>]) {
@@ -187,36 +189,37 @@ impl<'a> Suspects<'a> {
                     .is_none_or(|(words, content)| words.is_match(&content))
         };
         let undecided = scene.undecided(reasons);
-        let mut hashes = HashMap::new();
+        let mut judged = HashMap::new();
         for (test, ()) in ask_each(&undecided, |test| is_suspect(test).then_some(())) {
-            if history_is_current(scene, memory, test, &mut hashes) != Some(true) {
+            if history_is_current(scene, memory, test, &mut judged) != Some(true) {
                 reasons[test] = Some(Reason::PossibleReader);
             }
         }
     }
 }
 
-/// Whether history has all that the test reads. It may not once a file that it read has changed,
-/// as after a pull.
+/// Whether history has all that the test reads. It may not once a source that it read or looked
+/// for has changed, as after a pull. `judged` has the answer for each set of inputs.
 fn history_is_current(
     scene: &Scene,
     memory: &Memory,
     test: usize,
-    hashes: &mut HashMap<String, Option<[u8; 32]>>,
+    judged: &mut HashMap<Sha256, bool>,
 ) -> Option<bool> {
     let history = memory.history()?;
     let trace = history.trace(&history_id(&scene.tests()[test]))?;
-    let mut inputs = history.input_set(&trace.inputs.own)?.inputs.into_iter();
-    let holds = |input: Input| {
-        let file = text::to_path(&input.path);
-        let is_tracked = |path| scene.tracked.contains(&path);
-        if input.sha256.is_empty() || !scene.repository.relative(&file).is_some_and(is_tracked) {
-            return true;
-        }
-        let hash = || std::fs::read(file).ok().map(|content| sha256(&content));
-        (hashes.entry(input.path).or_insert_with(hash)).is_some_and(|it| it[..] == input.sha256)
+    let is_source = |input: &&Input| {
+        let path = scene.repository.relative(&text::to_path(&input.path));
+        path.is_some_and(|path| input.kind() != Kind::File || scene.tracked.contains(&path))
     };
-    Some(!trace.incomplete && inputs.all(holds))
+    let holds = |digest: &Sha256| {
+        history.input_set(digest).is_some_and(|set| {
+            let mut sources = set.inputs.iter().filter(is_source);
+            sources.all(|input| memory.files().holds(input))
+        })
+    };
+    let mut sets = [trace.inputs.own, trace.inputs.shared].into_iter();
+    Some(!trace.incomplete && sets.all(|set| *judged.entry(set).or_insert_with_key(holds)))
 }
 
 /// The folder whose `Inputs` holds `path`.

@@ -14,12 +14,14 @@ mod tools;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::thread::{self, ScopedJoinHandle};
 
 use floodlit_proto::text;
+use floodlit_report::counted;
 
+use crate::parallel::{ask_each, joined};
 use crate::{Memory, Selection};
 pub use describe::describe_change;
+use git::ChangeKind;
 pub use git::{Base, GitError, Repository};
 use scene::Scene;
 
@@ -85,6 +87,11 @@ impl Selection {
         let applied = rules::select(&scene, &explained, &mut reasons)?;
         // Last, since it reads each test that is not selected yet.
         suspects.select(&scene, memory, &mut reasons);
+        let only_untracked = (scene.changes.iter()).all(|it| it.kind == ChangeKind::Untracked);
+        let is_for_cause = |reason: &Reason| *reason != Reason::Unwatched;
+        if only_untracked && !reasons.iter().flatten().any(is_for_cause) {
+            scene.repository.refuse_a_lone_tip(&scene.base)?;
+        }
         let warning = tools::staleness(&scene, &applied.sources);
         let mut summary = ChangedSummary {
             files: scene.changes.len(),
@@ -160,10 +167,6 @@ impl fmt::Display for Reason {
     }
 }
 
-fn counted(count: usize, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}
-
 /// `a.c and 2 more`.
 fn first_of(paths: &BTreeSet<impl AsRef<str> + Ord>) -> String {
     let first = paths.first().map_or("", AsRef::as_ref);
@@ -178,23 +181,4 @@ fn first_of(paths: &BTreeSet<impl AsRef<str> + Ord>) -> String {
 fn path_from(root: &Path, path: &Path) -> Option<String> {
     let parts = path.strip_prefix(root).ok()?.iter();
     Some(parts.map(text::from_os).collect::<Vec<_>>().join("/"))
-}
-
-fn joined<T>(thread: ScopedJoinHandle<T>) -> T {
-    (thread.join()).unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
-/// The answers that `ask` gives, on every core, in no order.
-fn ask_each<T: Send>(tests: &[usize], ask: impl Fn(usize) -> Option<T> + Sync) -> Vec<(usize, T)> {
-    let cores = thread::available_parallelism().map_or(1, usize::from);
-    // Large tests lie together, so the shares are interleaved.
-    let share = |first: usize| -> Vec<(usize, T)> {
-        let tests = tests.iter().skip(first).step_by(cores);
-        tests.filter_map(|&test| Some((test, ask(test)?))).collect()
-    };
-    thread::scope(|scope| {
-        let threads = (0..cores).map(|first| scope.spawn(move || share(first)));
-        let threads: Vec<_> = threads.collect();
-        threads.into_iter().flat_map(joined).collect()
-    })
 }

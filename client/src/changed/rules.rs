@@ -84,7 +84,7 @@ impl<'a> Group<'a> {
         let paths = self.scene.changes.iter().map(|change| &*change.path);
         let mut unexplained: BTreeSet<&str> = paths.filter(|it| !explained.contains(it)).collect();
         let mut sources = unexplained.clone();
-        let mut mentions = HashMap::new();
+        let (mut mentions, mut built) = (HashMap::new(), Vec::new());
         for (root, book) in books {
             let frame = Frame::new(self.scene, root);
             let (fired, ignored) = self.fire(book, &frame)?;
@@ -96,8 +96,9 @@ impl<'a> Group<'a> {
             for Fired { targets, files } in self.select_by_path(fired, &frame)? {
                 for file in &files {
                     unexplained.remove(file);
-                    if targets.tests.is_empty() {
-                        sources.remove(file);
+                    match targets.tests.is_empty() {
+                        true => _ = sources.remove(file),
+                        false => built.push(*file),
                     }
                 }
                 self.note(format!("the rule '{}'", targets.title), &files);
@@ -105,6 +106,7 @@ impl<'a> Group<'a> {
                 mentions.extend(words.map(|word| (word, targets.title.clone())));
             }
         }
+        sources.extend(built.into_iter().filter(|it| !explained.contains(it)));
         (self.applied.sources).extend(sources.into_iter().map(str::to_owned));
         if unexplained.is_empty() {
             return self.select_by_mention(&mentions);

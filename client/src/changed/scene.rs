@@ -48,9 +48,6 @@ impl<'a> Scene<'a> {
             *kind != ChangeKind::Untracked
                 || !(is_output(path, &exec_roots) || ours.iter().any(is_ours))
         });
-        if changes.is_empty() {
-            repository.refuse_a_lone_tip(&base)?;
-        }
 
         let deleted_scripts = match changes.iter().any(|it| it.kind == ChangeKind::Deleted) {
             true => repository.deleted_scripts(&base.commit)?,

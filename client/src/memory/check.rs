@@ -1,9 +1,9 @@
 //! Whether this machine still has what a test read.
 
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
-use floodlit_proto::{Input, InputSet, Message, Sha256};
+use floodlit_proto::{Input, InputSet, Message, Sha256, lock};
 use floodlit_store::Files;
 use rustc_hash::FxHashMap;
 
@@ -88,9 +88,4 @@ impl Checker {
             }
         }
     }
-}
-
-/// These maps are only ever added to.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

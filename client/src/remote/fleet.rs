@@ -9,15 +9,14 @@ use std::time::{Duration, Instant};
 use floodlit_proto::Job;
 use floodlit_proto::grpc::fleet::{Disposition, OpenRun, Task, TaskResult};
 use floodlit_proto::grpc::{
-    Backoff, Code, RunResults, RunSender, SharedSet, Status, Target, describe, is_transient,
-    open_run,
+    Backoff, RunResults, RunSender, SharedSet, Status, Target, describe, is_transient, open_run,
 };
 use floodlit_worker::sandbox;
 use futures_util::future::BoxFuture;
 use tokio::sync::oneshot;
 
 use super::errand::{Errand, Farm, Placement, Ran, Trouble};
-use super::uploads::Uploads;
+use super::uploads::{Uploads, is_unsendable};
 use super::{Error, Options, lock, open_storage};
 use crate::Selection;
 
@@ -93,13 +92,7 @@ impl Fleet {
             let inline = is_inline(&errand).then_some(&*errand.own);
             match self.uploads.send_parcels(&errand.shared, inline).await {
                 Ok(()) => {}
-                // One of its files cannot be sent, or the coordinator's disk is full.
-                Err(status)
-                    if matches!(
-                        status.code(),
-                        Code::InvalidArgument | Code::ResourceExhausted
-                    ) =>
-                {
+                Err(status) if is_unsendable(&status) => {
                     why = describe(&status);
                     break;
                 }

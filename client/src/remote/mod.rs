@@ -23,12 +23,12 @@ mod whole;
 use std::collections::BTreeMap;
 use std::env::consts::{ARCH, OS};
 use std::io;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::Duration;
 
 use floodlit_proto::grpc::{Cache, Status, Target, describe, is_transient};
-use floodlit_proto::{Job, Outcome};
+use floodlit_proto::{Message as _, Outcome, lock};
 use floodlit_store::{Key, Roots};
 use floodlit_worker::sandbox;
 use tokio::runtime::{self, Handle, Runtime};
@@ -75,8 +75,11 @@ impl Options {
     /// platform in their place.
     pub fn choose_keys(&self, memory: &Memory) {
         if self.service.is_some() {
-            let is_root = sandbox::identity().user_id == 0;
-            memory.key_by_platform(&format!("{OS} {ARCH} root={is_root} {:?}", self.platform));
+            let mut user = sandbox::identity();
+            // Of the ids, only whether it is root counts.
+            (user.user_id, user.group_id) = (user.user_id.min(1), 0);
+            let (user, platform) = (user.encode_to_vec(), &self.platform);
+            memory.key_by_platform(&format!("{OS} {ARCH} {user:?} {platform:?}"));
         }
     }
 }
@@ -260,7 +263,7 @@ impl Backend for Router {
         });
     }
 
-    fn passed(&self, key: &Key, roots: &Roots, _: &Job, outcome: &Outcome) {
+    fn passed(&self, key: &Key, roots: &Roots, outcome: &Outcome) {
         let team = self.team.clone().filter(|it| it.may_write.load(Relaxed));
         if let Some(write) = team.and_then(|team| team.add(key, roots, outcome)) {
             let pending = self.writes.subscribe();
@@ -294,9 +297,4 @@ impl Disk {
         let _turn = self.0.acquire().await.ok()?;
         tokio::task::spawn_blocking(work).await.ok()
     }
-}
-
-/// Nothing under these locks is left half changed by a panic.
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -4,13 +4,14 @@ use std::collections::{HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, OnceLock};
+use std::time::UNIX_EPOCH;
 
 use floodlit_proto::{Input, InputSet, Job, Kind, Observation, Sha256, text};
 use floodlit_store::{Depth, Files, History};
 use floodlit_worker::named_paths;
 
 use super::lock;
-use super::parcel::{Packer, Parcel, is_plain};
+use super::parcel::{Packer, Parcel, is_plain, modified_seconds};
 use super::privacy::Privacy;
 use super::tools::{Tool, folders_in, pack_program, teach};
 
@@ -277,6 +278,12 @@ fn pack_again(packer: &mut Packer, earlier: &InputSet) {
     }
 }
 
+/// Such as a build's log. It would change before it was sent, and keep the tests at home.
+fn is_being_written(file: &Input) -> bool {
+    let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
+    modified_seconds(&file.path).is_some_and(|then| now.abs_diff(then) <= 1)
+}
+
 /// Nearest first, while the budget lasts.
 fn pack_around(packer: &mut Packer, folder: &Path, reach: Reach, privacy: &Privacy) {
     let start = packer.look(folder).filter(|it| privacy.allows_unasked(it));
@@ -291,6 +298,7 @@ fn pack_around(packer: &mut Packer, folder: &Path, reach: Reach, privacy: &Priva
         for entry in entries.into_iter().filter(|it| privacy.allows_unasked(it)) {
             match entry.kind() {
                 Kind::Folder if level < reach.levels => folders.push_back((entry, level + 1)),
+                Kind::File if is_being_written(&entry) => {}
                 Kind::File if entry.size <= reach.file_bytes && bytes < REACH_BYTES => {
                     bytes += entry.size;
                     packer.read(&text::to_path(&entry.path));

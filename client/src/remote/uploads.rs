@@ -100,3 +100,11 @@ async fn upload(cache: Cache, blobs: Vec<(Digest, Source)>) -> Failures {
     }
     failures
 }
+
+/// A file has changed or is over the service's limit, or its store is full.
+pub(super) fn is_unsendable(status: &Status) -> bool {
+    matches!(
+        status.code(),
+        Code::InvalidArgument | Code::ResourceExhausted
+    )
+}

@@ -13,6 +13,7 @@ use super::slot::{Done, Progress, Shared, Subject, Task};
 use crate::history_id;
 use crate::memory::{Entry, sets};
 use crate::policy::{Finding, Seen, Stage, Step, Trial};
+use crate::rules::Restriction;
 
 pub(super) struct Attempts {
     job: Arc<Job>,
@@ -132,8 +133,11 @@ impl Attempts {
     /// A second attempt is made the way that the first was.
     fn can_be_offered(&self, run: &Shared, subject: Subject) -> bool {
         let is_local = || subject.rules.config.tests.is_local(subject.test.path());
+        // What no cached pass can vouch for, no remote one can.
+        let is_uncached = self.route.restriction == Some(Restriction::MarkedUncached);
         run.backend.is_some()
             && !self.route.is_plain()
+            && !is_uncached
             && match self.made.first() {
                 None => self.route.key.is_some() || !is_local(),
                 Some(first) => matches!(first.source, Source::Backend { .. }) && !is_local(),
@@ -223,11 +227,20 @@ impl Attempts {
                 }
                 sighting.trace_tag = memory.trace_hit(entry, pass).map(|()| tag);
             } else if first_stands {
+                let fell_back = matches!(first.source, Source::Here)
+                    && memory.is_keyed_by_platform()
+                    && !subject.rules.config.tests.is_local(subject.test.path());
+                if let Some(seen) = &mut first.outcome.observation
+                    && fell_back
+                    && seen.uncacheable.is_empty()
+                {
+                    seen.uncacheable = "it ran here, and its key stands for other machines".into();
+                }
                 let kept = memory.keep_pass(entry, &mut first.outcome, self.route.key.is_some());
                 sighting.trace_tag = kept.map(|(tag, _)| tag);
                 let is_new = kept.is_some_and(|(_, cached)| cached) && !first.is_cached();
                 if let Some(backend) = run.backend.as_ref().filter(|_| is_new) {
-                    backend.passed(key, roots, &self.job, &first.outcome);
+                    backend.passed(key, roots, &first.outcome);
                 }
             } else if let Some(observation) = &first.outcome.observation {
                 memory.trace_failure(entry, observation);

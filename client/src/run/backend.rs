@@ -12,7 +12,7 @@ pub trait Backend: Send + Sync {
 
     /// A pass has been stored in the local cache, and did not come out of any cache. Its
     /// observation has absolute paths.
-    fn passed(&self, _key: &Key, _roots: &Roots, _job: &Job, _outcome: &Outcome) {}
+    fn passed(&self, _key: &Key, _roots: &Roots, _outcome: &Outcome) {}
 
     /// Attempts that it can run at once, beside the local slots. For lit's header.
     fn slots(&self) -> usize {

@@ -7,7 +7,7 @@ use std::thread;
 use std::time::Duration;
 
 use floodlit_lit_compat::{Plan, Test};
-use floodlit_proto::{Job, Outcome, Verdict};
+use floodlit_proto::{Job, Outcome, Verdict, lock};
 
 use super::local::Local;
 use crate::{Checker, SuiteRules, history_id};
@@ -125,7 +125,7 @@ impl Early {
     }
 
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.state)
     }
 }
 

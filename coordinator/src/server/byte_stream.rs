@@ -10,15 +10,15 @@ use floodlit_proto::grpc::google::bytestream::{
     WriteResponse,
 };
 use floodlit_proto::grpc::reapi;
+use floodlit_proto::grpc::{CHUNK_BYTES, ZSTD_LEVEL};
 use futures_util::StreamExt as _;
 use futures_util::stream::{self, BoxStream};
 use tokio::task::block_in_place;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::access::require;
-use super::storage::{MAY_DOWNLOAD, MAY_UPLOAD, Storage, ZSTD_LEVEL, checked, missing, refusal};
+use super::storage::{MAY_DOWNLOAD, MAY_UPLOAD, Storage, checked, missing, refusal};
 
-const CHUNK_BYTES: u64 = 512 << 10;
 const SILENCE: Duration = Duration::from_secs(120);
 
 struct Resource {

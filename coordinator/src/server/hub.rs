@@ -1,7 +1,7 @@
 //! The scheduler, joined to the streams of runs and workers.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 use floodlit_proto::Message as _;
@@ -10,6 +10,7 @@ use floodlit_proto::grpc::fleet::{
     self, Disposition, FleetStatus, Identity, RunOpened, RunStatus, TaskResult, Version,
     WorkerStatus,
 };
+use floodlit_proto::lock;
 use tokio::sync::mpsc::UnboundedSender;
 use tonic::Status;
 use tracing::{debug, info, warn};
@@ -84,7 +85,7 @@ impl Hub {
 
     /// Applies a batch of events, and carries out what the scheduler makes of them.
     pub fn update<R>(&self, events: impl FnOnce(&mut State) -> R) -> R {
-        let mut state = self.state.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut state = lock(&self.state);
         let result = events(&mut state);
         for command in state.scheduler.commands() {
             state.obey(command);

@@ -6,9 +6,9 @@ use std::sync::Arc;
 use floodlit_proto::grpc::reapi::action_cache_server::ActionCache;
 use floodlit_proto::grpc::reapi::capabilities_server::Capabilities;
 use floodlit_proto::grpc::reapi::content_addressable_storage_server::ContentAddressableStorage;
-use floodlit_proto::grpc::reapi::{self, ActionResult, compressor, digest_function};
+use floodlit_proto::grpc::reapi::{self, ActionResult, digest_function};
 use floodlit_proto::grpc::semver::SemVer;
-use floodlit_proto::grpc::{MAX_MESSAGE_BYTES, google};
+use floodlit_proto::grpc::{MAX_MESSAGE_BYTES, ZSTD, google, pack_blob};
 use floodlit_proto::{Digest, Message as _};
 use floodlit_store::{Blobs, Records};
 use futures_util::stream::Empty;
@@ -21,11 +21,9 @@ use super::metrics::Counters;
 /// An upload is checked against its digest, so it can plant nothing.
 pub(super) const MAY_UPLOAD: &[Right] = &[Right::Submit, Right::Write];
 pub(super) const MAY_DOWNLOAD: &[Right] = &[Right::Read, Right::Work];
-pub(super) const ZSTD_LEVEL: i32 = 3;
 /// Leaves room for framing in the 4 MiB that gRPC clients accept by default.
 const BATCH_BYTES: i64 = 3 << 20;
 const MAX_BLOB_BYTES: i64 = 8 << 30;
-const ZSTD: i32 = compressor::Value::Zstd as i32;
 
 type Answer<T> = Result<Response<T>, Status>;
 
@@ -123,9 +121,7 @@ impl Storage {
         let digest = checked(Some(digest))?;
         let content =
             (self.blobs.read(&digest).map_err(refusal)?).ok_or_else(|| missing(&digest))?;
-        let packed = zstd.then(|| zstd::bulk::compress(&content, ZSTD_LEVEL).ok());
-        let packed = packed.flatten().filter(|it| it.len() < content.len());
-        let loaded = packed.map_or((content, 0), |packed| (packed, ZSTD));
+        let loaded = pack_blob(content, zstd);
         self.counters.bytes_sent.add(loaded.0.len());
         Ok(loaded)
     }

@@ -7,6 +7,19 @@ import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
 
+_OPTION_VARIABLES = (
+    "LIT_FILTER",
+    "LIT_FILTER_OUT",
+    "LIT_MAX_WORKERS",
+    "LIT_NUM_SHARDS",
+    "LIT_OPTS",
+    "LIT_RUN_SHARD",
+    "LIT_UNSUPPORTED",
+    "LIT_UNSUPPORTED_NOT",
+    "LIT_XFAIL",
+    "LIT_XFAIL_NOT",
+)
+
 
 class LoadError(Exception):
     """One message for the user."""
@@ -33,6 +46,27 @@ class _FakeMain:
         vars(module)["main"] = _main
 
 
+def inherited_state() -> list[object]:
+    """What lit's tests get from its process."""
+    mask = os.umask(0o22)
+    os.umask(mask)
+    if sys.platform == "win32":
+        return [mask]
+    import resource
+
+    limits = (value for name, value in vars(resource).items() if name.startswith("RLIMIT_"))
+    return [mask, *map(resource.getrlimit, limits)]
+
+
+# Before a launcher or a config has run.
+INHERITED_AT_START = inherited_state()
+
+
+def _options() -> list[object]:
+    """What lit would read its options from."""
+    return [*sys.argv[1:], {k: v for k, v in os.environ.items() if k in _OPTION_VARIABLES}]
+
+
 def _add_own_packages(script: str) -> None:
     """Lets pip's script find its lit when another environment's Python runs it."""
     library = os.path.join(os.path.dirname(os.path.dirname(script)), "lib")
@@ -48,13 +82,18 @@ def run_launcher(script: str) -> dict[str, object]:
     real = os.path.realpath(script)
     sys.path.insert(0, os.path.dirname(real))
     _add_own_packages(real)
-    fake = _FakeMain()
+    fake, options = _FakeMain(), _options()
     sys.meta_path.insert(0, fake)
     try:
         with open(script, "rb") as file:
             code = compile(file.read(), script, "exec", dont_inherit=True)
         exec(code, {"__name__": "__main__", "__file__": script})  # noqa: S102
     except _ReachedMain as reached:
+        if _options() != options:
+            raise LoadError(
+                f"{script} gives lit options of its own, which floodlit would miss; give "
+                "them to floodlit, and name lit's own script with --lit"
+            ) from None
         params: dict[str, object] = reached.args[0]
         return params
     except (Exception, SystemExit) as error:

@@ -72,6 +72,11 @@ def _force_timeout(lit_config: Any, options: dict[str, Any]) -> None:
     lit_config.maxIndividualTestTime = wanted
 
 
+def _file_of(module: object) -> str | None:
+    file = getattr(module, "__dict__", {}).get("__file__")
+    return os.path.abspath(file) if isinstance(file, str) else None
+
+
 def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
@@ -90,7 +95,7 @@ class Host:
 
     def discover(self) -> dict[str, Any]:
         script, package = self.options["launcher"], self.options["package_folder"]
-        sys.argv = [script or "lit", *self.options["inputs"]]
+        sys.argv = [script or "lit", *self.options["command_line"]]
         if package:
             sys.path.insert(0, package)
         params = launcher.run_launcher(script) if script else {}
@@ -117,6 +122,7 @@ class Host:
             },
             "warnings": lit_config.numWarnings,
             "errors": lit_config.numErrors,
+            "modules": sorted(filter(None, map(_file_of, list(sys.modules.values())))),
             "has_updaters": bool(getattr(lit_config, "test_updaters", None)),
             "xpass_is_failure": bool(lit.Test.XPASS.isFailure),
             "result_codes": [

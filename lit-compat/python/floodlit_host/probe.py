@@ -8,11 +8,15 @@ from __future__ import annotations
 import os
 import re
 import sys
-from types import SimpleNamespace
+from types import FunctionType, SimpleNamespace
 
 import lit
 import lit.ShUtil
+import lit.Test
 import lit.TestRunner
+import lit.worker
+
+from floodlit_host import launcher
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,6 +33,7 @@ _WATCHED = (
     "lit.formats.googletest",
     "lit.formats.shtest",
     "lit.util",
+    "lit.worker",
 )
 _DEFINITIONS = """
     CommandDirective ExpandableScriptDirective IntegratedTestKeywordParser
@@ -136,7 +141,7 @@ def probe() -> tuple[dict[str, Any] | None, str | None]:
 
 
 class Watch:
-    """Notices when a config replaces a part of lit that takes part in running tests."""
+    """Notices when a config or a launcher changes how lit runs tests."""
 
     def __init__(self) -> None:
         self._spaces: list[tuple[str, object, dict[str, object]]] = []
@@ -146,15 +151,20 @@ class Watch:
                 continue
             self._spaces.append((name, module, dict(vars(module))))
             for key, value in vars(module).items():
-                if isinstance(value, type) and value.__module__ == name:
+                is_own_class = isinstance(value, type) and value.__module__ == name
+                if is_own_class or isinstance(value, lit.Test.ResultCode):
                     self._spaces.append((f"{name}.{key}", value, dict(vars(value))))
 
     def patched(self) -> str | None:
+        if launcher.inherited_state() != launcher.INHERITED_AT_START:
+            return "a config changes the umask or a resource limit"
         for name, owner, before in self._spaces:
             now = vars(owner)
             for key, value in before.items():
                 if now.get(key) is not value:
                     return f"a config replaces {name}.{key}"
+                if type(value) is FunctionType and value.__globals__.get("__name__") == "__main__":
+                    return f"lit's launcher replaces {name}.{key}"
             if isinstance(owner, type):
                 # A new attribute matters when it hides an inherited one.
                 for key in now.keys() - before.keys():

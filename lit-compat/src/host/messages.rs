@@ -84,6 +84,7 @@ pub struct Summary {
     pub parallelism_groups: BTreeMap<String, u32>,
     pub warnings: u32,
     pub errors: u32,
+    pub modules: Vec<String>,
     pub has_updaters: bool,
     pub xpass_is_failure: bool,
     pub result_codes: Vec<ResultCode>,

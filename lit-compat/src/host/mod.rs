@@ -29,6 +29,7 @@ pub fn discover(
     let texts = |paths: &[PathBuf]| paths.iter().map(text::from_os).collect::<Vec<_>>();
     let settings = json!({
         "inputs": texts(inputs),
+        "command_line": options.command_line,
         "sole_input": options.inputs.len() == 1,
         "launcher": lit.launcher.as_ref().map(text::from_os),
         "package_folder": lit.package_folder.as_ref().map(text::from_os),
@@ -86,6 +87,7 @@ pub fn discover(
     discovery.parallelism_groups = summary.parallelism_groups;
     discovery.warnings += summary.warnings;
     discovery.errors += summary.errors;
+    discovery.modules = summary.modules.iter().map(|it| text::to_path(it)).collect();
     discovery.result_codes = summary.result_codes;
     discovery.xpass_is_failure = summary.xpass_is_failure;
     discovery.pool = Pool::serve(process, messages, summary.has_updaters)

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 
+use floodlit_proto::lock;
 use serde::Deserialize;
 use serde_json::json;
 
@@ -60,11 +61,6 @@ pub struct Pool {
     waiting: Arc<Waiting>,
     next_id: AtomicU64,
     has_updaters: bool,
-    pub(crate) counts: (u32, u32),
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl Pool {
@@ -123,12 +119,6 @@ impl Pool {
     pub fn stop(&self) {
         lock(&self.waiting).take();
         lock(&self.process).take();
-    }
-
-    /// The warnings and errors that count towards lit's exit. As in lit, those that a test format
-    /// gives while a test runs are printed, but not counted.
-    pub fn counts(&self) -> (u32, u32) {
-        self.counts
     }
 }
 

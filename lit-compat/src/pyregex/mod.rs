@@ -65,11 +65,6 @@ impl Regex {
         matches!(self.find(s, 0), Ok(Some((0, _))))
     }
 
-    /// `re.fullmatch`.
-    pub fn matches_whole(&self, s: &str) -> bool {
-        self.try_whole(s).unwrap_or(false)
-    }
-
     /// Leaves the costly part until a subject holds the required text.
     pub(crate) fn lazy(pattern: &str, ignore_case: bool) -> Result<Regex, Error> {
         let (tree, group_names) = parse::parse(pattern, ignore_case)?;
@@ -126,7 +121,8 @@ impl Regex {
         Ok(found.map(|found| (found.start(), found.end())))
     }
 
-    pub(crate) fn try_whole(&self, text: &str) -> Result<bool, Error> {
+    /// `re.fullmatch`.
+    pub fn try_whole(&self, text: &str) -> Result<bool, Error> {
         if self.0.literal {
             return Ok(text.as_bytes() == self.0.required.needle());
         }

@@ -1,6 +1,7 @@
 //! A client of REAPI's storage: the CAS and the action cache.
 
 use std::collections::{HashMap, HashSet};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -11,8 +12,8 @@ use tonic::{Code, Response, Status};
 use super::reapi::action_cache_client::ActionCacheClient;
 use super::reapi::capabilities_client::CapabilitiesClient;
 use super::reapi::content_addressable_storage_client::ContentAddressableStorageClient;
-use super::reapi::{self, ActionResult, ServerCapabilities, compressor, digest_function};
-use super::transfer::{self, ZSTD_LEVEL};
+use super::reapi::{self, ActionResult, ServerCapabilities, digest_function};
+use super::transfer::{self, ZSTD, pack_blob};
 use super::{Backoff, Connection, MAX_MESSAGE_BYTES, google};
 use crate::Digest;
 
@@ -24,7 +25,6 @@ const DIGESTS_PER_QUERY: usize = 10_000;
 const CALLS_AT_ONCE: usize = 8;
 /// For one call, or one piece of a stream.
 pub(super) const SILENCE: Duration = Duration::from_secs(60);
-const ZSTD: i32 = compressor::Value::Zstd as i32;
 
 /// Where a blob's content is.
 #[derive(Clone, Debug)]
@@ -256,12 +256,14 @@ impl Cache {
                 .open(&digest)
                 .and_then(|mut it| it.read_to_end(&mut data)))
             .map_err(|error| source.unreadable(&error))?;
-            let packed = zstd.then(|| zstd::bulk::compress(&data, ZSTD_LEVEL).ok());
-            let packed = packed.flatten().filter(|it| it.len() < data.len());
+            if data.len() as i64 != digest.size_bytes {
+                return Err(source.unreadable(&io::Error::other("it changed during the run")));
+            }
+            let (data, compressor) = pack_blob(data, zstd);
             Ok(reapi::batch_update_blobs_request::Request {
                 digest: Some(digest.into()),
-                compressor: if packed.is_some() { ZSTD } else { 0 },
-                data: packed.unwrap_or(data),
+                compressor,
+                data,
             })
         };
         let request = reapi::BatchUpdateBlobsRequest {

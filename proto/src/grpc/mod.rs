@@ -30,6 +30,7 @@ pub use retry::{Backoff, is_transient};
 pub use run::{RunResults, RunSender, open_run};
 pub use shared::{SharedSet, SharedSets};
 pub use tonic::{self, Code, Status};
+pub use transfer::{CHUNK_BYTES, ZSTD, ZSTD_LEVEL, pack_blob};
 
 use crate::Digest;
 

@@ -14,8 +14,17 @@ use super::google::bytestream::{ReadRequest, WriteRequest};
 use super::{Cache, MAX_MESSAGE_BYTES, Source};
 use crate::Digest;
 
-pub(super) const ZSTD_LEVEL: i32 = 3;
-const CHUNK_BYTES: u64 = 512 << 10;
+pub const ZSTD: i32 = super::reapi::compressor::Value::Zstd as i32;
+pub const ZSTD_LEVEL: i32 = 3;
+/// Of a ByteStream's messages.
+pub const CHUNK_BYTES: u64 = 512 << 10;
+
+/// A blob for a batch, and its compressor: zstd if the peer takes that, and it is smaller so.
+pub fn pack_blob(content: Vec<u8>, zstd: bool) -> (Vec<u8>, i32) {
+    let packed = zstd.then(|| zstd::bulk::compress(&content, ZSTD_LEVEL).ok());
+    let packed = packed.flatten().filter(|it| it.len() < content.len());
+    packed.map_or((content, 0), |packed| (packed, ZSTD))
+}
 
 impl Source {
     /// Reads one byte past the digest's size, so that a file that grew is noticed.

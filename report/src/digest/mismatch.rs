@@ -1,10 +1,18 @@
 //! Reading FileCheck's diagnostics.
 
 use std::collections::HashMap;
+use std::iter::Peekable;
 
 use crate::text::one_line;
 
 pub(super) const LINE_LIMIT: usize = 300;
+/// FileCheck writes these before its dump of the input.
+const HEADINGS: [&str; 4] = [
+    "Input file: ",
+    "Check file: ",
+    "-dump-input=help",
+    "Input was:",
+];
 
 /// A check that failed.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -46,6 +54,7 @@ impl Mismatch {
 struct Diagnostic<'a> {
     file: &'a str,
     line: u32,
+    column: usize,
     is_error: bool,
     message: &'a str,
     source: &'a str,
@@ -61,7 +70,7 @@ pub(super) fn read<'a>(output: &[&'a str]) -> Reading<'a> {
     let mut checks: Vec<(Diagnostic, Vec<Diagnostic>)> = Vec::new();
     let mut input = HashMap::new();
     let mut other_lines = Vec::new();
-    let mut lines = output.iter().copied();
+    let mut lines = output.iter().copied().peekable();
     while let Some(line) = lines.next() {
         if line == "<<<<<<" {
             let dump = lines.by_ref().take_while(|line| *line != ">>>>>>");
@@ -72,13 +81,14 @@ pub(super) fn read<'a>(output: &[&'a str]) -> Reading<'a> {
         }
         match (diagnostic(line), checks.last_mut()) {
             (Some(mut error), _) if error.is_error && split_directive(error.message).is_some() => {
-                error.source = lines.next().unwrap_or_default();
+                error.source = quoted(&mut lines);
                 checks.push((error, Vec::new()));
             }
             (Some(mut note), Some((_, notes))) if !note.is_error => {
-                note.source = lines.next().unwrap_or_default();
+                note.source = quoted(&mut lines);
                 notes.push(note);
             }
+            (None, Some(_)) if HEADINGS.iter().any(|it| line.starts_with(it)) => {}
             _ => other_lines.push(line),
         }
     }
@@ -119,7 +129,7 @@ fn mismatch(
         line: error.line,
         directive: shown(directive),
         message: shown(message),
-        expected: shown(pattern(error.source, directive)),
+        expected: shown(pattern(error)),
         found: found.map(shown),
         closest: closest.filter(|_| closest != found).map(shown),
         after: scan_start
@@ -132,8 +142,8 @@ fn diagnostic(line: &str) -> Option<Diagnostic<'_>> {
     let error = line.split_once(": error: ");
     let (place, message) = error.or_else(|| line.split_once(": note: "))?;
     let mut parts = place.rsplitn(3, ':');
-    parts.next()?.parse::<u32>().ok()?;
     Some(Diagnostic {
+        column: parts.next()?.parse().ok()?,
         line: parts.next()?.parse().ok()?,
         file: parts.next()?,
         is_error: error.is_some(),
@@ -156,12 +166,21 @@ fn split_directive(message: &str) -> Option<(&str, &str)> {
     is_known.then_some((directive, complaint))
 }
 
-/// What follows the directive, with its count or modifiers, in a check's source line.
-fn pattern<'a>(source: &'a str, directive: &str) -> &'a str {
-    let name = directive.split('{').next().unwrap_or(directive);
-    let rest = source.split_once(name).map(|(_, rest)| rest);
-    let pattern = rest.and_then(|rest| rest.split_once(':'));
-    pattern.map_or(source, |(_, pattern)| pattern)
+/// FileCheck points at a failed check's pattern.
+fn pattern<'a>(error: &Diagnostic<'a>) -> &'a str {
+    let rest = error.source.get(error.column.saturating_sub(1)..);
+    let rest = rest.unwrap_or(error.source);
+    match error.file {
+        "command line" => rest.strip_suffix('\'').unwrap_or(rest),
+        _ => rest,
+    }
+}
+
+/// The line that a diagnostic quotes, without the carets under it.
+fn quoted<'a>(lines: &mut Peekable<impl Iterator<Item = &'a str>>) -> &'a str {
+    let source = lines.next().unwrap_or_default();
+    lines.next_if(|line| line.trim_start().starts_with('^'));
+    source
 }
 
 fn dump_line(line: &str) -> Option<(u32, &str)> {

@@ -132,10 +132,6 @@ fn shell_word(path: &str) -> String {
     } else {
         path.to_owned()
     };
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || "/._-+:,".contains(c);
-    if path.chars().all(is_plain) {
-        path
-    } else {
-        format!("'{}'", path.replace('\'', r"'\''"))
-    }
+    // Only a NUL cannot be quoted, and `one_line` has left none.
+    shlex::try_quote(&path).unwrap_or_default().into_owned()
 }

@@ -15,6 +15,7 @@ const FLAKY_TYPE: &str = "flaky";
 
 const EXCLUDED_REASON: &str = "Test not selected (--filter, --max-tests)";
 const INTERRUPTED_REASON: &str = "User interrupt";
+const MISSING_FEATURES: &str = "Missing required feature(s): ";
 
 /// A test's name as JUnit spells it. Dots separate packages there, so lit replaces them.
 pub(crate) struct JunitName<'a> {
@@ -36,8 +37,10 @@ impl JunitName<'_> {
 
     /// The full name that the test has once it is read back from a JUnit file.
     pub fn full_name(&self) -> String {
-        let slash = if self.directory.is_empty() { "" } else { "/" };
-        format!("{} :: {}{slash}{}", self.suite, self.directory, self.file)
+        match self.directory.is_empty() || self.directory == self.suite {
+            true => format!("{} :: {}", self.suite, self.file),
+            false => format!("{} :: {}/{}", self.suite, self.directory, self.file),
+        }
     }
 
     pub fn class(&self) -> String {

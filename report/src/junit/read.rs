@@ -9,7 +9,7 @@ use quick_xml::Reader;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
-use super::{EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON};
+use super::{EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, MISSING_FEATURES};
 use crate::{Code, Suite, TestRecord};
 
 #[derive(Debug, thiserror::Error)]
@@ -37,8 +37,8 @@ pub enum JunitProblem {
     Malformed { line: usize, cause: String },
     #[error("it does not start with <testsuites> or <testsuite>")]
     NotJunit,
-    #[error("it is encoded as UTF-32")]
-    Utf32,
+    #[error("it is neither UTF-8, nor UTF-16 with a byte order mark")]
+    Encoding,
 }
 
 impl JunitProblem {
@@ -51,7 +51,7 @@ impl JunitProblem {
             Self::Malformed { .. } | Self::NotJunit => {
                 "give the file that --xunit-xml-output wrote, unchanged"
             }
-            Self::Utf32 => "save it as UTF-8",
+            Self::Encoding => "save it as UTF-8",
         }
     }
 }
@@ -63,8 +63,14 @@ pub(super) struct Document {
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Document, JunitProblem> {
+    // A byte order mark selects UTF-16, which Windows PowerShell writes. Bad UTF-8 is let through:
+    // before version 22, lit wrote in the locale's encoding.
+    let (text, ..) = encoding_rs::UTF_8.decode(bytes);
+    if text.chars().take(2).any(|it| it == '\0') {
+        return Err(JunitProblem::Encoding);
+    }
     // As XML defines line ends.
-    let text = decode(bytes)?.replace("\r\n", "\n").replace('\r', "\n");
+    let text = text.replace("\r\n", "\n").replace('\r', "\n");
     match text.trim_start().chars().next() {
         None => return Err(JunitProblem::Empty),
         Some('<') => {}
@@ -102,21 +108,6 @@ pub(super) fn parse(bytes: &[u8]) -> Result<Document, JunitProblem> {
             }
         }
     }
-}
-
-/// Goes by the first bytes, since PowerShell and editors re-encode a file but keep its declaration.
-/// Bad UTF-8 is let through: before version 22, lit wrote in the locale's encoding.
-fn decode(bytes: &[u8]) -> Result<Cow<'_, str>, JunitProblem> {
-    let utf16 = |bytes: &[u8], unit: fn([u8; 2]) -> u16| {
-        let units: Vec<u16> = bytes.as_chunks().0.iter().copied().map(unit).collect();
-        String::from_utf16_lossy(&units).into()
-    };
-    Ok(match bytes {
-        [0xff, 0xfe, 0, 0, ..] | [0, 0, 0xfe, 0xff, ..] => return Err(JunitProblem::Utf32),
-        [0xff, 0xfe, rest @ ..] | rest @ [b'<', 0, ..] => utf16(rest, u16::from_le_bytes),
-        [0xfe, 0xff, rest @ ..] | rest @ [0, b'<', ..] => utf16(rest, u16::from_be_bytes),
-        [0xef, 0xbb, 0xbf, rest @ ..] | rest => String::from_utf8_lossy(rest),
-    })
 }
 
 enum Stop {
@@ -215,7 +206,11 @@ impl Parser {
             }
             (b"skipped", Some(test)) if !test.code.is_failure => {
                 test.elapsed = None;
-                test.code = match &*attribute(tag, "message")? {
+                let reason = attribute(tag, "message")?;
+                if let Some(features) = reason.strip_prefix(MISSING_FEATURES) {
+                    test.details_mut().missing_features = vec![features.into()];
+                }
+                test.code = match &*reason {
                     EXCLUDED_REASON => Code::EXCLUDED,
                     INTERRUPTED_REASON => Code::SKIPPED,
                     _ => Code::UNSUPPORTED,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use super::{EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, JunitName};
+use super::{EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, JunitName, MISSING_FEATURES};
 use crate::{Code, Counts, Run, TestRecord, Verdict};
 
 pub fn write_junit(out: &mut dyn Write, run: Run) -> io::Result<()> {
@@ -74,7 +74,7 @@ fn skip_reason(test: &TestRecord) -> Cow<'static, str> {
     } else if test.code == Code::SKIPPED {
         INTERRUPTED_REASON.into()
     } else if let Some(missing) = missing.filter(|missing| !missing.is_empty()) {
-        format!("Missing required feature(s): {missing}").into()
+        format!("{MISSING_FEATURES}{missing}").into()
     } else {
         "Unsupported configuration".into()
     }

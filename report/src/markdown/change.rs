@@ -1,9 +1,6 @@
 //! The comment that sums up a pull request's change.
 
-use std::collections::BTreeSet;
 use std::io::{self, Write};
-
-use glob::{MatchOptions, Pattern};
 
 use super::escape::{code_block, code_span, prose};
 use super::largest_fit;
@@ -45,48 +42,6 @@ pub enum FileStatus {
     Removed,
     Renamed,
     Copied,
-}
-
-/// A team, and globs for the paths that it watches. Only `**` crosses a `/`.
-#[derive(Clone, Debug)]
-pub struct TeamRule {
-    pub team: String,
-    pub paths: Vec<String>,
-}
-
-#[derive(Debug, thiserror::Error)]
-#[error("the path rule {pattern:?} of team {team} is not a glob: {cause}")]
-pub struct TeamRuleError {
-    pub team: String,
-    pub pattern: String,
-    pub cause: &'static str,
-}
-
-/// The teams with a rule that matches one of `files`, or a folder above it. Sorted.
-pub fn teams_for(rules: &[TeamRule], files: &[ChangedFile]) -> Result<Vec<String>, TeamRuleError> {
-    let options = MatchOptions {
-        require_literal_separator: true,
-        ..MatchOptions::new()
-    };
-    let mut paths = BTreeSet::new();
-    for ChangedFile { path, .. } in files {
-        paths.extend(path.match_indices('/').map(|(at, _)| &path[..at]));
-        paths.insert(path.as_str());
-    }
-    let mut teams = BTreeSet::new();
-    for rule in rules {
-        for pattern in &rule.paths {
-            let glob = Pattern::new(pattern.trim_matches('/')).map_err(|error| TeamRuleError {
-                team: rule.team.clone(),
-                pattern: pattern.clone(),
-                cause: error.msg,
-            })?;
-            if paths.iter().any(|path| glob.matches_with(path, options)) {
-                teams.insert(rule.team.clone());
-            }
-        }
-    }
-    Ok(teams.into_iter().collect())
 }
 
 /// Lists as many files and tests as fit in a GitHub comment.

@@ -37,7 +37,8 @@ fn with_fence(text: &str, shortest: usize) -> (String, String) {
 
 /// One line of running text.
 pub(super) fn prose(line: &str) -> String {
-    let line = printable(line.trim());
+    let line = printable(line);
+    let line = line.trim();
     let mut safe = String::with_capacity(line.len());
     // Some marks mean something only before a line's first word: `- `, `1. `, `::error`.
     let mut at_start = true;

@@ -5,10 +5,7 @@ mod escape;
 mod failure;
 mod results;
 
-pub use change::{
-    ChangeSummary, ChangedFile, FileStatus, TeamRule, TeamRuleError, teams_for,
-    write_change_summary,
-};
+pub use change::{ChangeSummary, ChangedFile, FileStatus, write_change_summary};
 pub use results::write_markdown;
 
 /// The text for the largest value in `range` that gives one. Smaller values must give less text.

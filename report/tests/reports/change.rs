@@ -1,6 +1,5 @@
 use floodlit_report::{
-    COMMENT_SIZE_LIMIT, ChangeSummary, ChangedFile, FileStatus, TeamRule, teams_for,
-    write_change_summary,
+    COMMENT_SIZE_LIMIT, ChangeSummary, ChangedFile, FileStatus, write_change_summary,
 };
 
 use crate::support::{HOSTILE, parse_markdown, written};
@@ -73,7 +72,7 @@ fn a_huge_change_is_cut_to_fit_a_comment() {
 fn only_teams_are_mentioned_and_nothing_else_is_markup() {
     let text = summary(&ChangeSummary {
         author_name: HOSTILE.into(),
-        description: format!("{HOSTILE}\n===\n\n    x\n1. y\n- z"),
+        description: format!("{HOSTILE}\n===\n\n    x\n1. y\n- z\n\x1b[0m ==="),
         files: vec![file(HOSTILE)],
         diff: HOSTILE.into(),
         selected_tests: Some(vec![HOSTILE.into()]),
@@ -86,22 +85,4 @@ fn only_teams_are_mentioned_and_nothing_else_is_markup() {
     assert!(parsed.prose.contains("\n</details>\n</script><script>"));
     assert!(parsed.prose.contains("1. y\n- z"));
     assert!(!parsed.prose.contains("@someone"));
-}
-
-#[test]
-fn teams_come_from_globs_and_folders() {
-    let rule = |team: &str, path: &str| TeamRule {
-        team: team.into(),
-        paths: vec![path.into()],
-    };
-    let files = [file("lib/arm/isel.cpp")];
-    let rules = [
-        rule("folder", "lib/arm/"),
-        rule("deep", "**/*.cpp"),
-        rule("shallow", "*.cpp"),
-        rule("prefix", "lib/ar"),
-    ];
-    assert_eq!(teams_for(&rules, &files).unwrap(), ["deep", "folder"]);
-    let error = teams_for(&[rule("bad", "[")], &files).unwrap_err();
-    assert_eq!((&*error.team, &*error.pattern), ("bad", "["));
 }

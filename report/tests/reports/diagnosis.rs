@@ -51,11 +51,15 @@ fn each_kind_of_check_shows_the_line_that_matters() {
         ["expected: add salt", "found: stir", "closest: add malt"]
     );
 
-    let excluded = "m:3:9: error: A-NOT: excluded string found in input\n// A-NOT: nut\n^\n\
+    let excluded = "m:3:11: error: A-NOT: excluded string found in input\n// A-NOT: nut\n^\n\
         <stdin>:4:5: note: found here\nadd nutmeg\n^~~";
     assert_eq!(rows(excluded), ["excluded: nut", "found: add nutmeg"]);
 
-    let absent = "m:3:9: error: A-COUNT: expected string not found in input (2 out of 2)\n\
+    let implicit = "command line:1:22: error: A-NOT: excluded string found in input\n\
+        -implicit-check-not='nut'\n^\n<stdin>:4:5: note: found here\nadd nutmeg\n^~~";
+    assert_eq!(rows(implicit), rows(excluded));
+
+    let absent = "m:3:14: error: A-COUNT: expected string not found in input (2 out of 2)\n\
         # A-COUNT-2: egg\n^\n<stdin>:4:5: note: scanning from here\none egg\n^";
     assert_eq!(
         rows(absent),
@@ -80,6 +84,9 @@ fn a_tools_own_failure_outranks_filechecks_echo_of_it() {
         error(&format!("LLVM ERROR: fire\n{mismatch}")),
         "LLVM ERROR: fire"
     );
+    let crash = Diagnosis::of(&shell_log(&format!("LLVM ERROR: fire\n{mismatch}")));
+    let is_filechecks = |line: &String| line.contains('^') || line.contains("Input was");
+    assert!(!crash.excerpt.iter().any(is_filechecks));
     assert_eq!(error("nothing useful"), "Exit code 1");
 }
 

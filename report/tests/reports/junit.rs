@@ -65,16 +65,24 @@ fn files_as_windows_saves_them_read_the_same() {
     let clean = outline(&merged(&[sample().as_bytes()]).unwrap());
     assert_eq!(clean[0], "PASS demo :: top.txt ");
     assert_eq!(clean[2], "FAIL demo :: v1_2/b.txt one\né");
-    for mark in ["", "\u{feff}"] {
-        let text = format!("{mark}{}", sample().replace('\n', "\r\n"));
-        let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
-        let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
-        for bytes in [text.as_bytes(), &little, &big] {
-            assert_eq!(outline(&merged(&[bytes]).unwrap()), clean);
-        }
+    let text = format!("\u{feff}{}", sample().replace('\n', "\r\n"));
+    let little: Vec<u8> = text.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    let big: Vec<u8> = text.encode_utf16().flat_map(u16::to_be_bytes).collect();
+    for bytes in [text.as_bytes(), &text.as_bytes()[3..], &little, &big] {
+        assert_eq!(outline(&merged(&[bytes]).unwrap()), clean);
     }
-    let utf32 = merged(&[b"\xff\xfe\0\0<\0\0\0"]).unwrap_err();
-    assert_eq!(utf32.to_string(), "it is encoded as UTF-32");
+    for other in [&little[2..], &big[2..], b"\xff\xfe\0\0<\0\0\0"] {
+        assert!(matches!(merged(&[other]), Err(JunitProblem::Encoding)));
+    }
+}
+
+#[test]
+fn a_merge_keeps_the_reason_for_a_skip() {
+    let mut test = record("a", Code::UNSUPPORTED, "");
+    test.details_mut().missing_features = vec!["gpu".into(), "zlib".into()];
+    let xml = written(&[test], write_junit);
+    let again = written(&merged(&[xml.as_bytes()]).unwrap().tests, write_junit);
+    assert!(again.contains("Missing required feature(s): gpu, zlib"));
 }
 
 #[test]

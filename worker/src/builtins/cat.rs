@@ -25,8 +25,15 @@ pub fn cat(
         let name = text::to_path(name);
         let mut copy = || {
             let mut file = super::open_for_reading(&directory.join(&name), stdin)?;
-            if !shows_nonprinting && !dialect.cat_translates_newlines {
-                return io::copy(&mut file, stdout).map(drop);
+            // It may be our own output, which grows as it is copied. Those in /proc have no size.
+            let found = file.metadata()?;
+            let size = if found.is_file() {
+                found.len()
+            } else {
+                u64::MAX
+            };
+            if size > 0 && !shows_nonprinting && !dialect.cat_translates_newlines {
+                return io::copy(&mut file.take(size), stdout).map(drop);
             }
             let mut content = Vec::new();
             file.read_to_end(&mut content)?;

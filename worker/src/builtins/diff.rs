@@ -13,9 +13,9 @@ use floodlit_lit_compat::python_text::is_space;
 use floodlit_proto::text;
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
 
-use super::describe;
 use super::files::locate;
-use super::getopt::getopt;
+use super::getopt::{Parsed, getopt};
+use super::{Error, describe};
 use crate::process::Status;
 
 /// After this the diff that is printed is longer than it need be.
@@ -32,6 +32,21 @@ struct Differ<'a, W> {
     stdout: &'a mut W,
 }
 
+fn parse(args: Vec<String>) -> Result<Parsed, String> {
+    getopt(args, "wbuI:U:r", &["strip-trailing-cr"])
+        .map_err(|cause| format!("Unsupported: 'diff': {cause}\n"))
+}
+
+/// Python may accept a regex that we cannot translate, so that is no exit status for `not` to turn.
+pub fn check_regex(args: &[String]) -> Result<(), Error> {
+    let Ok(parsed) = parse(args.to_vec()) else {
+        return Ok(());
+    };
+    let unusable = |cause| Error::Exception(format!("cannot use the regex of diff -I: {cause}"));
+    let compiled = parsed.value("I").map(Regex::new).transpose();
+    compiled.map(drop).map_err(unusable)
+}
+
 /// The error is what it says on stderr.
 pub fn diff(
     args: Vec<String>,
@@ -39,8 +54,7 @@ pub fn diff(
     stdin: &mut File,
     stdout: &mut impl Write,
 ) -> Result<Status, String> {
-    let parsed = getopt(args, "wbuI:U:r", &["strip-trailing-cr"])
-        .map_err(|cause| format!("Unsupported: 'diff': {cause}\n"))?;
+    let parsed = parse(args)?;
     let context = parsed.value("U").unwrap_or("3");
     let ignored = parsed.value("I").map(Regex::new).transpose();
     let mut differ = Differ {

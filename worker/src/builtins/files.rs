@@ -33,7 +33,11 @@ pub fn mkdir(args: Vec<String>, directory: &str, dialect: Dialect) -> Result<Str
     let parsed = parse("mkdir", args, "p")?;
     let mut complaints = String::new();
     for name in &parsed.operands {
-        let path = locate(name, directory);
+        let mut path = locate(name, directory);
+        if parsed.has("p") || dialect.mkdir_needs_folder {
+            // As in lit, a last `.` does not count.
+            path = path.components().collect();
+        }
         let made = if parsed.has("p") {
             fs::create_dir_all(&path)
         } else {

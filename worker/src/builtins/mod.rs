@@ -19,8 +19,11 @@ use floodlit_proto::{Dialect, text};
 use crate::pipeline::Finished;
 use crate::process::{Status, Streams};
 
+pub use diff::check_regex;
 pub use echo::echo;
 pub use state::{State, literal, update_env};
+
+const STDIN_NAMES: [&str; 3] = ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"];
 
 pub enum Error {
     Usage(String),
@@ -115,10 +118,14 @@ pub fn universal_newlines(text: &str) -> String {
     text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
-/// A builtin runs in our process, where the names for standard input would mean our own.
+/// Whether it names a part of the process that reads it. For a builtin that would be ours.
+pub fn needs_own_process(operand: &str) -> bool {
+    let folders = ["/proc/self/", "/proc/thread-self/", "/dev/fd/"];
+    folders.iter().any(|it| operand.starts_with(it)) && !STDIN_NAMES.contains(&operand)
+}
+
 fn open_for_reading(path: &Path, stdin: &File) -> io::Result<File> {
-    let names = ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"];
-    match names.iter().any(|name| path == Path::new(name)) {
+    match STDIN_NAMES.iter().any(|name| path == Path::new(name)) {
         true => stdin.try_clone(),
         false => File::open(path),
     }

@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::io;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use floodlit_proto::grpc::fleet::Identity;
-use floodlit_proto::{Attempt, Job, Message as _, Outcome};
+use floodlit_proto::{Attempt, Job, Message as _, Outcome, lock};
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _, BufReader};
 use tokio::process::{ChildStdout, Command};
 use tokio::sync::{mpsc, oneshot, watch};
@@ -39,7 +39,6 @@ impl Host {
         let mut child = Command::new(program)
             .args(arguments)
             .arg(root.path())
-            .args([identity.user_id, identity.group_id].map(|id| id.to_string()))
             .arg(options.slots.to_string())
             .env_clear()
             .stdin(Stdio::piped())
@@ -59,6 +58,8 @@ impl Host {
                 .ok();
             String::from_utf8_lossy(&first).trim().to_owned()
         });
+        // If it has ended already, it has said why.
+        input.write_all(&frame(&identity)).await.ok();
         let mut output = BufReader::new(output);
         if timeout(START_TIMEOUT, read_reply(&mut output))
             .await?
@@ -147,12 +148,6 @@ impl Host {
         self.stop.send(()).ok();
         self.stop.closed().await;
     }
-}
-
-fn lock(
-    waiting: &Waiting,
-) -> std::sync::MutexGuard<'_, Option<HashMap<u64, oneshot::Sender<Outcome>>>> {
-    waiting.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 async fn read_reply(output: &mut BufReader<ChildStdout>) -> io::Result<Reply> {

@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 use std::fs::File;
 use std::sync::Arc;
-use std::time::Duration;
+use std::thread;
+use std::time::{Duration, Instant};
 
 use crate::capture::Sink;
 
@@ -18,6 +19,8 @@ use linux as platform;
 mod portable;
 #[cfg(not(target_os = "linux"))]
 use portable as platform;
+#[cfg(unix)]
+mod unix;
 
 #[cfg(all(windows, feature = "fleet"))]
 pub use portable::windows::expect_missing_libraries;
@@ -65,6 +68,27 @@ pub struct Streams {
     pub stdin: File,
     pub stdout: File,
     pub stderr: File,
+}
+
+impl Tree {
+    /// Kills what is still running after the test, and names it. `suspect` says that a process may
+    /// have left its group; without that, empty groups spare us the search.
+    pub fn kill_leftovers(&self, suspect: bool) -> Vec<String> {
+        if !suspect && self.is_surely_empty() {
+            return Vec::new();
+        }
+        // What is merely slow to exit is no leak.
+        let patience = Instant::now() + GRACE / 2;
+        let mut names = self.member_names();
+        while !names.is_empty() && Instant::now() < patience {
+            thread::sleep(Duration::from_millis(10));
+            names = self.member_names();
+        }
+        if !names.is_empty() {
+            self.kill();
+        }
+        names
+    }
 }
 
 /// A pipe that the runner reads.

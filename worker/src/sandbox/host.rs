@@ -4,11 +4,11 @@ use std::collections::HashMap;
 use std::io::{self, Read, Write};
 use std::num::NonZeroUsize;
 use std::path::Path;
-use std::sync::{Mutex, PoisonError, mpsc};
+use std::sync::{Mutex, mpsc};
 use std::{process, thread};
 
 use floodlit_proto::grpc::fleet::Identity;
-use floodlit_proto::{Attempt, Job, Outcome};
+use floodlit_proto::{Attempt, Job, Outcome, lock};
 use prost::Message;
 
 use super::platform;
@@ -40,11 +40,12 @@ pub(crate) fn frame(message: &impl Message) -> Vec<u8> {
     [&length.to_be_bytes()[..], &message.encode_to_vec()].concat()
 }
 
-/// Enters `root` and answers requests. The process must be new and have one thread. It exits, and
-/// all that it started with it, when its input ends.
-pub fn host(root: &Path, identity: Identity, slots: NonZeroUsize) -> io::Error {
+/// Enters `root` as the [`Identity`] that comes first, and answers requests. The process must be
+/// new and have one thread. It exits, and all that it started with it, when its input ends.
+pub fn host(root: &Path, slots: NonZeroUsize) -> io::Error {
     platform::detach();
-    let Err(error) = platform::enter(root, identity).and_then(|()| serve(slots.get()));
+    let entered = read_frame(&mut io::stdin()).and_then(|it| platform::enter(root, it));
+    let Err(error) = entered.and_then(|()| serve(slots.get()));
     error
 }
 
@@ -58,7 +59,7 @@ pub(crate) fn nested_host(root: &Path, identity: Identity) -> io::Error {
 fn serve(slots: usize) -> io::Result<std::convert::Infallible> {
     let executor = Executor::new(slots)?;
     let cancels = Mutex::new(HashMap::<u64, Cancel>::new());
-    let cancels = || cancels.lock().unwrap_or_else(PoisonError::into_inner);
+    let cancels = || lock(&cancels);
     let (queue, jobs) = mpsc::channel::<(u64, Job, Attempt, Cancel)>();
     let jobs = Mutex::new(jobs);
     let next_job = || jobs.lock().ok()?.recv().ok();

@@ -4,10 +4,10 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::{Duration, UNIX_EPOCH};
 
-use floodlit_proto::{Digest, Input, InputSet, Kind, Observation, text};
+use floodlit_proto::{Digest, Input, InputSet, Kind, Observation, lock, text};
 
 use super::changes::{Changes, Moment};
 use super::platform::{self, Folder};
@@ -82,7 +82,12 @@ impl Root {
             Folder::open(parent)?.put(name, &Found::Absent, &Entry::Folder { mode })
         };
         make(folder, "root", 0o755)?;
-        for (name, mode) in [("dev", 0o755), ("proc", 0o555), ("tmp", 0o1777)] {
+        for (name, mode) in [
+            ("dev", 0o755),
+            ("proc", 0o555),
+            ("sys", 0o555),
+            ("tmp", 0o1777),
+        ] {
             make(&root.path, name, mode)?;
         }
         Ok(root)
@@ -261,12 +266,9 @@ impl Drop for Root {
     }
 }
 
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 fn is_skipped(input: &Input) -> bool {
-    input.kind() == Kind::Other || matches!(input.path.split('/').nth(1), Some("dev" | "proc"))
+    input.kind() == Kind::Other
+        || matches!(input.path.split('/').nth(1), Some("dev" | "proc" | "sys"))
 }
 
 fn fault(input: &Input) -> Option<&'static str> {

@@ -3,7 +3,7 @@
 //! [`parse`] refuses what bash would treat specially. Where bash would print an error of its own,
 //! such as for a missing program, [`run`] fails as a fault, and the real bash then decides.
 
-use std::fs::{self, File, OpenOptions};
+use std::fs::{self, File, Metadata, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Component, Path};
 use std::sync::Arc;
@@ -11,6 +11,7 @@ use std::sync::Arc;
 use floodlit_lit_compat::python_text::shlex_quote;
 use floodlit_lit_compat::syntax::{Command, List, Redirect, parse_simple_bash};
 use floodlit_proto::{Job, text};
+use floodlit_store::Stamp;
 
 use super::Transcript;
 use super::external::announcement;
@@ -141,6 +142,8 @@ struct Shell<'a> {
     lane: &'a Lane,
     env: Env,
     directory: String,
+    /// What `directory` led to when it was entered.
+    entered: File,
     transcript: Transcript,
 }
 
@@ -159,6 +162,7 @@ pub fn run<'a>(
     let mut shell = Shell {
         lane,
         env,
+        entered: File::open(text::to_path(&directory))?,
         directory,
         transcript: Transcript::default(),
     };
@@ -201,6 +205,7 @@ impl Shell<'_> {
         {
             return self.change_directory(&folder.text).map(|()| 0);
         }
+        self.check_directory()?;
         let is_kept = output_is_kept(commands, &context.job, &self.directory);
         let mut pipeline = Pipeline::new(self.lane, is_kept);
         let mut input = None;
@@ -324,10 +329,20 @@ impl Shell<'_> {
         })
     }
 
+    /// bash stays in the folder that it entered, even once its path leads elsewhere.
+    fn check_directory(&self) -> io::Result<()> {
+        let identity = |found: Metadata| (Stamp::of(&found).device, Stamp::of(&found).inode);
+        let now = fs::metadata(text::to_path(&self.directory))?;
+        match identity(now) == identity(self.entered.metadata()?) {
+            true => Ok(()),
+            false => Err(io::Error::other("the test replaced the folder it is in")),
+        }
+    }
+
     fn change_directory(&mut self, folder: &str) -> io::Result<()> {
         let target = text::to_path(&self.directory).join(text::to_os(folder));
         // Looking inside needs the right to enter it.
-        fs::metadata(target.join("."))?;
+        self.entered = File::open(target.join("."))?;
         let target = text::from_os(target.components().collect::<std::path::PathBuf>());
         let previous = std::mem::replace(&mut self.directory, target.clone());
         self.env

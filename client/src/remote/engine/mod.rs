@@ -13,7 +13,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
 use floodlit_proto::grpc::{
-    Backoff, Cache, Code, Execution, Status, Target, Unanswered, describe, is_transient,
+    Backoff, Cache, Code, Execution, Target, Unanswered, describe, is_transient,
 };
 use floodlit_worker::batch::Step;
 use futures_util::future::{BoxFuture, try_join_all};
@@ -22,7 +22,7 @@ use tokio::task::{JoinHandle, block_in_place};
 use tokio::time::timeout;
 
 use super::errand::{Errand, Farm, Ran, Trouble};
-use super::uploads::Uploads;
+use super::uploads::{Uploads, is_unsendable};
 use super::{Error, Options, open_storage};
 use crate::Selection;
 use action::{Inputs, Program};
@@ -167,7 +167,7 @@ impl Engine {
         let inputs = block_in_place(|| Inputs::of(&tests, &self.program, seconds));
         let (mut backoff, mut failures) = (Backoff::new(self.patience), 0);
         let cause = loop {
-            let epoch = self.uploads.epoch();
+            let (epoch, began) = (self.uploads.epoch(), Instant::now());
             let (cause, counts) = match self.execute(&inputs).await {
                 Ok(response) => return self.deliver(tests, response),
                 Err(Setback::Busy(cause)) => (cause, false),
@@ -178,6 +178,7 @@ impl Engine {
             tracing::debug!(tests = tests.len(), cause, "an action gave no results");
             // Engines differ in how they say that a blob is gone.
             self.uploads.doubt(epoch);
+            backoff.excuse(began.elapsed());
             failures += usize::from(counts);
             match failures < TRIES && backoff.wait().await {
                 true => {}
@@ -274,14 +275,6 @@ impl Farm for Engine {
         self.queue.send(Waiting::new(errand, answer)).ok();
         Box::pin(async { ran.await.ok() })
     }
-}
-
-/// A file has changed or is over the engine's limit, or its store is full.
-fn is_unsendable(status: &Status) -> bool {
-    matches!(
-        status.code(),
-        Code::InvalidArgument | Code::ResourceExhausted
-    )
 }
 
 fn setback(unanswered: Unanswered) -> Setback {

@@ -15,7 +15,8 @@ use floodlit_shim::OWN_CALL;
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions};
 
 use super::{Child, Tree};
-use crate::process::{Launch, Limit, Streams};
+use crate::process::unix::{c_strings, pointers, resource_limit};
+use crate::process::{Launch, Streams};
 
 const CHILD_STACK: usize = 32 * 1024;
 const MOST_DESCRIPTORS: usize = 5;
@@ -154,26 +155,4 @@ pub(super) unsafe fn close_from(first: c_int) {
 pub fn group_of(process: Pid) -> Option<Pid> {
     // SAFETY: the call takes and gives plain numbers.
     Pid::from_raw(unsafe { libc::getpgid(process.as_raw_pid()) }.max(0))
-}
-
-fn c_strings(strings: impl IntoIterator<Item: AsRef<str>>) -> io::Result<Vec<CString>> {
-    let convert = |string: &str| Ok(CString::new(text::to_bytes(string))?);
-    strings.into_iter().map(|s| convert(s.as_ref())).collect()
-}
-
-fn pointers(strings: &[CString]) -> Vec<*const c_char> {
-    let starts = strings.iter().map(|string| string.as_ptr());
-    starts.chain([ptr::null()]).collect()
-}
-
-fn resource_limit((limit, &value): (&Limit, &u64)) -> (Resource, Rlimit) {
-    let resource = match limit {
-        Limit::AddressSpace => Resource::As,
-        Limit::Descriptors => Resource::Nofile,
-        Limit::Stack => Resource::Stack,
-        Limit::FileSize => Resource::Fsize,
-    };
-    let current = (value != u64::MAX).then_some(value);
-    let maximum = current;
-    (resource, Rlimit { current, maximum })
 }

@@ -6,14 +6,13 @@
 use std::fs;
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use bstr::ByteSlice;
 use floodlit_proto::text;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
 use super::Janitor;
-use crate::process::GRACE;
 use crate::sync::Lock;
 
 pub struct Tree {
@@ -72,24 +71,13 @@ impl Tree {
         }
     }
 
-    /// Kills what is still running after the test, and names it. `suspect` says that a process may
-    /// have left its group; without that, empty groups spare us the search.
-    pub fn kill_leftovers(&self, suspect: bool) -> Vec<String> {
-        if !suspect && self.groups.lock().is_empty() {
-            return Vec::new();
-        }
-        let mut members = self.members();
-        // What is merely slow to exit is no leak.
-        let patience = Instant::now() + GRACE / 2;
-        while !members.is_empty() && Instant::now() < patience {
-            thread::sleep(Duration::from_millis(10));
-            members = self.members();
-        }
-        let names = members.iter().map(Process::command_line).collect();
-        if !members.is_empty() {
-            self.kill();
-        }
-        names
+    /// Unless a process has left its group.
+    pub(in crate::process) fn is_surely_empty(&self) -> bool {
+        self.groups.lock().is_empty()
+    }
+
+    pub(in crate::process) fn member_names(&self) -> Vec<String> {
+        self.members().iter().map(Process::command_line).collect()
     }
 
     fn members(&self) -> Vec<Process> {

@@ -1,13 +1,15 @@
 //! The sandbox on Linux.
 
 mod folder;
+mod identity;
 mod mounts;
 mod namespaces;
 
 pub(crate) use folder::remove_tree;
 pub(super) use folder::{Folder, free_bytes, set_mode};
+pub use identity::identity;
+pub use namespaces::enter;
 pub(super) use namespaces::{detach, enter_nested};
-pub use namespaces::{enter, identity};
 
 pub use crate::process::linux::loader_of;
 

@@ -22,6 +22,8 @@ const DEVICE_LINKS: [(&str, &str); 5] = [
     ("dev/stderr", "/proc/self/fd/2"),
     ("dev/ptmx", "pts/ptmx"),
 ];
+/// Tools count processors here, and warm start learns whether it may use huge pages, and how many.
+const MACHINE_FACTS: [&str; 3] = ["devices/system", "fs/cgroup/memory.max", "kernel/mm"];
 
 /// In a new mount namespace.
 pub(super) fn switch_root(root: &Path, provide_proc: fn() -> io::Result<()>) -> io::Result<()> {
@@ -32,12 +34,13 @@ pub(super) fn switch_root(root: &Path, provide_proc: fn() -> io::Result<()>) -> 
     .and_then(|()| mount_bind(root, root))
     .map_err(context("mount the sandbox's root"))?;
     env::set_current_dir(root)?;
-    for point in ["dev", "proc"] {
+    for point in ["dev", "proc", "sys"] {
         if !fs::symlink_metadata(point)?.is_dir() {
             return Err(io::Error::other(format!("/{point} is not a folder")));
         }
     }
     mount_dev().map_err(context("mount the sandbox's /dev"))?;
+    mount_sys().map_err(context("mount the sandbox's /sys"))?;
     provide_proc().map_err(context("mount the sandbox's /proc"))?;
     rustix::process::pivot_root(".", ".")
         .and_then(|()| unmount(".", UnmountFlags::DETACH))
@@ -66,6 +69,24 @@ fn mount_dev() -> io::Result<()> {
     Ok(())
 }
 
+fn mount_sys() -> io::Result<()> {
+    mount("tmpfs", "sys", "tmpfs", MountFlags::NOSUID, c"mode=555")?;
+    for name in MACHINE_FACTS {
+        let (outer, inner) = (Path::new("/sys").join(name), Path::new("sys").join(name));
+        if outer.is_dir() {
+            fs::create_dir_all(&inner)?;
+        } else if let Some(folder) = inner.parent().filter(|_| outer.exists()) {
+            fs::create_dir_all(folder)?;
+            File::create(&inner)?;
+        }
+        // Linux refuses where a container has covered a part.
+        if mount_bind(&outer, &inner).is_ok() {
+            make_read_only(&inner)?;
+        }
+    }
+    make_read_only(Path::new("sys"))
+}
+
 pub(super) fn share_proc() -> io::Result<()> {
     Ok(rustix::mount::mount_bind_recursive("/proc", "proc")?)
 }
@@ -89,6 +110,10 @@ pub(super) fn mount_proc() -> io::Result<()> {
 /// A device can still be written, but its mode cannot be changed.
 fn bind_read_only(source: &Path, target: &Path) -> io::Result<()> {
     mount_bind(source, target)?;
+    make_read_only(target)
+}
+
+fn make_read_only(target: &Path) -> io::Result<()> {
     // The kernel refuses to let a user namespace clear these.
     let kept = StatVfsMountFlags::NOSUID | StatVfsMountFlags::NODEV | StatVfsMountFlags::NOEXEC;
     let kept = MountFlags::from_bits_retain((statvfs(target)?.f_flag & kept).bits() as u32);

@@ -12,6 +12,7 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{self, Signal, WaitOptions};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
+use super::identity::take_umask_and_limits;
 use super::{context, mounts};
 
 const HINT: &str = "hint: this needs unprivileged user namespaces. See the sysctls \
@@ -19,7 +20,7 @@ const HINT: &str = "hint: this needs unprivileged user namespaces. See the sysct
     container's seccomp profile and masked paths";
 
 /// Makes `root` the caller's `/`, as `identity`, with no capabilities and only a loopback network.
-/// `root` must have the folders `dev` and `proc`.
+/// `root` must have the folders `dev`, `proc` and `sys`.
 ///
 /// The process must have one thread. The call returns in a grandchild, which keeps the caller's
 /// descriptors and environment. The original process exits with that one's code. When either ends,
@@ -29,6 +30,7 @@ pub fn enter(root: &Path, identity: Identity) -> io::Result<()> {
     continue_in_child()?;
     mounts::switch_root(root, mounts::mount_proc).map_err(explain)?;
     drop_capabilities().map_err(context("drop capabilities"))?;
+    take_umask_and_limits(identity).map_err(context("set limits"))?;
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     // The namespace's first process stays behind to reap orphans.
     continue_in_child()
@@ -39,7 +41,8 @@ pub fn enter(root: &Path, identity: Identity) -> io::Result<()> {
 pub(in crate::sandbox) fn enter_nested(root: &Path, identity: Identity) -> io::Result<()> {
     leave_machine(identity, 0)?;
     mounts::switch_root(root, mounts::share_proc).map_err(explain)?;
-    drop_capabilities().map_err(context("drop capabilities"))
+    drop_capabilities().map_err(context("drop capabilities"))?;
+    take_umask_and_limits(identity).map_err(context("set limits"))
 }
 
 fn leave_machine(identity: Identity, more_flags: libc::c_int) -> io::Result<()> {
@@ -51,14 +54,6 @@ fn leave_machine(identity: Identity, more_flags: libc::c_int) -> io::Result<()> 
 
 fn explain(error: io::Error) -> io::Error {
     io::Error::new(error.kind(), format!("{error}\n{HINT}"))
-}
-
-/// This process's own, for its tests to appear to run as elsewhere.
-pub fn identity() -> Identity {
-    Identity {
-        user_id: process::geteuid().as_raw(),
-        group_id: process::getegid().as_raw(),
-    }
 }
 
 /// Gives up the terminal, and all inherited descriptors but the first three.
@@ -78,7 +73,7 @@ pub(in crate::sandbox) fn detach() {
 }
 
 fn unshare(identity: Identity, more_flags: libc::c_int) -> io::Result<()> {
-    let outer = self::identity();
+    let outer = super::identity();
     let (user, group) = (outer.user_id, outer.group_id);
     let flags = libc::CLONE_NEWUSER
         | libc::CLONE_NEWNS

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::io;
 use std::path::PathBuf;
 
-use floodlit_lit_compat::python_text::{shlex_quote, strip};
+use floodlit_lit_compat::python_text::{shlex_quote, split_lines, strip};
 use floodlit_lit_compat::syntax::Word;
 use floodlit_proto::Dialect;
 
@@ -108,8 +108,7 @@ fn frame(title: &str, output: &Excerpt, limit: Option<u64>, dialect: Dialect) ->
     let mut framed = format!("# .---{}", rule(title));
     let mut colour = "";
     let reset = |colour: &str| if colour.is_empty() { "" } else { RESET_COLOUR };
-    let shown = shown.replace("\r\n", "\n");
-    for line in shown.split_terminator(is_line_break) {
+    for line in split_lines(&shown) {
         framed.extend([reset(colour), "# | ", colour, line, "\n"]);
         if dialect.tracks_colour {
             colour = last_colour(line).unwrap_or(colour);
@@ -143,11 +142,6 @@ fn shorten(
         None => "data was truncated".to_owned(),
     };
     (shown, remark)
-}
-
-/// As Python's `splitlines` has it.
-fn is_line_break(character: char) -> bool {
-    matches!(character, '\n'..='\r' | '\x1c'..='\x1e' | '\u{85}' | '\u{2028}' | '\u{2029}')
 }
 
 /// The line's last colour sequence, or nothing for a reset.

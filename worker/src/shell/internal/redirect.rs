@@ -1,8 +1,10 @@
 //! Where a command's three streams go, by lit's rules.
 
-use std::fs::{File, OpenOptions};
+use std::fs::{File, Metadata, OpenOptions};
 use std::io::{self, Seek, SeekFrom};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::thread;
+use std::time::Duration;
 
 use floodlit_lit_compat::python_text::repr;
 use floodlit_lit_compat::syntax::{Command, Redirect};
@@ -11,6 +13,7 @@ use floodlit_proto::text;
 use super::Error;
 use crate::builtins::{describe, glob};
 use crate::process;
+use crate::stop::Stop;
 
 pub const DEV_NULL: &str = "/dev/null";
 
@@ -33,7 +36,7 @@ enum Choice {
     Redirected(usize),
 }
 
-pub fn wire(command: &Command, directory: &str) -> Result<Wiring, Error> {
+pub fn wire(command: &Command, directory: &str, stop: &Stop) -> Result<Wiring, Error> {
     let mut choices = [0, 1, 2].map(Choice::Piped);
     for (index, redirect) in command.redirects.iter().enumerate() {
         let file = Choice::Redirected(index);
@@ -70,6 +73,7 @@ pub fn wire(command: &Command, directory: &str) -> Result<Wiring, Error> {
             (Choice::Redirected(index), _) => End::File(open(
                 &command.redirects[index],
                 directory,
+                stop,
                 &mut wiring.written,
             )?),
         };
@@ -80,6 +84,7 @@ pub fn wire(command: &Command, directory: &str) -> Result<Wiring, Error> {
 fn open(
     redirect: &Redirect,
     directory: &str,
+    stop: &Stop,
     written: &mut Vec<(String, PathBuf)>,
 ) -> Result<File, Error> {
     let Some(target) = &redirect.target else {
@@ -113,7 +118,13 @@ fn open(
     // As Python opens it: others may read and write the file, but not remove or replace it.
     #[cfg(windows)]
     std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, 0b11);
-    let opened = options.open(&path).and_then(|mut file| {
+    let is_special = |found: Metadata| !found.is_file() && !found.is_dir();
+    let opened =
+        match stop.has_deadline() && name != DEV_NULL && path.metadata().is_ok_and(is_special) {
+            true => open_in_time(&options, &path, stop)?,
+            false => options.open(&path),
+        };
+    let opened = opened.and_then(|mut file| {
         if reads && file.metadata().is_ok_and(|found| found.is_dir()) {
             return Err(io::ErrorKind::IsADirectory.into());
         }
@@ -128,5 +139,30 @@ fn open(
     opened.map_err(|error| match process::is_shortage(&error) {
         true => error.into(),
         false => Error::exception(describe(&error, Some(&path))),
+    })
+}
+
+/// A named pipe opens only once it has another end. When time is up, this lends it one.
+fn open_in_time(
+    options: &OpenOptions,
+    path: &Path,
+    stop: &Stop,
+) -> Result<io::Result<File>, Error> {
+    thread::scope(|scope| {
+        let opening = scope.spawn(|| options.open(path));
+        let mut lent = None;
+        while !opening.is_finished() {
+            if lent.is_none() && stop.is_due() {
+                lent = File::options().read(true).write(true).open(path).ok();
+            }
+            thread::sleep(Duration::from_millis(1));
+        }
+        match (opening.join(), lent) {
+            (Ok(opened), None) => Ok(opened),
+            _ => Err(Error::Shell(format!(
+                "{} did not open in time",
+                path.display()
+            ))),
+        }
     })
 }

@@ -14,10 +14,11 @@ use super::command::Prepared;
 use super::log::Step;
 use super::redirect::{DEV_NULL, End, wire};
 use super::{Error, which};
-use crate::builtins::{self, State, glob};
+use crate::builtins::{self, State, glob, needs_own_process};
 use crate::context::Lane;
 use crate::pipeline::{Pipeline, StartError, Stream, empty_input};
 use crate::process::{self, Launch, Status, Streams};
+use crate::stop::Stop;
 use crate::warm::output_is_kept;
 
 const ENDED_BY_SIGINT: Status = -2;
@@ -30,6 +31,7 @@ enum Program {
 struct Stages<'a> {
     pipeline: Pipeline<'a>,
     state: &'a State,
+    stop: &'a Stop,
     dialect: Dialect,
     /// The previous command's output.
     input: Option<(File, Stream)>,
@@ -57,6 +59,7 @@ pub fn run(
     let mut stages = Stages {
         pipeline: Pipeline::new(lane, output_is_kept(commands, job, &state.directory)),
         state,
+        stop: &lane.context.stop,
         dialect: job.dialect.unwrap_or_default(),
         input: None,
         written: Vec::new(),
@@ -98,7 +101,7 @@ pub fn run(
 
 impl Stages<'_> {
     fn start(&mut self, command: &Prepared, is_last: bool) -> Result<(), Error> {
-        let wiring = wire(command.original, &self.state.directory)?;
+        let wiring = wire(command.original, &self.state.directory, self.stop)?;
         self.written.extend(wiring.written);
         let program = self.program(command)?;
         self.wrappers.push(match &program {
@@ -118,6 +121,11 @@ impl Stages<'_> {
             (End::File(file), None) => (file, None),
             (End::Piped(_), Some((pipe, stream))) => (pipe, Some(stream)),
             (End::Piped(_), None) => (empty_input()?, None),
+        };
+        // After `2>&0`, it is the end of the pipe that cannot be written.
+        let stderr = match stderr {
+            End::Piped(0) if self.wrappers.len() > 1 => End::File(stdin.try_clone()?),
+            other => other,
         };
         if let (Program::External(launch), End::Piped(1), End::Piped(2)) =
             (&program, &stdout, &stderr)
@@ -210,7 +218,10 @@ impl Stages<'_> {
                         .into()
                 })));
             }
-            Some(name @ ("cat" | "diff")) => {
+            Some(name @ ("cat" | "diff")) if !args.iter().any(|it| needs_own_process(it)) => {
+                if name == "diff" {
+                    builtins::check_regex(&args[1..])?;
+                }
                 // lit starts a program for these, which needs the folder that `cd` named.
                 let folder = text::to_path(&directory);
                 if let Err(error) = folder.join(".").metadata() {

@@ -1,8 +1,9 @@
 //! Finds a program as lit does: the first name on PATH that is no folder, executable or not.
 
 use std::env;
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
+use floodlit_lit_compat::python_text::absolute_path;
 use floodlit_proto::text;
 
 pub fn which(name: &str, path: &str) -> Option<String> {
@@ -21,19 +22,12 @@ pub fn which(name: &str, path: &str) -> Option<String> {
         endings.split(';').map(named)
     });
     let found = candidates.find(|path| path.metadata().is_ok_and(|found| !found.is_dir()))?;
-    Some(normalize(&std::path::absolute(found).ok()?))
+    Some(normalize(&found))
 }
 
-/// Python's `normcase(normpath(path))`: `..` is taken out without regard to links.
+/// Python's `normcase(abspath(path))`.
 fn normalize(path: &Path) -> String {
-    let mut normal = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::ParentDir => _ = normal.pop(),
-            other => normal.push(other),
-        }
-    }
-    let normal = text::from_os(normal);
+    let normal = text::from_os(absolute_path(path));
     if cfg!(windows) {
         normal.to_lowercase()
     } else {

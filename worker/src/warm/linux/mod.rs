@@ -6,10 +6,10 @@ use std::fs;
 use std::io;
 use std::sync::Arc;
 
-use floodlit_proto::text;
+use floodlit_proto::{TEMPORARY_FOLDER_VARIABLES, text};
 use floodlit_store::Stamp;
 
-use crate::context::{Lane, TEMPORARY_FOLDER_VARIABLES};
+use crate::context::Lane;
 use crate::on_demand::OnDemand;
 use crate::process::{Child, Env, Launch, Streams};
 use huge_pages::Budget;

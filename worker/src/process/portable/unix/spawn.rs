@@ -7,14 +7,14 @@ use std::io;
 use std::os::fd::OwnedFd;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Command;
-use std::ptr;
 use std::sync::RwLock;
 
 use floodlit_proto::text;
-use rustix::process::{Pid, Resource, Rlimit, setrlimit};
+use rustix::process::{Pid, setrlimit};
 
 use super::Tree;
-use crate::process::{Child, Launch, Limit, Streams};
+use crate::process::unix::{c_strings, pointers, resource_limit};
+use crate::process::{Child, Launch, Streams};
 
 /// macOS makes a pipe and marks it close-on-exec in two steps. A child that was started between
 /// them would hold another test's pipe open.
@@ -40,11 +40,9 @@ unsafe impl Sync for Words {}
 
 impl Words {
     fn new(words: impl Iterator<Item = String>) -> io::Result<Words> {
-        let strings = words.map(|word| CString::new(text::to_bytes(&word)));
-        let strings = strings.collect::<Result<Vec<_>, _>>()?;
-        let starts = strings.iter().map(|string| string.as_ptr());
+        let strings = c_strings(words)?;
         Ok(Words {
-            pointers: starts.chain([ptr::null()]).collect(),
+            pointers: pointers(&strings),
             _strings: strings,
         })
     }
@@ -60,10 +58,8 @@ pub fn spawn(launch: &Launch, streams: Streams, tree: &Tree) -> io::Result<Child
     let env = Words::new(launch.env.iter().map(|(k, v)| format!("{k}={v}")))?;
     let (umask, limits) = (launch.umask, launch.limits.clone());
     let execute = move || {
-        for (limit, &value) in &limits {
-            let current = (value != u64::MAX).then_some(value);
-            let maximum = current;
-            setrlimit(resource(*limit), Rlimit { current, maximum })?;
+        for (resource, limit) in limits.iter().map(resource_limit) {
+            setrlimit(resource, limit)?;
         }
         // SAFETY: the arrays hold live C strings, and end with null.
         unsafe {
@@ -96,13 +92,4 @@ pub fn spawn(launch: &Launch, streams: Streams, tree: &Tree) -> io::Result<Child
         let signal = status.signal().unwrap_or_default();
         Ok(status.code().unwrap_or(-signal).into())
     }))
-}
-
-fn resource(limit: Limit) -> Resource {
-    match limit {
-        Limit::AddressSpace => Resource::As,
-        Limit::Descriptors => Resource::Nofile,
-        Limit::Stack => Resource::Stack,
-        Limit::FileSize => Resource::Fsize,
-    }
 }

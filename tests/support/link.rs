@@ -1,4 +1,4 @@
-//! A connection to the coordinator that can be cut or stalled.
+//! A connection to a service that can be cut or stalled.
 
 use std::io::{Read, Write};
 use std::net::{Shutdown, TcpListener, TcpStream};
@@ -54,8 +54,11 @@ impl Link {
 
     /// Neither end is told.
     pub fn stall(&self, time: Duration) {
-        let _closed = self.state.open.write().unwrap();
-        thread::sleep(time);
+        let state = Arc::clone(&self.state);
+        thread::spawn(move || {
+            let _closed = state.open.write().unwrap();
+            thread::sleep(time);
+        });
     }
 
     /// In both directions, since the last call.

@@ -1,0 +1,44 @@
+//! The one glob syntax of the file.
+
+use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
+use serde::Deserialize;
+
+/// Globs on `/`-joined paths. `*` stays within a name, `**` crosses folders, and a glob that matches
+/// a folder matches everything in it.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(try_from = "Vec<String>")]
+pub struct Globs(GlobSet);
+
+impl Globs {
+    pub fn matches(&self, path: &str) -> bool {
+        !self.0.is_empty() && down_to(path).any(|part| self.0.is_match(part))
+    }
+}
+
+impl TryFrom<Vec<String>> for Globs {
+    type Error = globset::Error;
+
+    fn try_from(patterns: Vec<String>) -> Result<Self, Self::Error> {
+        let mut set = GlobSetBuilder::new();
+        for pattern in &patterns {
+            set.add(glob(trimmed(pattern)).build()?);
+        }
+        set.build().map(Self)
+    }
+}
+
+/// Each folder above `path`, and then `path`.
+pub(crate) fn down_to(path: &str) -> impl Iterator<Item = &str> {
+    let folders = path.match_indices('/').map(|(end, _)| &path[..end]);
+    folders.chain([path])
+}
+
+pub(crate) fn trimmed(pattern: &str) -> &str {
+    pattern.trim_start_matches("./").trim_matches('/')
+}
+
+pub(crate) fn glob(pattern: &str) -> GlobBuilder<'_> {
+    let mut builder = GlobBuilder::new(pattern);
+    builder.literal_separator(true).backslash_escape(true);
+    builder
+}

@@ -1,0 +1,9 @@
+//! Locking that outlives a panic.
+
+use std::sync::{Mutex, MutexGuard, PoisonError};
+
+/// A panic aborts its own attempt, and should cost no other. So nothing may be left half changed
+/// under such a lock.
+pub fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
