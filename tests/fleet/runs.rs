@@ -120,6 +120,7 @@ fn the_config_names_the_coordinator_and_keeps_tests_here() {
     // A pass that fell back says nothing of the machines that were asked for.
     project.run(&unsuited[1..]).expect_exit(0);
     assert_eq!(project.run(&unsuited[1..]).executed(), ["cpu"]);
+    assert!(was_remote(project.run(&[]).test("cpu")));
 }
 
 #[test]

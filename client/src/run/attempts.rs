@@ -227,16 +227,12 @@ impl Attempts {
                 }
                 sighting.trace_tag = memory.trace_hit(entry, pass).map(|()| tag);
             } else if first_stands {
+                // Then its key stands for other machines than the one that it passed on.
                 let fell_back = matches!(first.source, Source::Here)
                     && memory.is_keyed_by_platform()
                     && !subject.rules.config.tests.is_local(subject.test.path());
-                if let Some(seen) = &mut first.outcome.observation
-                    && fell_back
-                    && seen.uncacheable.is_empty()
-                {
-                    seen.uncacheable = "it ran here, and its key stands for other machines".into();
-                }
-                let kept = memory.keep_pass(entry, &mut first.outcome, self.route.key.is_some());
+                let cacheable = self.route.key.is_some() && !fell_back;
+                let kept = memory.keep_pass(entry, &mut first.outcome, cacheable);
                 sighting.trace_tag = kept.map(|(tag, _)| tag);
                 let is_new = kept.is_some_and(|(_, cached)| cached) && !first.is_cached();
                 if let Some(backend) = run.backend.as_ref().filter(|_| is_new) {
