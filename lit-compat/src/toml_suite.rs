@@ -146,11 +146,11 @@ impl<'a> TomlSuites<'a> {
     }
 }
 
-/// Whether `folder` is a link to one that the walk from `start` is still in.
+/// Whether `folder` is a link that leads back to one which the walk from `start` is still in.
 fn leads_in_a_circle(folder: &Path, start: &Path) -> bool {
     let above = folder.ancestors().skip(1);
     let mut entered = above.take_while(|it| it.starts_with(start));
-    folder.is_symlink() && entered.any(|it| follow_links(it) == follow_links(folder))
+    folder.is_symlink() && entered.any(|it| follow_links(it).starts_with(follow_links(folder)))
 }
 
 /// What may be, or hold, tests. Sorted.

@@ -256,6 +256,11 @@ fn links_in_a_described_suite_lose_no_test() {
     let discovery = folder.load(NEWEST);
     let paths = Vec::from_iter(discovery.tests.iter().map(Test::path));
     assert_eq!(paths, ["alias/a.t", "dangling.t", "z/a.t"]);
+    let below = LoadOptions {
+        inputs: vec![folder.root.join("z")],
+        ..folder.options(NEWEST)
+    };
+    assert_eq!(load(&below).tests.len(), 1);
 }
 
 #[test]
@@ -263,7 +268,7 @@ fn nothing_that_a_launcher_does_is_lost() {
     let folder = Folder::suite("");
     folder.write("a.t", "RUN: true");
     let launching = |first: &str| {
-        let script = format!("import os, sys, lit.main, lit.TestRunner\n{first}\nlit.main.main()");
+        let script = format!("import os, sys, lit.main\n{first}\nlit.main.main()");
         LoadOptions {
             lit: Some(folder.write("launch.py", script)),
             python: Some(common::python(NEWEST).get_program().into()),
@@ -273,7 +278,10 @@ fn nothing_that_a_launcher_does_is_lost() {
     for adds in ["sys.argv += ['-Dx']", "os.environ['LIT_OPTS'] = '-Dx'"] {
         assert!(error(&launching(adds)).0.contains("options of its own"));
     }
-    for changes in ["lit.TestRunner._runShTest = lambda: 0", "os.umask(0o137)"] {
+    for changes in [
+        "import lit.TestRunner as r; r._runShTest = print",
+        "os.umask(0o137)",
+    ] {
         let discovery = load(&launching(changes));
         assert!(matches!(discovery.tests[0].plan(), Plan::Python));
     }

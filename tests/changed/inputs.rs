@@ -196,16 +196,16 @@ fn one_reader_does_not_explain_away_the_other_uses_of_a_file() {
     let checkout = Checkout::with_tests(&["z/unrelated"]);
     checkout.configure(
         "import sys; sys.path.append(root + '/suite/x'); import helper\n\
-         config.substitutions.append(('%run', 'sh ' + root + '/suite/x/run.sh'))",
+         config.substitutions.append(('%run', 'sh ' + root + '/suite/x/Inputs/run.sh'))",
     );
     checkout.write("suite/x/helper.py", "");
-    checkout.write("suite/x/run.sh", "");
+    checkout.write("suite/x/Inputs/run.sh", "");
     checkout.write(".gitignore", "/out\n__pycache__");
     checkout.test("x/a", &["%run", "cat %S/helper.py"]);
     checkout.test("y/b", &["%run"]);
     checkout.branch_off();
     checkout.run(&["--filter-out=y/b"]).expect_exit(0);
-    checkout.edit("suite/x/run.sh");
+    checkout.edit("suite/x/Inputs/run.sh");
     assert_eq!(checkout.selected(), ["x/a", "y/b"]);
     checkout.reset();
     checkout.edit("suite/x/helper.py");

@@ -126,3 +126,20 @@ fn the_preset_for_llvm_applies_by_itself() {
     assert_eq!(selected_by("llvm/lib/Target/Target.cpp").len(), 5);
     assert_eq!(selected_by("llvm/lib/Transforms/Utils/Local.cpp").len(), 5);
 }
+
+#[test]
+fn what_is_ignored_or_not_checked_out_selects_no_distant_test() {
+    let checkout = Checkout::with_tests(&["x/a", "y/b"]);
+    let rule = "[[changed.rules]]\nsources = ['linker/src']\ntests = ['linker/test']";
+    checkout.write(
+        "floodlit.toml",
+        format!("changed.ignore = ['**/*.md']\n{rule}"),
+    );
+    checkout.write("linker/test/c.test", "");
+    checkout.branch_off();
+    checkout.edit("linker/src/a.c");
+    checkout.edit("suite/x/README.md");
+    checkout.commit("Edit");
+    checkout.git(&["sparse-checkout", "set", "suite"]);
+    assert_eq!(checkout.selected(), ["x/a"]);
+}

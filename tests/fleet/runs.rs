@@ -4,7 +4,7 @@ use std::fs;
 use std::io::Write;
 use std::process::Stdio;
 
-use crate::fixture::{Fleet, Process, was_remote};
+use crate::fixture::{Fleet, Process, was_remote, worker_words};
 use crate::support::link::Link;
 use crate::support::{BASH, FLOODLIT, Project, Ran, SLOW_START, real_lit, wait_until};
 
@@ -119,8 +119,11 @@ fn the_config_names_the_coordinator_and_keeps_tests_here() {
     assert!(ran.stderr.contains("no worker of"), "{}", ran.stderr);
     // A pass that fell back says nothing of the machines that were asked for.
     project.run(&unsuited[1..]).expect_exit(0);
-    assert_eq!(project.run(&unsuited[1..]).executed(), ["cpu"]);
-    assert!(was_remote(project.run(&[]).test("cpu")));
+    assert!(project.run(&unsuited[1..]).executed().is_empty());
+    let mut command = project.floodlit();
+    command.args(worker_words(&fleet.url, "b"));
+    let _suited = fleet.join("b", command.arg("--platform=gpu=yes"));
+    assert_eq!(project.run(&unsuited[1..2]).test("cpu").worker, "b");
 }
 
 #[test]

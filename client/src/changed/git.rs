@@ -235,15 +235,21 @@ impl Repository {
         submodule.changes(commit, untracked).ok()
     }
 
-    /// The files whose content git watches. It does not watch what a link leads to, or a file
-    /// that is marked `assume-unchanged` or `skip-worktree`.
-    pub(super) fn tracked_files(&self) -> Result<HashSet<String>, GitError> {
+    /// The tracked files, and those of them that are marked `assume-unchanged` or `skip-worktree`.
+    /// Links are left out, since git does not watch what they lead to.
+    pub(super) fn tracked_files(&self) -> Result<[HashSet<String>; 2], GitError> {
         let listing = self.git(&["ls-files", "-zv", "--stage", "--recurse-submodules"])?;
-        let entries = listing.split_terminator('\0');
-        let watched = entries.filter_map(|entry| entry.strip_prefix("H "));
-        let files = watched.filter(|entry| !entry.starts_with(LINK_MODE));
-        let paths = files.filter_map(|entry| Some(entry.split_once('\t')?.1.to_owned()));
-        Ok(paths.collect())
+        let [mut tracked, mut unwatched] = [HashSet::new(), HashSet::new()];
+        for entry in listing.split_terminator('\0') {
+            if let Some((tag, rest)) = entry.split_once(' ')
+                && let Some((_, path)) = rest.split_once('\t')
+                && !rest.starts_with(LINK_MODE)
+            {
+                tracked.insert(path.to_owned());
+                unwatched.extend((tag != "H").then(|| path.to_owned()));
+            }
+        }
+        Ok([tracked, unwatched])
     }
 
     /// From `commit` to the work tree, whatever the user's settings for diffs.

@@ -45,7 +45,10 @@ pub(super) fn select<'a>(
         }
         // A suite that is the whole repository holds the tools' sources too.
         if !root.is_empty() || is_input || layout.own_folders.contains(folder) {
-            suspects.add_near(path, root);
+            suspects.add_near(path, &layout);
+            suspects
+                .folders
+                .extend(is_substituted(scene, path).then_some(root));
             explained.extend(read.contains(path).then_some(path));
         }
     }
@@ -106,7 +109,9 @@ fn select_configured<'a>(
         reasons[index] = match path {
             Some(path) if changed.contains(path) => Some(Reason::Changed),
             _ if is_configured => Some(Reason::Config),
-            Some(path) if !scene.tracked.contains(path) => Some(Reason::Unwatched),
+            Some(path) if !scene.tracked.contains(path) || scene.unwatched.contains(path) => {
+                Some(Reason::Unwatched)
+            }
             Some(path) => {
                 let mut folders = folders_above(path);
                 folders.find_map(|it| configured.contains(it).then_some(Reason::Config))
@@ -167,14 +172,15 @@ pub(super) struct Suspects<'a> {
 }
 
 impl<'a> Suspects<'a> {
-    fn add_near(&mut self, path: &'a str, suite_root: &'a str) {
+    fn add_near(&mut self, path: &'a str, layout: &Layout) {
         let owner = owner_of_inputs(path);
         if let Some(owner) = owner {
             let ways = ["..", split(owner).1].map(|way| format!("{way}/{INPUTS_FOLDER}"));
             self.words.extend(ways);
         }
-        // Through a substitution, any test of the suite may use it.
-        self.folders.insert(owner.unwrap_or(suite_root));
+        let mut folders = folders_above(path);
+        let nearest = folders.find(|folder| layout.folders.contains(folder));
+        self.folders.extend(owner.or(nearest));
     }
 
     pub fn select(self, scene: &Scene, memory: &Memory, reasons: &mut [Option<Reason>]) {
@@ -220,6 +226,17 @@ fn history_is_current(
     };
     let mut sets = [trace.inputs.own, trace.inputs.shared].into_iter();
     Some(!trace.incomplete && sets.all(|set| *judged.entry(set).or_insert_with_key(holds)))
+}
+
+/// Whether a substitution names the folder of `path`, so that any test may use it unnamed.
+fn is_substituted(scene: &Scene, path: &str) -> bool {
+    let folder = match owner_of_inputs(path) {
+        Some(owner) => format!("{}/{INPUTS_FOLDER}", split(owner).1),
+        None => split(split(path).0).1.to_owned(),
+    };
+    let suites = scene.selection.discovery().suites.iter();
+    let mut values = suites.flat_map(|suite| &suite.substitutions);
+    values.any(|(_, value)| value.replace('\\', "/").contains(&format!("/{folder}")))
 }
 
 /// The folder whose `Inputs` holds `path`.

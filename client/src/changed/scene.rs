@@ -17,6 +17,8 @@ pub(super) struct Scene<'a> {
     pub base: Base,
     pub changes: Vec<Change>,
     pub tracked: HashSet<String>,
+    /// The tracked files whose edits git does not report.
+    pub unwatched: HashSet<String>,
     /// The deleted files that had a RUN line.
     pub deleted_scripts: HashSet<String>,
     /// By suite id. `None` outside the repository.
@@ -41,7 +43,7 @@ impl<'a> Scene<'a> {
         let inside = |path: &Path| repository.relative(&real_path(path));
         let suites = || discovery.suites.iter();
         let exec_roots: Vec<String> = suites().filter_map(|it| inside(&it.exec_root)).collect();
-        let mut changes = changes?;
+        let (mut changes, [tracked, unwatched]) = (changes?, tracked?);
         let ours: Vec<String> = since.outputs.iter().filter_map(|it| inside(it)).collect();
         changes.retain(|Change { path, kind }| {
             let is_ours = |it: &String| it == path || !it.is_empty() && is_within(path, it);
@@ -69,7 +71,8 @@ impl<'a> Scene<'a> {
             selection,
             base,
             changes,
-            tracked: tracked?,
+            tracked,
+            unwatched,
             deleted_scripts,
             test_paths: discovery.tests.iter().map(test_path).collect(),
             suite_roots,

@@ -87,11 +87,7 @@ impl Memory {
         (self.platform_keys).get_or_init(|| self.keys.for_platform(description));
     }
 
-    pub(crate) fn is_keyed_by_platform(&self) -> bool {
-        self.platform_keys.get().is_some()
-    }
-
-    /// `stays_here` is for a test that is marked `local`.
+    /// `stays_here` is for a test that is marked `local`, or that came back unrun.
     pub(crate) fn keys_for(&self, stays_here: bool) -> &Keys {
         let of_platform = self.platform_keys.get().filter(|_| !stays_here);
         of_platform.unwrap_or(&self.keys)

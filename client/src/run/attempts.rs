@@ -85,10 +85,17 @@ impl Attempts {
                 let is_checkable = |seen: &Observation| seen.uncacheable.is_empty();
                 let is_stale = outcome.observation.as_ref().is_some_and(is_checkable)
                     && !inputs_hold(run, &outcome);
-                (!self.route.is_plain() && !is_stale).then(|| Made::here(outcome))
+                (!self.route.is_plain() && !is_stale).then(|| {
+                    self.stay_here(run, subject);
+                    Made::here(outcome)
+                })
             }
             Start::Returned(Some(answer)) => Some(checked(run, answer)),
-            Start::Returned(None) => Some(Made::here(run.local.run(&self.job, &self.route))),
+            Start::Returned(None) => {
+                let has_new_key = self.made.is_empty() && self.stay_here(run, subject);
+                let cached = has_new_key.then(|| self.look_up(run, subject)).flatten();
+                cached.or_else(|| Some(Made::here(run.local.run(&self.job, &self.route))))
+            }
         };
         loop {
             let made = match known.take() {
@@ -111,6 +118,17 @@ impl Attempts {
                 }
             }
         }
+    }
+
+    /// A pass here says nothing of the machines that a fleet's key stands for. Returns whether the
+    /// key changed.
+    fn stay_here(&mut self, run: &Shared, subject: Subject) -> bool {
+        let keys = run.local.memory.keys_for(true);
+        let Some(key) = &mut self.route.key else {
+            return false;
+        };
+        let own = keys.key(&self.job, &subject.rules.roots, self.route.declares);
+        std::mem::replace(key, own).digest != own.digest
     }
 
     fn look_up(&self, run: &Shared, subject: Subject) -> Option<Made> {
@@ -227,12 +245,7 @@ impl Attempts {
                 }
                 sighting.trace_tag = memory.trace_hit(entry, pass).map(|()| tag);
             } else if first_stands {
-                // Then its key stands for other machines than the one that it passed on.
-                let fell_back = matches!(first.source, Source::Here)
-                    && memory.is_keyed_by_platform()
-                    && !subject.rules.config.tests.is_local(subject.test.path());
-                let cacheable = self.route.key.is_some() && !fell_back;
-                let kept = memory.keep_pass(entry, &mut first.outcome, cacheable);
+                let kept = memory.keep_pass(entry, &mut first.outcome, self.route.key.is_some());
                 sighting.trace_tag = kept.map(|(tag, _)| tag);
                 let is_new = kept.is_some_and(|(_, cached)| cached) && !first.is_cached();
                 if let Some(backend) = run.backend.as_ref().filter(|_| is_new) {

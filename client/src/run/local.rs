@@ -38,7 +38,7 @@ pub(crate) struct Route {
     /// Set if the cache may answer, and may store.
     pub key: Option<Key>,
     /// Inputs are worked out from the commands.
-    declares: bool,
+    pub declares: bool,
 }
 
 impl Route {

@@ -29,7 +29,10 @@ class Catalog:
     """A scope is a suite with one of its configs. Most tests are only a scope and a
     path, so they are not kept here; the pool makes them again when it needs them."""
 
-    def __init__(self, channel: Channel, lit_config: Any, options: dict[str, Any]) -> None:
+    def __init__(
+        self, channel: Channel, lit_config: Any, options: dict[str, Any], doubt: str | None
+    ) -> None:
+        """With a doubt, every test is left to lit."""
         self.scopes: list[tuple[Any, Any]] = []
         self.kept: list[Any] = []
         self._channel = channel
@@ -40,7 +43,8 @@ class Catalog:
         self._sent: list[dict[str, Any]] = []
         # By id, beside the config, which keeps that id taken.
         self._files: dict[int, tuple[Any, list[str]]] = {}
-        traits, self._unknown = probe.probe()
+        traits, unknown = probe.probe()
+        self._unknown = unknown or doubt
         self._describer = Describer(channel, lit_config, options, traits or {})
         channel.send("lit", {"version": probe.version(), "traits": traits})
         processes.replace_psutil()

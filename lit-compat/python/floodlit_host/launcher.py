@@ -108,6 +108,12 @@ def run_launcher(script: str) -> dict[str, object]:
     raise LoadError(f"{script} never calls lit's main(); name lit's script with --lit")
 
 
+def parts_imported() -> str | None:
+    """Right after the launcher: why it may have patched lit, which nothing could notice later."""
+    parts = sorted(name for name in sys.modules if name.startswith("lit."))
+    return f"lit's launcher imports {parts[0]}, and may change it" if parts else None
+
+
 def import_lit() -> None:
     try:
         for name in ("discovery", "formats", "LitConfig", "TestRunner"):

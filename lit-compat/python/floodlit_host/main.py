@@ -99,6 +99,7 @@ class Host:
         if package:
             sys.path.insert(0, package)
         params = launcher.run_launcher(script) if script else {}
+        doubt = launcher.parts_imported()
         launcher.import_lit()
 
         import lit.Test
@@ -109,7 +110,7 @@ class Host:
         codes = getattr(lit.Test.ResultCode, "all_codes", list)
         standard = {code.name for code in codes()}
         lit_config = self.lit_config = _make_lit_config(self.options, params)
-        self.catalog = catalog.Catalog(self.channel, lit_config, self.options)
+        self.catalog = catalog.Catalog(self.channel, lit_config, self.options, doubt)
         self.catalog.discover()
         _force_timeout(lit_config, self.options)
         self.catalog.send_final_state()

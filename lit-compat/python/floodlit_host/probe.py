@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import re
 import sys
-from types import FunctionType, SimpleNamespace
+from types import SimpleNamespace
 
 import lit
 import lit.ShUtil
@@ -141,7 +141,7 @@ def probe() -> tuple[dict[str, Any] | None, str | None]:
 
 
 class Watch:
-    """Notices when a config or a launcher changes how lit runs tests."""
+    """Notices when a config changes how lit runs tests."""
 
     def __init__(self) -> None:
         self._spaces: list[tuple[str, object, dict[str, object]]] = []
@@ -163,8 +163,6 @@ class Watch:
             for key, value in before.items():
                 if now.get(key) is not value:
                     return f"a config replaces {name}.{key}"
-                if type(value) is FunctionType and value.__globals__.get("__name__") == "__main__":
-                    return f"lit's launcher replaces {name}.{key}"
             if isinstance(owner, type):
                 # A new attribute matters when it hides an inherited one.
                 for key in now.keys() - before.keys():

@@ -60,6 +60,17 @@ struct Diagnostic<'a> {
     source: &'a str,
 }
 
+impl<'a> Diagnostic<'a> {
+    /// Takes the source line, and the carets under it.
+    fn take_quote(&mut self, lines: &mut Peekable<impl Iterator<Item = &'a str>>) {
+        self.source = lines.next().unwrap_or_default();
+        let carets = lines.next_if(|line| line.trim_start().starts_with('^'));
+        // Tabs are printed as spaces, which moves the column on.
+        let shown = carets.and_then(|it| it.find('^')).map_or(0, |at| at + 1);
+        self.column = self.column.max(shown);
+    }
+}
+
 pub(super) struct Reading<'a> {
     pub mismatches: Vec<Mismatch>,
     /// The lines that FileCheck neither wrote nor quoted.
@@ -81,11 +92,11 @@ pub(super) fn read<'a>(output: &[&'a str]) -> Reading<'a> {
         }
         match (diagnostic(line), checks.last_mut()) {
             (Some(mut error), _) if error.is_error && split_directive(error.message).is_some() => {
-                error.source = quoted(&mut lines);
+                error.take_quote(&mut lines);
                 checks.push((error, Vec::new()));
             }
             (Some(mut note), Some((_, notes))) if !note.is_error => {
-                note.source = quoted(&mut lines);
+                note.take_quote(&mut lines);
                 notes.push(note);
             }
             (None, Some(_)) if HEADINGS.iter().any(|it| line.starts_with(it)) => {}
@@ -174,13 +185,6 @@ fn pattern<'a>(error: &Diagnostic<'a>) -> &'a str {
         "command line" => rest.strip_suffix('\'').unwrap_or(rest),
         _ => rest,
     }
-}
-
-/// The line that a diagnostic quotes, without the carets under it.
-fn quoted<'a>(lines: &mut Peekable<impl Iterator<Item = &'a str>>) -> &'a str {
-    let source = lines.next().unwrap_or_default();
-    lines.next_if(|line| line.trim_start().starts_with('^'));
-    source
 }
 
 fn dump_line(line: &str) -> Option<(u32, &str)> {

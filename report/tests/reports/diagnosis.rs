@@ -59,6 +59,12 @@ fn each_kind_of_check_shows_the_line_that_matters() {
         -implicit-check-not='nut'\n^\n<stdin>:4:5: note: found here\nadd nutmeg\n^~~";
     assert_eq!(rows(implicit), rows(excluded));
 
+    let tabbed = excluded.replace(
+        "// A-NOT: nut\n^",
+        "        // A-NOT: nut\n                  ^",
+    );
+    assert_eq!(rows(&tabbed), rows(excluded));
+
     let absent = "m:3:14: error: A-COUNT: expected string not found in input (2 out of 2)\n\
         # A-COUNT-2: egg\n^\n<stdin>:4:5: note: scanning from here\none egg\n^";
     assert_eq!(
