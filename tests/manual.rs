@@ -8,7 +8,7 @@ use std::path::Path;
 
 use support::{FLOODLIT, Project, Ran};
 
-const REWRITE: &str = "FLOODLIT_TEST_REWRITE=1 cargo test --test manual";
+const REWRITE: &str = "FLOODLIT_TEST_REWRITE=1 scripts/test --test manual";
 
 fn help(project: &Project, command: &[&str]) -> String {
     // Help shows the values of variables, so none is set.

@@ -16,7 +16,7 @@ use crate::{Failure, reports, selecting};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Where the tests are that the change may select [default: `tests` under [summary] in
+    /// Where the tests are that the change may select [default: `summary.tests` in
     /// floodlit.toml]
     #[arg(value_name = "TEST_PATH")]
     paths: Vec<PathBuf>,
