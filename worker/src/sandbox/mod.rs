@@ -2,7 +2,7 @@
 //!
 //! A [`Root`] is a folder in which inputs are laid out. [`enter`] makes it the calling process's
 //! `/`, with nothing else of the machine in view; an [`Executor`](crate::Executor) made afterwards
-//! runs jobs there. [`host`] does both for a parent process, which keeps the blobs and the token.
+//! runs jobs there. [`host()`] does both for a parent process, which keeps the blobs and the token.
 //! Windows can do no such thing, and makes do with `relocation`.
 
 mod changes;
