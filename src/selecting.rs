@@ -83,6 +83,7 @@ fn retain_changed(
         revision,
         with_untracked: true,
         outputs: &outputs,
+        test_paths: &flags.paths,
     };
     let summary = (selection.retain_changed(since, memory)).map_err(Failure::usage)?;
     flags.note(summary);

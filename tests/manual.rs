@@ -101,6 +101,7 @@ fn each_shell_has_completions() {
     for shell in ["bash", "elvish", "fish", "powershell", "zsh"] {
         let ran = project.call(&["completions", shell]);
         assert!(ran.expect_exit(0).stdout.contains("body-file"), "{shell}");
+        assert!(!ran.stdout.contains("sandbox-host"), "{shell}");
     }
 }
 

@@ -3,10 +3,12 @@
 use std::fmt;
 use std::path::Path;
 
-use floodlit_config::Config;
+use floodlit_config::{Config, Marks};
 use floodlit_lit_compat::{Suite, Test};
 use floodlit_proto::{Job, text};
 use floodlit_store::{Past, Roots};
+
+use crate::changed::path_from;
 
 /// A test's name in history. Each build tree has its own.
 pub fn history_id(test: &Test) -> String {
@@ -21,6 +23,8 @@ pub struct SuiteRules {
     /// The default, if the suite has no such file.
     pub config: Config,
     pub(crate) roots: Roots,
+    /// The way down from the file's folder to the suite's sources, if there is one.
+    way_down: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -47,7 +51,22 @@ impl SuiteRules {
             roots.extend(build_tree(&suite.exec_root).map(Path::to_owned));
         }
         let roots = Roots::new(&roots);
-        Ok(SuiteRules { config, roots })
+        let way_down = path_from(&config.root, &suite.source_root).filter(|it| !it.is_empty());
+        Ok(SuiteRules {
+            config,
+            roots,
+            way_down,
+        })
+    }
+
+    pub(crate) fn is_local(&self, test: &Test) -> bool {
+        self.marks(test, Marks::is_local)
+    }
+
+    fn marks(&self, test: &Test, has_mark: fn(&Marks, &str) -> bool) -> bool {
+        let (marks, path) = (&self.config.tests, test.path());
+        let from_the_file = |way: &String| has_mark(marks, &format!("{way}/{path}"));
+        has_mark(marks, path) || self.way_down.as_ref().is_some_and(from_the_file)
     }
 
     /// The strongest that applies.
@@ -58,14 +77,16 @@ impl SuiteRules {
         expect_failure: bool,
         past: Past,
     ) -> Option<Restriction> {
-        let marks = &self.config.tests;
         [
             (expect_failure, Restriction::ExpectedToFail),
             (job.retries > 0, Restriction::HasRetries),
             (test.is_gtest_shard(), Restriction::GoogleTest),
-            (marks.is_plain(test.path()), Restriction::MarkedPlain),
+            (self.marks(test, Marks::is_plain), Restriction::MarkedPlain),
             (past.plain, Restriction::ShortcutsFailed),
-            (marks.is_uncached(test.path()), Restriction::MarkedUncached),
+            (
+                self.marks(test, Marks::is_uncached),
+                Restriction::MarkedUncached,
+            ),
             (past.flaky, Restriction::Flaky),
         ]
         .into_iter()

@@ -6,7 +6,7 @@ use globset::Glob;
 use regex::bytes::Regex;
 use serde::Deserialize;
 
-use crate::globs::{Globs, down_to, glob, trimmed};
+use crate::globs::{Globs, down_to, glob, levels_up, trimmed};
 
 /// In a rule's `sources` it matches within one name, and elsewhere it stands for that match.
 const NAME: &str = "<name>";
@@ -53,7 +53,8 @@ impl Changed {
 #[serde(try_from = "RuleText")]
 pub struct Rule {
     title: String,
-    sources: Vec<Regex>,
+    /// Each with its [`levels_up`].
+    sources: Vec<(Regex, usize)>,
     tests: Vec<String>,
     mentions: Vec<String>,
 }
@@ -88,8 +89,8 @@ impl Rule {
     /// If the rule covers `path` or a folder above it, what `<name>` matched. That may be nothing.
     pub fn name_in(&self, path: &str) -> Option<String> {
         let found = down_to(path).find_map(|part| {
-            let mut sources = self.sources.iter();
-            sources.find_map(|source| source.captures(part.as_bytes()))
+            let mut sources = self.sources.iter().filter(|it| it.1 == levels_up(path));
+            sources.find_map(|(source, _)| source.captures(part.as_bytes()))
         })?;
         let name = found.iter().skip(1).flatten().next();
         let name = name.map_or(&[][..], |name| name.as_bytes());
@@ -127,9 +128,10 @@ impl TryFrom<RuleText> for Rule {
         {
             return Err("this rule uses <name>, so each of its sources needs a <name> too".into());
         }
-        let source = |pattern: &String| -> Result<Regex, Self::Error> {
+        let source = |pattern: &String| -> Result<(Regex, usize), Self::Error> {
             let glob = glob(trimmed(pattern)).build()?;
-            Ok(Regex::new(&glob.regex().replace(NAME, "([^/]+)"))?)
+            let regex = Regex::new(&glob.regex().replace(NAME, "([^/]+)"))?;
+            Ok((regex, levels_up(glob.glob())))
         };
         let rule = Rule {
             title: text.name.unwrap_or_else(|| text.sources.join(", ")),

@@ -4,14 +4,19 @@ use globset::{GlobBuilder, GlobSet, GlobSetBuilder};
 use serde::Deserialize;
 
 /// Globs on `/`-joined paths. `*` stays within a name, `**` crosses folders, and a glob that matches
-/// a folder matches everything in it.
+/// a folder matches everything in it. Only `../` matches `../`.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(try_from = "Vec<String>")]
-pub struct Globs(GlobSet);
+pub struct Globs {
+    set: GlobSet,
+    /// The [`levels_up`] of each glob.
+    levels: Vec<usize>,
+}
 
 impl Globs {
     pub fn matches(&self, path: &str) -> bool {
-        !self.0.is_empty() && down_to(path).any(|part| self.0.is_match(part))
+        let mut matching = down_to(path).flat_map(|part| self.set.matches(part));
+        !self.set.is_empty() && matching.any(|glob| self.levels[glob] == levels_up(path))
     }
 }
 
@@ -23,8 +28,14 @@ impl TryFrom<Vec<String>> for Globs {
         for pattern in &patterns {
             set.add(glob(trimmed(pattern)).build()?);
         }
-        set.build().map(Self)
+        let levels = patterns.iter().map(|it| levels_up(trimmed(it))).collect();
+        set.build().map(|set| Self { set, levels })
     }
+}
+
+/// How often a path or a glob starts with `../`.
+pub fn levels_up(text: &str) -> usize {
+    text.split('/').take_while(|name| *name == "..").count()
 }
 
 /// Each folder above `path`, and then `path`.

@@ -18,7 +18,7 @@ use serde::Deserialize;
 pub use cache::{Cache, parse_size};
 pub use changed::*;
 pub use file::{Error, FILE_NAME, find, load};
-pub use globs::Globs;
+pub use globs::{Globs, levels_up};
 pub use marks::Marks;
 pub use suite::{Shell, Suite};
 pub use summary::*;

@@ -4,7 +4,7 @@ use serde::Deserialize;
 
 use crate::Globs;
 
-/// Each list holds globs on a test's path in its suite.
+/// Each list holds globs on a test's path, from its suite or from the file's folder.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Marks {

@@ -13,9 +13,10 @@ pub struct Suite {
     /// By default, the folder's name.
     pub name: Option<String>,
     /// How the names of test files end.
+    #[serde(deserialize_with = "names")]
     pub suffixes: Vec<String>,
     /// Names of files and folders that hold no tests.
-    #[serde(default)]
+    #[serde(default, deserialize_with = "names")]
     pub excludes: Vec<String>,
     /// Literal text and its replacement, applied in the order written.
     #[serde(default, deserialize_with = "substitutions")]
@@ -24,6 +25,9 @@ pub struct Suite {
     pub features: Vec<String>,
     #[serde(default)]
     pub environment: BTreeMap<String, String>,
+    /// Folders of tools, relative to the file's folder. They come first on `PATH`.
+    #[serde(default)]
+    pub path: Vec<PathBuf>,
     /// Variables that tests inherit, beyond those that lit lets through.
     #[serde(default)]
     pub pass_environment: Vec<String>,
@@ -41,6 +45,17 @@ pub enum Shell {
     #[default]
     Internal,
     Bash,
+}
+
+/// A glob or a path here would match nothing, and so lose tests or add some without a word.
+fn names<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
+    let names = Vec::<String>::deserialize(deserializer)?;
+    match names.iter().find(|name| name.contains(['*', '/'])) {
+        Some(name) => Err(D::Error::custom(format!(
+            "`{name}` is a glob or a path; write a suffix as \".c\", and an exclude as \"Inputs\""
+        ))),
+        None => Ok(names),
+    }
 }
 
 /// Takes a table, or a list of pairs.

@@ -49,6 +49,11 @@ fn errors_name_the_line_and_the_way_out() {
             b"[suite]\nsuffixes = []\nsubstitutions = { a = 1 }",
             ":3: each substitution",
         ),
+        (b"[suite]\nsuffixes = ['*.c']", ":2: `*.c` is a glob"),
+        (
+            b"[suite]\nsuffixes = []\nexcludes = ['a/b']",
+            ":3: `a/b` is a",
+        ),
         (b"# caf\xe9", "save it as UTF-8"),
     ] {
         let message = read(text).unwrap_err();

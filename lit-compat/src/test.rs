@@ -84,6 +84,14 @@ impl Test {
         &self.scope.files
     }
 
+    /// The text that its configs can put in its commands and environment. `None` if Python runs it.
+    pub fn configured_text(&self) -> Option<impl Iterator<Item = &str>> {
+        let config = self.scope.config.as_ref().ok()?;
+        let substituted = config.substitutions.iter().flat_map(|it| it.fixed_text());
+        let others = config.environment.values().chain(&config.settings.preamble);
+        Some(substituted.chain(others.map(String::as_str)))
+    }
+
     pub fn is_gtest_shard(&self) -> bool {
         self.shard().is_some()
     }

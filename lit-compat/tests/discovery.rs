@@ -178,6 +178,25 @@ fn both_kinds_of_suite_mix() {
 }
 
 #[test]
+fn a_described_suite_names_its_own_folders() {
+    let folder = Folder::new();
+    folder.write(
+        "floodlit.toml",
+        "[suite]\nsuffixes = ['.t']\nexec_root = './build/'\npath = ['bin']\n\
+         substitutions = { '%cc' = '%{suite-root}/cc' }\nenvironment = { A = '%{suite-root}' }",
+    );
+    folder.write("x/a.t", "RUN: %cc %{suite-root}");
+    folder.write("build/made.t", "");
+    let discovery = folder.load(NEWEST);
+    assert_eq!(discovery.tests.len(), 1);
+    let (job, root) = (job(&discovery.tests[0]), folder.root.to_str().unwrap());
+    assert_eq!(job.lines[0].command.trim(), format!("{root}/cc {root}"));
+    assert_eq!(job.env["A"], root);
+    let first = std::env::split_paths(&job.env["PATH"]).next();
+    assert_eq!(first, Some(folder.root.join("bin")));
+}
+
+#[test]
 fn the_command_line_marks_tests() {
     let folder = Folder::suite("");
     for (name, text) in [

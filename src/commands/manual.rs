@@ -28,9 +28,14 @@ pub fn complete(args: CompletionArgs, definition: Command) -> Result<ExitCode, F
     let run = definition.find_subcommand("run").into_iter();
     let flags = run.flat_map(Command::get_arguments);
     let flags: Vec<_> = flags.filter(|it| !it.is_positional()).cloned().collect();
+    // The generators offer hidden commands too.
+    let commands = definition.get_subcommands().filter(|it| !it.is_hide_set());
+    let mut offered = Command::new("floodlit")
+        .version(env!("CARGO_PKG_VERSION"))
+        .args(flags)
+        .subcommands(commands.cloned());
     let mut script = Vec::new();
-    let definition = &mut definition.args(flags);
-    clap_complete::generate(args.shell, definition, "floodlit", &mut script);
+    clap_complete::generate(args.shell, &mut offered, "floodlit", &mut script);
     print(&String::from_utf8_lossy(&script)).map(|()| ExitCode::SUCCESS)
 }
 

@@ -138,6 +138,7 @@ fn settings(flags: &Flags, reports: &Reports) -> Settings {
         max_failures: execution.max_failures,
         max_time: (execution.max_time).map(|seconds| Duration::from_secs(seconds as u64)),
         record_times: !execution.skip_test_time_recording,
+        shows_warnings: flags.output.diagnostics >= Diagnostics::Warning,
         shows_passes: flags.output.console.may_show_passes(),
         reports_passes: reports.need_output_of_passes(),
     }

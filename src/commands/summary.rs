@@ -85,6 +85,7 @@ fn selected_tests(args: &Args, base: &Base) -> Result<Vec<String>, Failure> {
         revision: Some(&base.commit),
         with_untracked: false,
         outputs: &[],
+        test_paths: &[],
     };
     (selection.retain_changed(since, &memory)).map_err(Failure::usage)?;
     let names = selection.tests().map(|test| test.full_name());

@@ -1,8 +1,6 @@
 //! Steps that several kinds of test share.
 
-use std::process::Command;
-
-use crate::support::{FLOODLIT, Project, Ran, real_lit};
+use crate::support::{Project, Ran, real_lit};
 
 pub const NONE: [&str; 0] = [];
 
@@ -26,16 +24,6 @@ pub fn expect_failing(project: &Project, names: &[&str]) {
     for name in names {
         assert_eq!(ran.test(name).code, "FAIL", "{name}");
     }
-}
-
-/// floodlit, started by the program that `words` name.
-pub fn floodlit_under(project: &Project, words: &[&str]) -> Command {
-    let mut command = project.command(words[0]);
-    for (name, value) in project.floodlit().get_envs() {
-        command.envs(value.map(|value| (name, value)));
-    }
-    command.args(&words[1..]).arg(FLOODLIT);
-    command
 }
 
 /// The one that runs lit. The one on `PATH` may be a slow wrapper.

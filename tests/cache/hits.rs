@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 
-use crate::fixture::{NONE, expect_failing, fill_cache, floodlit_under};
+use crate::fixture::{NONE, expect_failing, fill_cache};
 use crate::support::{BASH, Project, Ran};
 
 #[test]
@@ -167,14 +167,14 @@ fn bash_scripts_are_cached_too() {
 }
 
 #[test]
-fn the_environment_and_the_umask_are_in_the_key() {
+fn the_environment_the_umask_and_the_limits_are_in_the_key() {
     let project = Project::with_config(
         "config.environment.update((k, os.environ[k]) for k in ['MODE', 'SSH_TTY'])",
     );
     project.test("a", &["true"]);
     let is_cached = |settings: &str| {
-        let script = format!("umask 22; export MODE=a SSH_TTY=a; {settings}; exec \"$0\" \"$@\"");
-        let mut shell = floodlit_under(&project, &["sh", "-c", &script]);
+        let usual = "umask 22; ulimit -Sn 500; export MODE=a SSH_TTY=a";
+        let mut shell = project.floodlit_after(&format!("{usual}; {settings}"));
         Ran::with_results(shell.arg("suite"))
             .expect_exit(0)
             .test("a")
@@ -185,6 +185,11 @@ fn the_environment_and_the_umask_are_in_the_key() {
     assert!(is_cached("export TMPDIR=$PWD/bin"));
     assert!(!is_cached("MODE=b"));
     assert!(!is_cached("umask 77"));
+    assert!(!is_cached("ulimit -Hn 600"));
+    let first_core = "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')";
+    let has_one_core = std::thread::available_parallelism().unwrap().get() == 1;
+    let on_one_core = format!("taskset -cp {first_core} $$");
+    assert_eq!(is_cached(&on_one_core), has_one_core);
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::fs;
 use std::process::Stdio;
 
-use crate::fixture::{floodlit_under, warnings};
+use crate::fixture::warnings;
 use crate::support::{Project, Ran, wait_until};
 
 const FILES: [&str; 2] = ["cache/results.sqlite", "cache/history.sqlite"];
@@ -120,7 +120,7 @@ fn a_full_disk_costs_one_warning_and_what_was_stored_survives() {
         done
         rm cache/filler
         "$0" cache verify && "$0" "$@""#;
-    let mut command = floodlit_under(&project, &["unshare", "-rm", "sh", "-c", script]);
+    let mut command = project.floodlit_under(&["unshare", "-rm", "sh", "-c", script]);
     let ran = Ran::with_results(command.arg("suite"));
     assert!(ran.expect_exit(0).test("t0").cached);
     assert_eq!(warnings(&ran), 0, "{ran:?}");

@@ -53,6 +53,19 @@ fn tests_marked_in_the_settings() {
 }
 
 #[test]
+fn a_mark_starts_at_the_suite_or_at_the_settings() {
+    let project = Project::new();
+    project.write(
+        "floodlit.toml",
+        "tests.uncached = ['a.test', 'suite/b.test']",
+    );
+    for name in ["a", "b", "c"] {
+        project.test(name, &["true"]);
+    }
+    expect_uncached(&project, &["a", "b"]).expect_exit(0);
+}
+
+#[test]
 fn a_format_written_in_python() {
     let project = Project::new();
     let format = "\

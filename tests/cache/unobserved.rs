@@ -1,6 +1,6 @@
 //! Where a container refuses seccomp listeners.
 
-use crate::fixture::{NONE, floodlit_under, warnings};
+use crate::fixture::{NONE, warnings};
 use crate::support::{Project, Ran};
 
 /// Runs its arguments as such a container would.
@@ -33,7 +33,11 @@ fn project() -> Project {
 
 fn run_contained(project: &Project) -> Ran {
     let container = project.path("container");
-    Ran::with_results(floodlit_under(project, &[container.to_str().unwrap()]).arg("suite"))
+    Ran::with_results(
+        project
+            .floodlit_under(&[container.to_str().unwrap()])
+            .arg("suite"),
+    )
 }
 
 #[test]

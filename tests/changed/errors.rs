@@ -77,3 +77,28 @@ fn a_shallow_clone() {
     let listed = checkout.call(&["list", "out/all/suite", "--changed=origin/main"]);
     assert_eq!(names(&listed), ["a"]);
 }
+
+#[test]
+fn a_revision_without_its_equals_sign() {
+    let checkout = Checkout::with_tests(&["a"]);
+    checkout.branch_off();
+    for words in [
+        ["suite", "--changed", "main"],
+        ["--changed", "HEAD~0", "suite"],
+    ] {
+        assert_refused(checkout.call(&words), "write --changed=");
+    }
+}
+
+#[test]
+fn a_default_base_that_is_head_is_warned_of() {
+    let checkout = Checkout::with_tests(&["a"]);
+    checkout.commit("Start");
+    let warning = "main already has HEAD";
+    assert_says(&checkout.list().expect_exit(0).stderr, warning);
+    let named = checkout.call(&["list", "suite", "--changed=main"]);
+    checkout.edit("suite/a.test");
+    for listed in [named, checkout.list()] {
+        assert!(!listed.stderr.contains(warning), "{}", listed.stderr);
+    }
+}

@@ -220,3 +220,79 @@ fn a_test_that_git_is_told_not_to_watch_is_always_selected() {
     checkout.git(&["update-index", "--skip-worktree", "suite/b.test"]);
     assert_eq!(checkout.selected(), ["a", "b"]);
 }
+
+#[test]
+fn without_history_a_local_config_that_names_a_folder_selects_its_tests() {
+    let checkout = Checkout::with_tests(&["x/near", "substitution/a", "variable/a", "z/other"]);
+    let inputs = "config.test_source_root + '/x/Inputs'";
+    let substitution = format!("config.substitutions.append(('%data', {inputs}))");
+    checkout.write("suite/substitution/lit.local.cfg", substitution);
+    let variable = format!("config.environment['DATA'] = {inputs}");
+    checkout.write("suite/variable/lit.local.cfg", variable);
+    checkout.write(
+        "suite/z/lit.local.cfg",
+        "config.environment['A'] = '/database'",
+    );
+    checkout.write("suite/x/Inputs/data", "");
+    let rule = "[[changed.rules]]\nsources = ['**/Inputs']\ntests = []";
+    checkout.write("floodlit.toml", rule);
+    checkout.branch_off();
+    checkout.edit("suite/x/Inputs/data");
+    let expected = ["substitution/a", "variable/a", "x/near"];
+    assert_eq!(checkout.selected(), expected);
+}
+
+const NO_TOOL_IS_BUILT_FROM_DATA: &str = "changed.ignore = ['data']";
+
+#[cfg(target_os = "linux")]
+#[test]
+fn history_from_other_commands_or_variables_is_not_current() {
+    let checkout = Checkout::with_tests(&["z/other"]);
+    let point_at = |name: &str| {
+        let file = format!("{:?}", checkout.write(&format!("data/{name}"), ""));
+        let substitution = format!("config.substitutions.append(('%data', {file}))");
+        checkout.write("suite/substitution/lit.local.cfg", substitution);
+        let variable = format!("config.environment['DATA'] = {file}");
+        checkout.write("suite/variable/lit.local.cfg", variable);
+    };
+    checkout.test("substitution/a", &["cat %data"]);
+    checkout.test("variable/a", &["sh -c 'cat \"$DATA\"'"]);
+    checkout.write("floodlit.toml", NO_TOOL_IS_BUILT_FROM_DATA);
+    point_at("first.txt");
+    checkout.run(&[]).expect_exit(0);
+    point_at("second.txt");
+    checkout.branch_off();
+    checkout.edit("data/second.txt");
+    assert_eq!(checkout.selected(), ["substitution/a", "variable/a"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn history_sees_an_edit_to_an_input_that_git_ignores() {
+    let checkout = Checkout::with_tests(&["other"]);
+    checkout.write("suite/.gitignore", "made.h");
+    checkout.write("suite/Inputs/made.h", "");
+    checkout.test("reader", &["cat %S/Inputs/made.h"]);
+    checkout.branch_off();
+    checkout.run(&[]).expect_exit(0);
+    assert!(checkout.selected().is_empty());
+    checkout.edit("suite/Inputs/made.h");
+    assert_eq!(checkout.selected(), ["reader"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn without_history_a_link_to_a_changed_file_counts() {
+    let checkout = Checkout::with_tests(&["z/other"]);
+    checkout.write("floodlit.toml", NO_TOOL_IS_BUILT_FROM_DATA);
+    checkout.write("data/real.txt", "");
+    checkout.test("file/a", &["cat %S/alias"]);
+    checkout.test("folder/a", &["cat %S/Inputs/r*"]);
+    for (link, target) in [("file/alias", "data/real.txt"), ("folder/Inputs", "data")] {
+        let link = checkout.path("suite").join(link);
+        std::os::unix::fs::symlink(format!("../../{target}"), link).unwrap();
+    }
+    checkout.branch_off();
+    checkout.edit("data/real.txt");
+    assert_eq!(checkout.selected(), ["file/a", "folder/a"]);
+}

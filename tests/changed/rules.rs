@@ -143,3 +143,20 @@ fn what_is_ignored_or_not_checked_out_selects_no_distant_test() {
     checkout.git(&["sparse-checkout", "set", "suite"]);
     assert_eq!(checkout.selected(), ["x/a"]);
 }
+
+#[test]
+fn rules_beside_the_tests_reach_up_only_when_they_say_so() {
+    let checkout = Checkout::with_tests(&["arm/a", "plain"]);
+    let rules = "[changed]\nignore = ['../docs', '**/*.txt']\n\
+                 [[changed.rules]]\nsources = ['../src/<name>.c', '**/<name>.h']\ntests = ['<name>']";
+    checkout.write("suite/floodlit.toml", rules);
+    checkout.branch_off();
+    checkout.edit("docs/guide.md");
+    checkout.edit("src/arm.c");
+    assert_eq!(checkout.selected(), ["arm/a"]);
+    for outside in ["src/CMakeLists.txt", "src/arm.h"] {
+        checkout.reset();
+        checkout.edit(outside);
+        assert_eq!(checkout.selected(), ["arm/a", "plain"]);
+    }
+}

@@ -66,6 +66,24 @@ fn a_dropped_stream_is_taken_up_again() {
     assert_eq!(actions.iter().collect::<HashSet<_>>().len(), actions.len());
 }
 
+#[test]
+fn an_engine_that_finishes_nothing_is_named_while_the_run_waits() {
+    let (engine, project) = (BuildBox::engine(), suite_of(TESTS));
+    engine.hold_from(1);
+    let mut command = project.floodlit();
+    command.args(["suite", "--remote-patience=1", "--remote-executor"]);
+    command.arg(engine.url()).args(FLAGS);
+    command.stderr(fs::File::create(project.path("stderr")).unwrap());
+    let warnings = || project.read("stderr").matches("no action in 1 s").count();
+    thread::scope(|scope| {
+        let run = scope.spawn(|| Ran::with_results(&mut command));
+        wait_until("it warns", || warnings() > 0 || run.is_finished());
+        engine.release();
+        assert_all_ran_there(&run.join().unwrap());
+    });
+    assert_eq!(warnings(), 1);
+}
+
 /// The number of skipped tests, in a report that has them all.
 fn skipped_in(junit: &Path) -> usize {
     let report = fs::read_to_string(junit).unwrap();

@@ -6,7 +6,7 @@ use std::process::Stdio;
 
 use crate::fixture::{Fleet, Process, was_remote, worker_words};
 use crate::support::link::Link;
-use crate::support::{BASH, FLOODLIT, Project, Ran, SLOW_START, real_lit, wait_until};
+use crate::support::{BASH, Project, Ran, SLOW_START, real_lit, wait_until};
 
 /// `show NAME` prints a file that no command names.
 fn add_show(project: &Project) {
@@ -136,16 +136,8 @@ fn a_remote_test_meets_what_a_local_one_would() {
     project.test("mask", &["touch %t && stat -c %%a %t | grep -x 600"]);
     project.test("stack", &["sh -c 'ulimit -s' | grep -x 4001"]);
     project.test("sys", &["grep . /sys/devices/system/cpu/online"]);
-    let mut command = project.command("sh");
-    command.args([
-        "-c",
-        "umask 77 && ulimit -Ss 4001 && exec \"$@\"",
-        "sh",
-        FLOODLIT,
-        "suite",
-    ]);
-    command.args(["--cache-dir=cache", "--coordinator", &fleet.url, "--lit"]);
-    let ran = Ran::with_results(command.arg(real_lit()));
+    let mut command = project.floodlit_after("umask 77 && ulimit -Ss 4001");
+    let ran = Ran::with_results(command.args(["suite", "--coordinator", &fleet.url]));
     let remote = ran
         .expect_exit(0)
         .tests

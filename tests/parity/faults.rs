@@ -6,9 +6,7 @@ use std::fs;
 use std::os::unix::ffi::OsStrExt;
 use std::process::{Command, Stdio};
 
-use crate::support::{
-    BASH, FLOODLIT, Project, Ran, is_running, read_results, real_lit, wait_until,
-};
+use crate::support::{BASH, Project, Ran, is_running, read_results, real_lit, wait_until};
 
 fn recorded_pid(project: &Project, name: &str) -> String {
     let file = format!("{name}.pid");
@@ -120,21 +118,8 @@ fn a_flood_of_output_keeps_its_head_and_tail() {
         );
         project.test("flood", &["flood"]);
         // Too little data memory to hold it.
-        let mut command = project.command("sh");
-        command.args([
-            "-c",
-            "ulimit -d 300000 && exec \"$@\"",
-            "sh",
-            FLOODLIT,
-            "suite",
-            "--plain",
-        ]);
-        let ran = Ran::with_results(
-            command
-                .arg("--cache-dir=cache")
-                .arg("--lit")
-                .arg(real_lit()),
-        );
+        let mut command = project.floodlit_after("ulimit -d 300000");
+        let ran = Ran::with_results(command.args(["suite", "--plain"]));
         let test = ran.expect_exit(1).test("flood");
         assert!(test.output.contains("the-head") && test.output.contains("the-tail"));
         assert!(test.output.len() < 2_000_000);
@@ -284,21 +269,8 @@ fn many_workers_fit_into_few_descriptors() {
     for number in 0..300 {
         project.test(&number.to_string(), &["sleep 0.2 | cat | sort | wc -l"]);
     }
-    let mut command = project.command("sh");
-    command.args([
-        "-c",
-        "ulimit -n 1024 && exec \"$@\"",
-        "sh",
-        FLOODLIT,
-        "suite",
-        "-j256",
-    ]);
-    let ran = Ran::with_results(
-        command
-            .arg("--cache-dir=cache")
-            .arg("--lit")
-            .arg(real_lit()),
-    );
+    let mut command = project.floodlit_after("ulimit -n 1024");
+    let ran = Ran::with_results(command.args(["suite", "-j256"]));
     assert_eq!(ran.expect_exit(0).tests.len(), 300);
     assert_eq!(
         ran.codes().into_values().collect::<BTreeSet<_>>(),

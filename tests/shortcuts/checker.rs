@@ -134,3 +134,16 @@ fn the_real_binary_is_an_input_of_what_was_checked_without_it() {
     project.script("bin/FileCheck", "exit 1");
     assert_eq!(project.run(IN_ORDER).test("later").code, "FAIL");
 }
+
+#[test]
+fn a_library_in_the_working_folder_is_not_overlooked() {
+    for (search_path, library) in [("/none:", "out/libc.so.6"), ("lib", "out/lib/libc.so.6")] {
+        let project = with_real_filecheck();
+        let setting = format!("config.environment['LD_LIBRARY_PATH'] = '{search_path}'");
+        project.configure(&setting);
+        assert!(project.run(IN_ORDER).expect_exit(0).used("2", "checker"));
+        assert!(project.run(IN_ORDER).executed().is_empty());
+        project.write(library, "not a library");
+        assert_eq!(project.run(IN_ORDER).test("2").code, "FAIL");
+    }
+}

@@ -5,6 +5,7 @@
 mod support;
 
 mod checker;
+mod early;
 mod no_bash;
 mod split;
 mod warm;

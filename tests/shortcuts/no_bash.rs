@@ -78,3 +78,15 @@ fn bash_stays_in_the_folder_that_it_entered() {
     let expected = [("moved", "FAIL"), ("remade", "FAIL")];
     assert_eq!(project.run(&[]).codes(), expected.into());
 }
+
+#[test]
+fn bash_is_an_input_and_a_script_of_its_name_is_run() {
+    let project = Project::with_config(BASH);
+    project.test("a", &["true"]);
+    std::fs::copy("/bin/bash", project.path("bin/bash")).unwrap();
+    let flags = ["--path", &project.path("bin").display().to_string()];
+    assert!(project.run(&flags).expect_exit(0).used("a", "no-bash"));
+    assert!(project.run(&flags).test("a").cached);
+    project.script("bin/bash", "exit 1");
+    assert_eq!(project.run(&flags).test("a").code, "FAIL");
+}

@@ -105,6 +105,11 @@ fn a_tool_that_could_tell_starts_afresh() {
         ("kept = getenv(\"TMPDIR\")", &[]),
         ("kept = getcwd(0, 0)", &[]),
         ("runs = access(\".toolrc\", F_OK)", &[]),
+        ("runs = access(\"../.toolrc\", F_OK)", &[]),
+        (
+            "DIR *d = opendir(\".\"); runs = !readdir(d); closedir(d)",
+            &[],
+        ),
         ("runs = getpid()", &[]),
         ("runs = isatty(1)", &[]),
         ("puts(\"hello\")", &[]),

@@ -133,7 +133,22 @@ config.substitutions.append(('%{root}', root))
     /// The binary, in the project's folder, with its cache, lit 23, and none of the caller's
     /// settings for lit or floodlit.
     pub fn floodlit(&self) -> Command {
-        let mut command = self.command(FLOODLIT);
+        self.with_settings(self.command(FLOODLIT))
+    }
+
+    /// As [`Project::floodlit`], from a shell that has run `setup`, such as `ulimit -n 64`.
+    pub fn floodlit_after(&self, setup: &str) -> Command {
+        self.floodlit_under(&["sh", "-c", &format!("{setup} && exec \"$@\""), "sh"])
+    }
+
+    /// As [`Project::floodlit`], started by the program that `words` name.
+    pub fn floodlit_under(&self, words: &[&str]) -> Command {
+        let mut command = self.with_settings(self.command(words[0]));
+        command.args(&words[1..]).arg(FLOODLIT);
+        command
+    }
+
+    fn with_settings(&self, mut command: Command) -> Command {
         command.env("FLOODLIT_CACHE_DIR", self.path("cache"));
         command.env("FLOODLIT_LIT", real_lit());
         command

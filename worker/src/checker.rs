@@ -1,7 +1,7 @@
 //! Standing in for FileCheck, where the real one has shown that it agrees with ours.
 
 use std::fs::{self, File};
-use std::io::{self, Read};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
@@ -12,9 +12,10 @@ use floodlit_store::Stamp;
 use crate::context::{Context, Lane};
 use crate::on_demand::OnDemand;
 use crate::pipeline::{Finished, Pipeline, Stream, empty_input};
-use crate::process::Launch;
+use crate::process::{Launch, is_script};
 
 const OPTIONS_VARIABLE: &str = "FILECHECK_OPTS";
+const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
 const LARGEST_FILE: u64 = 256 << 20;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -26,9 +27,15 @@ struct Binary {
 }
 
 struct Trusted {
-    llvm_major: u32,
+    agreed: Agreed,
     /// The binary and its libraries: inputs of each test that we check in its place.
     inputs: Option<Arc<Observation>>,
+}
+
+struct Agreed {
+    llvm_major: u32,
+    /// Where the loader would look for its libraries, from a test's working folder.
+    relative_libraries: Vec<PathBuf>,
 }
 
 pub struct Checkers(OnDemand<Binary, Trusted>);
@@ -79,7 +86,7 @@ impl Checkers {
         let binary = Binary {
             path: launch.program.clone(),
             stamp: Stamp::of(&fs::metadata(text::to_path(&launch.program)).ok()?),
-            library_path: launch.env.get("LD_LIBRARY_PATH").cloned(),
+            library_path: launch.env.get(LIBRARY_PATH).cloned(),
             observed: lane.tap.is_some(),
         };
         let trusted = self.0.get(&binary, || examine(context, launch).ok()?)?;
@@ -87,8 +94,11 @@ impl Checkers {
         let args: Vec<_> = launch.args[1..].iter().map(|a| text::to_bytes(a)).collect();
         let args: Vec<&[u8]> = args.iter().map(AsRef::as_ref).collect();
         let options = launch.env.get(OPTIONS_VARIABLE).map(|o| text::to_bytes(o));
-        let stand_in = StandIn::new(&args, options.as_deref(), trusted.llvm_major)?;
+        let stand_in = StandIn::new(&args, options.as_deref(), trusted.agreed.llvm_major)?;
         let folder = text::to_path(&launch.directory);
+        if (trusted.agreed.relative_libraries.iter()).any(|it| folder.join(it).exists()) {
+            return None;
+        }
         let read = |name| read_plain_file(&folder.join(text::to_os(&text::from_bytes(name))));
         let input = match stand_in.input_file() {
             // The real one would leave its stdin unread, which the writer can tell.
@@ -132,22 +142,20 @@ fn examine(context: &Arc<Context>, launch: &Launch) -> io::Result<Option<Trusted
         tap: None,
     };
     let own_folders = vec![folder.clone()];
-    let work = move || agreed_version(&lane, launch, folder);
-    let (version, inputs) = match context.recorder {
+    let work = move || probe(&lane, launch, folder);
+    let (agreed, inputs) = match context.recorder {
         Some(_) => {
-            let (version, inputs) = services.record(own_folders, work)?;
-            (version, Some(inputs))
+            let (agreed, inputs) = services.record(own_folders, work)?;
+            (agreed, Some(inputs))
         }
         None => (work(), None),
     };
-    Ok(version?.map(|llvm_major| Trusted { llvm_major, inputs }))
+    Ok(agreed?.map(|agreed| Trusted { agreed, inputs }))
 }
 
-fn agreed_version(lane: &Lane, mut launch: Launch, folder: PathBuf) -> io::Result<Option<u32>> {
+fn probe(lane: &Lane, mut launch: Launch, folder: PathBuf) -> io::Result<Option<Agreed>> {
     // A script may add flags that no probe would notice.
-    let mut start = [0; 2];
-    File::open(text::to_path(&launch.program))?.read_exact(&mut start)?;
-    if start == *b"#!" {
+    if is_script(&launch.program)? {
         return Ok(None);
     }
     let mut run = |args: &[&str], stdin| -> io::Result<Finished> {
@@ -175,5 +183,30 @@ fn agreed_version(lane: &Lane, mut launch: Launch, folder: PathBuf) -> io::Resul
             return Ok(None);
         }
     }
-    Ok(Some(llvm_major))
+    Ok(Some(Agreed {
+        llvm_major,
+        relative_libraries: relative_libraries(lane, launch)?,
+    }))
+}
+
+/// A trailing `:` is enough to make the loader search the working folder.
+fn relative_libraries(lane: &Lane, mut launch: Launch) -> io::Result<Vec<PathBuf>> {
+    let search_path = launch.env.get(LIBRARY_PATH).into_iter();
+    let folders = search_path.flat_map(|it| it.split([':', ';']));
+    let folders = folders.filter(|it| cfg!(target_os = "linux") && !it.starts_with('/'));
+    let folders: Vec<_> = folders.map(text::to_path).collect();
+    if folders.is_empty() {
+        return Ok(Vec::new());
+    }
+    // As ldd does. Each line then starts with a library's name.
+    Arc::make_mut(&mut launch.env).insert("LD_TRACE_LOADED_OBJECTS".into(), "1".into());
+    launch.args.truncate(1);
+    let listed = Pipeline::new(lane, false).run_alone(&launch, empty_input()?, Stream::Stderr)?;
+    let listing = listed.stdout.text();
+    let names = listing
+        .lines()
+        .filter_map(|it| it.split_whitespace().next());
+    let names = names.filter(|name| !name.contains('/'));
+    let places = names.flat_map(|name| folders.iter().map(|it| it.join(text::to_os(name))));
+    Ok(places.collect())
 }

@@ -1,6 +1,7 @@
 //! What the `git` program says of a checkout.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
@@ -8,6 +9,7 @@ use floodlit_proto::text;
 
 const SUBMODULE_MODE: &str = "160000";
 const LINK_MODE: &str = "120000";
+const MOST_PATHS_ASKED_OF: usize = 20;
 const DEFAULT_BRANCHES: [&str; 5] = [
     "origin/HEAD",
     "origin/main",
@@ -46,11 +48,13 @@ pub enum GitError {
     NoDefaultBranch(PathBuf),
     #[error(
         "the git repository at {} is a shallow clone, without the merge base of HEAD and {wanted}\n\
-         hint: fetch the base branch with `git fetch --unshallow`, or give actions/checkout \
-         `fetch-depth: 0`",
+         hint: run `git fetch --unshallow origin BRANCH:refs/remotes/origin/BRANCH` and pass \
+         --changed=origin/BRANCH, or give actions/checkout `fetch-depth: 0`",
         root.display()
     )]
     Shallow { root: PathBuf, wanted: String },
+    #[error("'{0}' is a revision, and no test\nhint: to compare with it, write --changed={0}")]
+    RevisionAsPath(String),
     #[error("HEAD and '{0}' have no merge base\nhint: name a revision that shares HEAD's history")]
     Unrelated(String),
     #[error("`git {command}` failed in {}: {said}", folder.display())]
@@ -74,6 +78,23 @@ pub struct Base {
     pub branch: String,
     /// Nobody named the branch.
     is_default: bool,
+}
+
+/// The paths in git's index.
+#[derive(Default)]
+pub(super) struct Tracked {
+    /// Without links, since git does not watch what they lead to.
+    pub files: HashSet<String>,
+    /// The files that are marked `assume-unchanged` or `skip-worktree`.
+    pub unwatched: HashSet<String>,
+    pub links: Vec<String>,
+}
+
+impl Tracked {
+    /// Whether git reports an edit to the file.
+    pub fn watches(&self, path: &str) -> bool {
+        self.files.contains(path) && !self.unwatched.contains(path)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -162,15 +183,33 @@ impl Repository {
         })
     }
 
-    /// A shallow clone of one branch takes that for the default, so nothing seems to have changed.
-    pub(super) fn refuse_a_lone_tip(&self, base: &Base) -> Result<(), GitError> {
+    /// For when nothing seems to have changed, which may be the fault of a base that nobody named.
+    /// Returns a warning.
+    pub(super) fn doubt(&self, base: &Base) -> Result<Option<String>, GitError> {
+        // A shallow clone of one branch takes that for the default.
         if base.is_default && self.is_shallow()? {
             return Err(GitError::Shallow {
                 root: self.root.clone(),
                 wanted: "any other branch".to_owned(),
             });
         }
-        Ok(())
+        let is_head = base.is_default && self.commit("HEAD").as_ref() == Some(&base.commit);
+        Ok(is_head.then(|| {
+            format!(
+                "{} already has HEAD, so no commit counts as a change. To test commits, name an \
+                 earlier one, as in --changed=HEAD~1",
+                base.branch
+            )
+        }))
+    }
+
+    /// `--changed REV` makes `REV` one of `paths`, and would compare with something else.
+    pub(super) fn refuse_revisions_in(&self, paths: &[OsString]) -> Result<(), GitError> {
+        let missing = paths.iter().filter(|path| !Path::new(path).exists());
+        // A build tree's tests are missing too, and may be many.
+        let mut words = missing.map(text::from_os).take(MOST_PATHS_ASKED_OF);
+        let revision = words.find(|word| self.commit(word).is_some());
+        revision.map_or(Ok(()), |it| Err(GitError::RevisionAsPath(it)))
     }
 
     fn is_shallow(&self) -> Result<bool, GitError> {
@@ -235,21 +274,23 @@ impl Repository {
         submodule.changes(commit, untracked).ok()
     }
 
-    /// The tracked files, and those of them that are marked `assume-unchanged` or `skip-worktree`.
-    /// Links are left out, since git does not watch what they lead to.
-    pub(super) fn tracked_files(&self) -> Result<[HashSet<String>; 2], GitError> {
+    pub(super) fn tracked(&self) -> Result<Tracked, GitError> {
         let listing = self.git(&["ls-files", "-zv", "--stage", "--recurse-submodules"])?;
-        let [mut tracked, mut unwatched] = [HashSet::new(), HashSet::new()];
+        let mut tracked = Tracked::default();
         for entry in listing.split_terminator('\0') {
-            if let Some((tag, rest)) = entry.split_once(' ')
-                && let Some((_, path)) = rest.split_once('\t')
-                && !rest.starts_with(LINK_MODE)
-            {
-                tracked.insert(path.to_owned());
-                unwatched.extend((tag != "H").then(|| path.to_owned()));
+            let Some(((tag, mode), path)) = (entry.split_once('\t'))
+                .and_then(|(header, path)| Some((header.split_once(' ')?, path.to_owned())))
+            else {
+                continue;
+            };
+            if mode.starts_with(LINK_MODE) {
+                tracked.links.push(path);
+            } else {
+                (tracked.unwatched).extend((tag != "H").then(|| path.clone()));
+                tracked.files.insert(path);
             }
         }
-        Ok([tracked, unwatched])
+        Ok(tracked)
     }
 
     /// From `commit` to the work tree, whatever the user's settings for diffs.

@@ -7,11 +7,14 @@
 mod describe;
 mod git;
 mod inputs;
+mod layout;
 mod rules;
 mod scene;
+mod suspects;
 mod tools;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -46,6 +49,8 @@ pub struct Since<'a> {
     pub with_untracked: bool,
     /// Files and folders that floodlit writes. They are no change, unless git tracks them.
     pub outputs: &'a [PathBuf],
+    /// As the user gave them.
+    pub test_paths: &'a [OsString],
 }
 
 /// Why a test is selected. It may have several reasons, of which the first found is kept.
@@ -69,7 +74,7 @@ pub struct ChangedSummary {
     left_out: usize,
     /// The rules that narrowed the selection, with the files that each explained.
     rules: BTreeMap<String, BTreeSet<String>>,
-    /// Set if the tools seem not to have been rebuilt.
+    /// Set if the base seems wrong, or the tools not rebuilt.
     pub warning: Option<String>,
 }
 
@@ -89,10 +94,11 @@ impl Selection {
         suspects.select(&scene, memory, &mut reasons);
         let only_untracked = (scene.changes.iter()).all(|it| it.kind == ChangeKind::Untracked);
         let is_for_cause = |reason: &Reason| *reason != Reason::Unwatched;
-        if only_untracked && !reasons.iter().flatten().any(is_for_cause) {
-            scene.repository.refuse_a_lone_tip(&scene.base)?;
-        }
-        let warning = tools::staleness(&scene, &applied.sources);
+        let doubt = match only_untracked && !reasons.iter().flatten().any(is_for_cause) {
+            true => scene.repository.doubt(&scene.base)?,
+            false => None,
+        };
+        let warning = doubt.or_else(|| tools::staleness(&scene, &applied.sources));
         let mut summary = ChangedSummary {
             files: scene.changes.len(),
             base: scene.base,
@@ -161,7 +167,10 @@ impl fmt::Display for Reason {
                 write!(out, "may read a changed file, with no history to say")
             }
             Reason::Rule(title) => write!(out, "by the rule '{title}'"),
-            Reason::Unwatched => write!(out, "not tracked by git"),
+            Reason::Unwatched => write!(
+                out,
+                "not watched by git, or read a changed file that is not"
+            ),
             Reason::Unexplained(files) => write!(out, "since no rule explains {files}"),
         }
     }
@@ -178,7 +187,7 @@ fn first_of(paths: &BTreeSet<impl AsRef<str> + Ord>) -> String {
 }
 
 /// The way from `root` down to `path`, joined with `/`. Links in both must have been resolved.
-fn path_from(root: &Path, path: &Path) -> Option<String> {
+pub(crate) fn path_from(root: &Path, path: &Path) -> Option<String> {
     let parts = path.strip_prefix(root).ok()?.iter();
     Some(parts.map(text::from_os).collect::<Vec<_>>().join("/"))
 }

@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use std::error::Error;
 use std::path::{Path, PathBuf};
 
-use floodlit_config::{Changed, FILE_NAME, Targets};
+use floodlit_config::{Changed, FILE_NAME, Targets, levels_up};
 use globset::GlobSetBuilder;
 use regex::bytes::RegexBuilder;
 
 use super::git::real_path;
-use super::scene::{Scene, is_within, split};
+use super::scene::{Scene, folders_above, is_within, split};
 use super::{ChangeError, Reason, ask_each, first_of, path_from};
 
 #[derive(Default)]
@@ -164,18 +164,21 @@ impl<'a> Group<'a> {
         for (rule, Fired { targets, .. }) in fired.iter().enumerate() {
             for test in &targets.tests {
                 globs.add(test.glob.clone());
-                owners.push((rule, test.is_proof));
+                owners.push((rule, test));
             }
         }
         let globs = globs.build()?;
         let matching = |path: &str| {
             let path = frame.path(path).filter(|_| !globs.is_empty());
+            let levels = path.as_deref().map(levels_up);
             let found = path.map(|path| globs.matches(path)).unwrap_or_default();
-            found.into_iter().map(|glob| owners[glob])
+            let found = found.into_iter().map(|glob| owners[glob]);
+            let found = found.filter(move |(_, test)| Some(levels_up(test.glob.glob())) == levels);
+            found.map(|(rule, test)| (rule, test.is_proof))
         };
 
         let mut unproved: HashSet<usize> = owners.iter().map(|&(rule, _)| rule).collect();
-        for path in &self.scene.tracked {
+        for path in &self.scene.tracked.files {
             if unproved.is_empty() {
                 break;
             }
@@ -246,11 +249,13 @@ impl Frame {
 
     fn path(&self, path: &str) -> Option<String> {
         match self {
-            Frame::Inside(root) if is_within(path, root) => {
-                Some(path[root.len()..].trim_start_matches('/').to_owned())
+            Frame::Inside(root) => {
+                let mut folders = [&**root].into_iter().chain(folders_above(root)).enumerate();
+                let (levels, shared) = folders.find(|(_, folder)| is_within(path, folder))?;
+                Some("../".repeat(levels) + path[shared.len()..].trim_start_matches('/'))
             }
             Frame::Around(repository) => Some(format!("{repository}/{path}")),
-            Frame::Inside(_) | Frame::Apart => None,
+            Frame::Apart => None,
         }
     }
 }

@@ -7,7 +7,7 @@ use std::thread;
 use floodlit_lit_compat::Test;
 use floodlit_proto::text;
 
-use super::git::{Base, Change, ChangeKind, GitError, Repository, real_path};
+use super::git::{Base, Change, ChangeKind, GitError, Repository, Tracked, real_path};
 use super::{Reason, Since, joined};
 use crate::Selection;
 
@@ -16,9 +16,9 @@ pub(super) struct Scene<'a> {
     pub repository: Repository,
     pub base: Base,
     pub changes: Vec<Change>,
-    pub tracked: HashSet<String>,
-    /// The tracked files whose edits git does not report.
-    pub unwatched: HashSet<String>,
+    pub tracked: Tracked,
+    /// The other paths that tracked links give the changed files.
+    pub aliases: Vec<String>,
     /// The deleted files that had a RUN line.
     pub deleted_scripts: HashSet<String>,
     /// By suite id. `None` outside the repository.
@@ -31,11 +31,14 @@ impl<'a> Scene<'a> {
     pub fn of(selection: &'a Selection, since: Since) -> Result<Scene<'a>, GitError> {
         let discovery = selection.discovery();
         let repository = repository_of(selection)?;
+        if since.revision.is_none() {
+            repository.refuse_revisions_in(since.test_paths)?;
+        }
         let mut configured = selection.rules().iter();
         let configured = configured.find_map(|rules| rules.config.changed.base.as_deref());
         let base = repository.base(since.revision.or(configured))?;
         let (changes, tracked) = thread::scope(|scope| {
-            let tracked = scope.spawn(|| repository.tracked_files());
+            let tracked = scope.spawn(|| repository.tracked());
             let changes = repository.changes(&base.commit, since.with_untracked);
             (changes, joined(tracked))
         });
@@ -43,7 +46,7 @@ impl<'a> Scene<'a> {
         let inside = |path: &Path| repository.relative(&real_path(path));
         let suites = || discovery.suites.iter();
         let exec_roots: Vec<String> = suites().filter_map(|it| inside(&it.exec_root)).collect();
-        let (mut changes, [tracked, unwatched]) = (changes?, tracked?);
+        let (mut changes, tracked) = (changes?, tracked?);
         let ours: Vec<String> = since.outputs.iter().filter_map(|it| inside(it)).collect();
         changes.retain(|Change { path, kind }| {
             let is_ours = |it: &String| it == path || !it.is_empty() && is_within(path, it);
@@ -70,9 +73,9 @@ impl<'a> Scene<'a> {
         Ok(Scene {
             selection,
             base,
+            aliases: aliases(&repository, &tracked.links, &changes),
             changes,
             tracked,
-            unwatched,
             deleted_scripts,
             test_paths: discovery.tests.iter().map(test_path).collect(),
             suite_roots,
@@ -120,6 +123,22 @@ fn repository_of(selection: &Selection) -> Result<Repository, GitError> {
         }
     }
     first_error.map_or_else(|| Repository::around(Path::new(".")), Err)
+}
+
+/// `changes` are sorted.
+fn aliases(repository: &Repository, links: &[String], changes: &[Change]) -> Vec<String> {
+    let mut aliases = Vec::new();
+    for link in links {
+        let target = real_path(&repository.root().join(text::to_os(link)));
+        let Some(target) = repository.relative(&target) else {
+            continue;
+        };
+        let from_target = &changes[changes.partition_point(|it| it.path < target)..];
+        let rests = (from_target.iter()).map_while(|it| it.path.strip_prefix(&target));
+        let rests = rests.filter(|rest| rest.is_empty() || rest.starts_with('/'));
+        aliases.extend(rests.map(|rest| format!("{link}{rest}")));
+    }
+    aliases
 }
 
 /// What running tests leaves in a checkout that does not ignore it.

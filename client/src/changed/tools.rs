@@ -54,7 +54,7 @@ fn tools(scene: &Scene) -> Vec<PathBuf> {
     let changed: HashSet<&str> = scene.changes.iter().map(|it| &*it.path).collect();
     let is_source = |file: &PathBuf| {
         let path = scene.repository.relative(&real_path(file));
-        path.is_some_and(|it| scene.tracked.contains(&it) || changed.contains(&*it))
+        path.is_some_and(|it| scene.tracked.files.contains(&it) || changed.contains(&*it))
     };
     let files = places.into_iter().flat_map(files_at);
     files.filter(|it| it.is_file() && !is_source(it)).collect()

@@ -113,7 +113,6 @@ impl Error {
 pub struct Remote {
     runtime: Runtime,
     router: Arc<Router>,
-    trouble: Arc<Trouble>,
     patience: Duration,
 }
 
@@ -128,6 +127,7 @@ struct Router {
     runtime: Handle,
     team: Option<Arc<TeamCache>>,
     settler: Option<Arc<Settler>>,
+    trouble: Arc<Trouble>,
     /// Each write to the team's cache holds a receiver.
     writes: watch::Sender<()>,
 }
@@ -161,12 +161,12 @@ impl Remote {
             runtime: runtime.handle().clone(),
             team,
             settler,
+            trouble,
             writes: watch::Sender::new(()),
         });
         Ok(Remote {
             runtime,
             router,
-            trouble,
             patience: options.patience,
         })
     }
@@ -177,23 +177,24 @@ impl Remote {
 
     /// Takes the warnings so far.
     pub fn warnings(&self) -> Vec<String> {
-        self.trouble.take_warnings()
+        self.router.take_warnings()
     }
 
     /// Waits for the passes that are still being stored, unless the run was stopped.
     pub fn finish(self) -> Aftermath {
-        if !self.trouble.is_stopped() {
+        let trouble = &self.router.trouble;
+        if !trouble.is_stopped() {
             let written =
                 async { tokio::time::timeout(self.patience, self.router.writes.closed()).await };
             if self.runtime.block_on(written).is_err() {
                 let text = "some passes were not stored in the team's cache in time";
-                self.trouble.warn(text.to_owned());
+                trouble.warn(text.to_owned());
             }
         }
         self.runtime.shutdown_background();
         Aftermath {
-            fault: self.trouble.fault(),
-            warnings: self.trouble.take_warnings(),
+            fault: trouble.fault(),
+            warnings: trouble.take_warnings(),
         }
     }
 }
@@ -276,6 +277,10 @@ impl Backend for Router {
 
     fn slots(&self) -> usize {
         self.settler.as_ref().map_or(0, |it| it.farm.slots())
+    }
+
+    fn take_warnings(&self) -> Vec<String> {
+        self.trouble.take_warnings()
     }
 }
 

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use floodlit_lit_compat::gtest;
-use floodlit_proto::{Attempt, Job, Observation, Outcome, Verdict};
+use floodlit_proto::{Attempt, Input, Job, Outcome, Verdict};
 use floodlit_report::Code;
 use floodlit_store::{Pass, Sighting, Trace};
 
@@ -81,11 +81,7 @@ impl Attempts {
         let mut known = match start {
             Start::Fresh => self.look_up(run, subject),
             Start::PassedEarly(outcome) => {
-                // What a test wrote outside its scratch files no longer holds, and is not undone.
-                let is_checkable = |seen: &Observation| seen.uncacheable.is_empty();
-                let is_stale = outcome.observation.as_ref().is_some_and(is_checkable)
-                    && !inputs_hold(run, &outcome);
-                (!self.route.is_plain() && !is_stale).then(|| {
+                (!self.route.is_plain() && early_inputs_hold(run, &outcome)).then(|| {
                     self.stay_here(run, subject);
                     Made::here(outcome)
                 })
@@ -150,7 +146,7 @@ impl Attempts {
 
     /// A second attempt is made the way that the first was.
     fn can_be_offered(&self, run: &Shared, subject: Subject) -> bool {
-        let is_local = || subject.rules.config.tests.is_local(subject.test.path());
+        let is_local = || subject.rules.is_local(subject.test);
         // What no cached pass can vouch for, no remote one can.
         let is_uncached = self.route.restriction == Some(Restriction::MarkedUncached);
         run.backend.is_some()
@@ -172,7 +168,7 @@ impl Attempts {
             },
             key: self.route.key.filter(|_| self.stage == Stage::First),
             roots: subject.rules.roots.clone(),
-            may_run_elsewhere: !subject.rules.config.tests.is_local(subject.test.path()),
+            may_run_elsewhere: !subject.rules.is_local(subject.test),
             history_id: history_id(subject.test),
             parallelism_group: group.clone(),
             expected_seconds: subject.chosen.expected_seconds(),
@@ -319,5 +315,17 @@ fn inputs_hold(run: &Shared, outcome: &Outcome) -> bool {
     outcome.observation.as_ref().is_some_and(|observation| {
         let (own, shared) = sets(observation);
         !observation.incomplete && run.checker.own_hold(own) && run.checker.shared_hold(shared)
+    })
+}
+
+/// A config that was loaded later may have changed them. What the test wrote is not undone.
+fn early_inputs_hold(run: &Shared, outcome: &Outcome) -> bool {
+    outcome.observation.as_ref().is_some_and(|observation| {
+        let (own, shared) = sets(observation);
+        let holds = |input: &Input| {
+            observation.written.binary_search(&input.path).is_ok()
+                || run.local.memory.files().holds(input)
+        };
+        !observation.incomplete && own.inputs.iter().chain(&shared.inputs).all(holds)
     })
 }

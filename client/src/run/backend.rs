@@ -18,6 +18,11 @@ pub trait Backend: Send + Sync {
     fn slots(&self) -> usize {
         0
     }
+
+    /// What has gone wrong since it was last asked.
+    fn take_warnings(&self) -> Vec<String> {
+        Vec::new()
+    }
 }
 
 pub struct Offer {

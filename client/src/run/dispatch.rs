@@ -8,6 +8,7 @@ use std::thread::{self, JoinHandle};
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, RecvTimeoutError};
+use floodlit_proto::text;
 use floodlit_report::console::Display;
 
 use super::early::Early;
@@ -71,6 +72,7 @@ impl<'a> Dispatcher<'a> {
         (0..WINDOW).for_each(|_| self.submit_next());
         while !ledger.is_complete() {
             let received = self.results.recv_timeout(TICK);
+            self.show_warnings(display);
             let stop = if interrupted.load(Ordering::SeqCst) {
                 Some(Ending::Interrupted)
             } else {
@@ -123,6 +125,13 @@ impl<'a> Dispatcher<'a> {
         let expected = self.run.selection.chosen[done.position].expected_seconds();
         display.update(&done.record, expected);
         ledger.enter(done, self.run.settings.reports_passes);
+    }
+
+    fn show_warnings(&self, display: &mut Display) {
+        let backend = (self.run.backend.iter()).filter(|_| self.run.settings.shows_warnings);
+        for warning in backend.flat_map(|it| it.take_warnings()) {
+            display.note(&format!("floodlit: warning: {}", text::display(&warning)));
+        }
     }
 
     fn submit_next(&mut self) {

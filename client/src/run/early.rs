@@ -18,8 +18,8 @@ const HEAD_START: Duration = Duration::from_millis(300);
 /// Bounds the outcomes that are held.
 const MOST_TESTS: usize = 4096;
 
-/// It counts only if the test's final job is the same. A failure is not held: a config that is
-/// still to be loaded may make a file that the test needs.
+/// It counts only if the test's final job and inputs are the same. A failure is not held: a config
+/// that is still to be loaded may make a file that the test needs.
 pub(super) struct EarlyPass {
     pub job: Job,
     pub outcome: Outcome,
@@ -144,7 +144,7 @@ fn try_test(
     };
     let history = local.memory.history();
     let past = history.and_then(|it| it.pasts([history_id(test)].into_iter()).pop());
-    let route = local.route(
+    let mut route = local.route(
         test,
         (&job, expect_failure),
         rules,
@@ -155,6 +155,7 @@ fn try_test(
     if route.is_plain() || route.key.is_some_and(is_cached) {
         return None;
     }
+    route.attempt.observe = true;
     let outcome = local.run(&job, &route);
     (outcome.verdict() == Verdict::Pass).then_some(EarlyPass { job, outcome })
 }

@@ -85,7 +85,7 @@ impl Local {
         let caching = self.memory.results().is_some();
         if caching && restriction.is_none() && (can_observe || rules.config.cache.declared_inputs) {
             route.declares = !can_observe;
-            let keys = (self.memory).keys_for(rules.config.tests.is_local(test.path()));
+            let keys = (self.memory).keys_for(rules.is_local(test));
             route.key = Some(keys.key(job, &rules.roots, route.declares));
         }
         let is_slow = past.seconds > WORTH_SPLITTING_SECONDS;

@@ -48,6 +48,8 @@ pub struct Settings {
     pub max_time: Option<Duration>,
     /// Update lit's timing files.
     pub record_times: bool,
+    /// A backend's warnings are shown as they come.
+    pub shows_warnings: bool,
     /// The console shows the output of passes.
     pub shows_passes: bool,
     /// A report needs the output of passes, so it is kept until the end.
@@ -106,7 +108,9 @@ impl Runner {
     ) -> Result<Discovery, LoadError> {
         // Discovery itself keeps one slot busy.
         let idle = self.slots - 1;
-        let will_run = will_run.filter(|_| idle > 0 && !self.settings.plain);
+        // Only what a test was seen to read can show that a later config did not matter to it.
+        let can_check = !self.settings.plain && self.local.blind.is_none();
+        let will_run = will_run.filter(|_| idle > 0 && can_check);
         discover(options, &mut |tests| {
             let Some(will_run) = will_run.filter(|_| !tests.is_empty()) else {
                 return;

@@ -18,6 +18,11 @@ impl Template {
         }
     }
 
+    pub fn fixed_text(&self) -> impl Iterator<Item = &str> {
+        let pieces = self.pieces.iter().map(|(text, _)| &**text);
+        pieces.chain([&*self.tail])
+    }
+
     pub fn parse(mut rest: &str, regex: &Regex) -> Result<Self, Error> {
         let names = &regex.0.group_names;
         let invalid = || Error("its replacement has a bad escape or group".into());

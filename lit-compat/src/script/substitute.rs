@@ -39,6 +39,11 @@ impl Substitution {
         })
     }
 
+    /// The replacement, less the groups that it takes from the match.
+    pub fn fixed_text(&self) -> impl Iterator<Item = &str> {
+        self.template.fixed_text()
+    }
+
     /// Replaces plain text with plain text.
     pub fn literal(text: &str, replacement: &str) -> Result<Self, pyregex::Error> {
         let escape = |c: char| {

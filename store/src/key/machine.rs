@@ -3,7 +3,8 @@
 use std::env::consts::{ARCH, OS};
 
 pub fn describe() -> String {
-    format!("{OS} {ARCH}\n{}\n{}", processor(), process())
+    let cores = std::thread::available_parallelism().map_or(0, usize::from);
+    format!("{OS} {ARCH} {cores}\n{}\n{}", processor(), process())
 }
 
 #[cfg(target_os = "linux")]
@@ -77,7 +78,7 @@ fn process() -> String {
         rustix::system::uname().release(),
         geteuid().is_root(),
         mask.bits(),
-        limits.map(|resource| getrlimit(resource).current),
+        limits.map(getrlimit).map(|it| (it.current, it.maximum)),
     )
 }
 

@@ -26,8 +26,9 @@ impl Footprint {
         used.written |= written;
     }
 
-    pub fn paths(&self) -> impl Iterator<Item = &Path> {
-        self.0.keys().map(Path::new)
+    /// Each with whether it was written.
+    pub fn paths(&self) -> impl Iterator<Item = (&Path, bool)> {
+        (self.0.iter()).map(|(path, used)| (Path::new(path), used.written))
     }
 
     /// Whether no line touched a path that another wrote.

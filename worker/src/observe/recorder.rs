@@ -4,11 +4,11 @@
 //! is there is noted then, and must still be there when the attempt ends.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::SystemTime;
@@ -143,6 +143,10 @@ impl Tap {
             line: self.line.load(SeqCst),
             inside_written: None,
         };
+        // The steps alone do not show that it started in a folder of its own, and left.
+        if walk.is_own(path) && path.components().any(|part| part == Component::ParentDir) {
+            walk.state.footprint.touch(path, walk.line, false);
+        }
         let resolved = resolve(path, follow, |step| walk.look(step, thread));
         for crossed in &resolved.crossed {
             walk.arrive(crossed, Access::Look);
@@ -406,9 +410,11 @@ impl Recorder {
         self.state.lock().detached
     }
 
-    /// Whether the work named any path in its own folders of which `is_meant` holds.
-    pub fn touched_own(&self, is_meant: impl FnMut(&Path) -> bool) -> bool {
-        self.state.lock().footprint.paths().any(is_meant)
+    /// Whether the work wrote or listed its own folders, or looked at an `is_meant` path in them.
+    pub fn touched_own(&self, is_meant: impl Fn(&Path) -> bool) -> bool {
+        let state = self.state.lock();
+        let mut paths = state.footprint.paths();
+        paths.any(|(path, written)| written || is_meant(path))
     }
 
     pub fn lines_are_apart(&self) -> bool {
@@ -419,9 +425,10 @@ impl Recorder {
     /// Every input is in `shared`; [`split_inputs`] moves a test's own out of it.
     pub fn finish(&self) -> Observation {
         let mut state = std::mem::take(&mut *self.state.lock());
-        let mut inputs = BTreeMap::new();
+        let (mut inputs, mut written) = (BTreeMap::new(), BTreeSet::new());
         for (path, seen) in std::mem::take(&mut state.seen) {
             let Some(depth) = seen.depth else { continue };
+            written.extend(seen.written.then(|| text::from_os(&path)));
             match seen.settle(Path::new(&path), depth, &self.files) {
                 Ok(input) => _ = inputs.insert(input.path.clone(), input),
                 Err(reason) => state.lose_track(reason),
@@ -444,6 +451,7 @@ impl Recorder {
             }),
             uncacheable: state.uncacheable.unwrap_or_default(),
             incomplete: state.incomplete,
+            written: written.into_iter().collect(),
             ..Observation::default()
         }
     }

@@ -5,9 +5,12 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
+use std::io::{self, Read};
 use std::sync::Arc;
 use std::thread;
 use std::time::{Duration, Instant};
+
+use floodlit_proto::text;
 
 use crate::capture::Sink;
 
@@ -105,4 +108,10 @@ impl Drain {
         let reader_is_gone = |reader: usize| statuses.get(reader).is_none_or(Option::is_some);
         self.source.is_some() && self.after.is_none_or(reader_is_gone)
     }
+}
+
+pub fn is_script(program: &str) -> io::Result<bool> {
+    let mut start = [0; 2];
+    File::open(text::to_path(program))?.read_exact(&mut start)?;
+    Ok(start == *b"#!")
 }

@@ -17,7 +17,7 @@ use super::Transcript;
 use super::external::announcement;
 use crate::context::Lane;
 use crate::pipeline::{Pipeline, StartError, Stream, empty_input};
-use crate::process::{self, Env, KILLED, Launch, Status, Streams};
+use crate::process::{self, Env, KILLED, Launch, Status, Streams, is_script};
 use crate::warm::output_is_kept;
 
 /// bash's reserved words and builtins, but for the few that [`run`] has. With `mkfifo`, the order in
@@ -52,7 +52,8 @@ pub fn parse(job: &Job) -> Option<Vec<List>> {
     };
     let path_is_absolute = job.env.get("PATH")?.split(':').all(|f| f.starts_with('/'));
     let can_stand_in = cfg!(target_os = "linux") && is_plain_bash && path_is_absolute;
-    if !can_stand_in || !job.env.keys().all(is_ordinary) {
+    // A wrapper of that name may do anything.
+    if !can_stand_in || !job.env.keys().all(is_ordinary) || is_script(&job.interpreter[0]).ok()? {
         return None;
     }
     let parse_line = |command: &str| {
@@ -153,6 +154,8 @@ pub fn run<'a>(
 ) -> io::Result<Transcript> {
     let context = &lane.context;
     context.used.lock().no_bash = true;
+    // Makes the bash that is left out an input all the same.
+    File::open(text::to_path(&context.job.interpreter[0]))?;
     let directory = text::from_os(fs::canonicalize(text::to_path(&context.job.directory))?);
     let mut env = Env::clone(&context.env);
     env.extend([

@@ -8,6 +8,7 @@ mod batches;
 mod response;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::convert::Infallible;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
@@ -19,7 +20,7 @@ use floodlit_worker::batch::Step;
 use futures_util::future::{BoxFuture, try_join_all};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::{JoinHandle, block_in_place};
-use tokio::time::timeout;
+use tokio::time::{sleep, timeout};
 
 use super::errand::{Errand, Farm, Ran, Trouble};
 use super::uploads::{Uploads, is_unsendable};
@@ -204,7 +205,10 @@ impl Engine {
 
         let socket = &self.sockets[self.executed.fetch_add(1, Relaxed) % SOCKETS];
         let began = Instant::now();
-        let response = socket.execute(&action).await.map_err(setback)?;
+        let response = tokio::select! {
+            response = socket.execute(&action) => response.map_err(setback)?,
+            never = self.warn_if_idle() => match never {},
+        };
         let response = Response::read(response, &self.cache).await;
         let response = response.map_err(|status| Setback::Fatal(describe(&status)))?;
         let (tests, seconds) = (response.results.as_ref().map(Vec::len), began.elapsed());
@@ -223,6 +227,19 @@ impl Engine {
         } else {
             Err(Setback::Failed(response.cause()))
         }
+    }
+
+    /// An engine may queue an action for ever, and that looks the same as being busy.
+    async fn warn_if_idle(&self) -> Infallible {
+        sleep(self.patience).await;
+        if !self.has_worked.load(Relaxed) {
+            let (url, seconds) = (&self.url, self.patience.as_secs());
+            self.trouble.warn(format!(
+                "still waiting for the executor at {url}, which has finished no action in \
+                 {seconds} s; check that it has machines which suit --remote-platform"
+            ));
+        }
+        std::future::pending().await
     }
 
     fn deliver(&self, tests: Vec<Waiting>, mut response: Response) {
