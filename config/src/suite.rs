@@ -25,7 +25,7 @@ pub struct Suite {
     pub features: Vec<String>,
     #[serde(default)]
     pub environment: BTreeMap<String, String>,
-    /// Folders of tools, relative to the file's folder. They come first on `PATH`.
+    /// Folders of tools, relative to the file's folder. They come before the inherited `PATH`.
     #[serde(default)]
     pub path: Vec<PathBuf>,
     /// Variables that tests inherit, beyond those that lit lets through.

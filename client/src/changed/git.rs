@@ -277,17 +277,14 @@ impl Repository {
     pub(super) fn tracked(&self) -> Result<Tracked, GitError> {
         let listing = self.git(&["ls-files", "-zv", "--stage", "--recurse-submodules"])?;
         let mut tracked = Tracked::default();
-        for entry in listing.split_terminator('\0') {
-            let Some(((tag, mode), path)) = (entry.split_once('\t'))
-                .and_then(|(header, path)| Some((header.split_once(' ')?, path.to_owned())))
-            else {
-                continue;
-            };
+        let entries = listing.split_terminator('\0');
+        for (header, path) in entries.filter_map(|entry| entry.split_once('\t')) {
+            let (tag, mode) = header.split_once(' ').unwrap_or_default();
             if mode.starts_with(LINK_MODE) {
-                tracked.links.push(path);
+                tracked.links.push(path.to_owned());
             } else {
-                (tracked.unwatched).extend((tag != "H").then(|| path.clone()));
-                tracked.files.insert(path);
+                (tracked.unwatched).extend((tag != "H").then(|| path.to_owned()));
+                tracked.files.insert(path.to_owned());
             }
         }
         Ok(tracked)
