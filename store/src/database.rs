@@ -3,10 +3,11 @@
 use std::fs;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
-use floodlit_proto::{Message, Sha256, lock, sha256};
+use floodlit_proto::{Message, Sha256, sha256};
+use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior};
 use rustc_hash::FxHashMap;
 
@@ -100,7 +101,7 @@ impl Database {
         if self.fault.get().is_some() {
             return None;
         }
-        self.noting_fault(query(&lock(&self.reader)))
+        self.noting_fault(query(&self.reader.lock()))
     }
 
     /// `None` if it is missing or damaged.
@@ -120,7 +121,7 @@ impl Database {
         contents: &[&Content],
         change: impl FnOnce(&Connection) -> rusqlite::Result<()> + Send + 'static,
     ) {
-        let mut batch = lock(&self.batch);
+        let mut batch = self.batch.lock();
         for content in contents {
             let bytes = Arc::clone(&content.bytes);
             batch.contents.insert(content.digest, bytes);
@@ -129,7 +130,7 @@ impl Database {
     }
 
     pub fn flush(&self) {
-        let batch = std::mem::take(&mut *lock(&self.batch));
+        let batch = std::mem::take(&mut *self.batch.lock());
         if batch.changes.is_empty() {
             return;
         }
@@ -152,7 +153,7 @@ impl Database {
         if self.fault.get().is_some() {
             return None;
         }
-        let mut writer = lock(&self.writer);
+        let mut writer = self.writer.lock();
         let connection = match &mut *writer {
             Some(connection) => connection,
             None => writer.insert(self.noting_fault(connect(&self.path))?),

@@ -7,11 +7,13 @@ use std::collections::BTreeMap;
 use std::fs::{self, File, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::sync::{Arc, Mutex};
 use std::time::SystemTime;
 
-use floodlit_proto::{Input, Kind, Sha256, lock, sha256, sha256_of_reader, text};
+use floodlit_inputs::{Depth, Fact, FileSystem, State};
+use floodlit_proto::{Kind, Sha256, sha256, sha256_of_reader, text};
+use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub use resolve::{Node, Resolved, resolve};
@@ -19,15 +21,6 @@ pub use stamp::Stamp;
 
 /// A smaller file is hashed about as fast as its stamp is looked up.
 const WORTH_REMEMBERING: u64 = 128 * 1024;
-
-/// How much of a path matters.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Depth {
-    /// Its type, mode and size.
-    Look,
-    /// Also a file's content, or a folder's names.
-    Read,
-}
 
 /// A hash that stands for as long as the file keeps this stamp.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -64,91 +57,44 @@ impl Files {
 
     /// Takes the hashes of large files that were computed since the last call.
     pub fn learned(&self) -> Vec<KnownHash> {
-        std::mem::take(&mut lock(&self.learned))
+        std::mem::take(&mut self.learned.lock())
     }
 
-    /// An answer of [`holds`](Files::holds) may be reused for as long as this stays the same.
+    /// What was learned of a path may be reused for as long as this stays the same.
     pub fn epoch(&self) -> u64 {
         self.epoch.load(SeqCst)
     }
 
     /// Says that files may have changed, as they may whenever a test has run.
     pub fn begin_epoch(&self) {
-        lock(&self.real_folders).clear();
+        self.real_folders.lock().clear();
         self.epoch.fetch_add(1, SeqCst);
     }
 
     /// What is at `path` itself: a link is not followed. Fails if its content is wanted and cannot
     /// be read, or changes meanwhile.
-    pub fn describe(&self, path: &str, depth: Depth) -> io::Result<Input> {
-        let os_path = text::to_path(path);
-        self.describe_found(path, &fs::symlink_metadata(os_path), depth)
+    pub fn fact(&self, path: &str, depth: Depth) -> io::Result<Fact> {
+        self.fact_found(path, &fs::symlink_metadata(text::to_path(path)), depth)
     }
 
-    /// [`describe`](Files::describe), for a caller that has just looked at the path.
-    pub fn describe_found(
+    /// [`fact`](Files::fact), for a caller that has just looked at the path.
+    pub fn fact_found(
         &self,
         path: &str,
         found: &io::Result<Metadata>,
         depth: Depth,
-    ) -> io::Result<Input> {
-        let mut input = Input {
-            path: path.to_owned(),
-            ..Input::default()
-        };
-        input.set_kind(kind_of(found));
-        let Ok(metadata) = found else {
-            return Ok(input);
-        };
-        match input.kind() {
-            Kind::File => {
-                input.mode = stamp::mode(metadata);
-                input.size = metadata.len();
-                if depth == Depth::Read {
-                    input.sha256 = self.hash_file(path, Stamp::of(metadata))?.to_vec();
-                }
-            }
-            Kind::Folder => {
-                input.mode = stamp::mode(metadata);
-                if depth == Depth::Read {
-                    input.sha256 = hash_listing(&text::to_path(path))?.to_vec();
-                }
-            }
-            Kind::Link => input.target = text::from_os(fs::read_link(text::to_path(path))?),
-            Kind::Absent | Kind::Other => {}
-        }
-        Ok(input)
-    }
-
-    /// Whether this machine has now what `input` records.
-    pub fn holds(&self, input: &Input) -> bool {
-        let path = text::to_path(&input.path);
-        let found = fs::symlink_metadata(&path);
-        let kind = kind_of(&found);
-        if kind != input.kind() {
-            return false;
-        }
-        if kind == Kind::Absent {
-            // A file in the way gives another error. It is recorded as that file.
-            return found.is_err_and(|error| error.kind() == ErrorKind::NotFound);
-        }
-        // Another size settles it without hashing.
-        if kind == Kind::File && found.as_ref().is_ok_and(|file| file.len() != input.size) {
-            return false;
-        }
-        path.parent().is_none_or(|above| self.is_real_folder(above))
-            && self
-                .describe_found(&input.path, &found, Depth::of(input))
-                .is_ok_and(|now| now == *input)
+    ) -> io::Result<Fact> {
+        let (state, path) = (self.state_found(path, found, &|_| depth)?, path.to_owned());
+        Ok(Fact { path, state })
     }
 
     /// Adds what opening the absolute `path` would touch: each link on the way, and what is at the
     /// end. Returns the path at the end.
-    pub fn collect(
+    pub fn collect_facts(
         &self,
         path: &Path,
         depth: Depth,
-        inputs: &mut BTreeMap<String, Input>,
+        facts: &mut BTreeMap<String, Fact>,
     ) -> io::Result<PathBuf> {
         let resolved = resolve(path, true, Node::at);
         let end = resolved.whole_path();
@@ -160,23 +106,53 @@ impl Files {
         };
         for (path, depth) in crossed.chain([last]) {
             let path = text::from_os(path);
-            if inputs.get(&path).is_none_or(|had| Depth::of(had) < depth) {
-                let input = self.describe(&path, depth)?;
-                inputs.insert(path, input);
+            if facts.get(&path).is_none_or(|had| had.state.depth() < depth) {
+                let fact = self.fact(&path, depth)?;
+                facts.insert(path, fact);
             }
         }
         Ok(end)
     }
 
+    fn state_found(
+        &self,
+        path: &str,
+        found: &io::Result<Metadata>,
+        depth: &dyn Fn(&State) -> Depth,
+    ) -> io::Result<State> {
+        let metadata = match found {
+            Ok(metadata) => metadata,
+            Err(_) if kind_of(found) == Kind::Absent => return Ok(State::Absent),
+            Err(_) => return Ok(State::Special),
+        };
+        let (mode, size) = (stamp::mode(metadata), metadata.len());
+        Ok(match kind_of(found) {
+            Kind::File if depth(&State::File { mode, size }) == Depth::Read => {
+                let hash = self.hash_file(path, Stamp::of(metadata))?;
+                State::Content { mode, size, hash }
+            }
+            Kind::File => State::File { mode, size },
+            Kind::Folder if depth(&State::Folder { mode }) == Depth::Read => {
+                let hash = hash_listing(&text::to_path(path))?;
+                State::Listing { mode, hash }
+            }
+            Kind::Folder => State::Folder { mode },
+            Kind::Link => State::Link {
+                target: text::from_os(fs::read_link(text::to_path(path))?),
+            },
+            _ => State::Special,
+        })
+    }
+
     /// Whether neither `folder` nor any above it is a link.
     fn is_real_folder(&self, folder: &Path) -> bool {
-        if lock(&self.real_folders).contains(folder) {
+        if self.real_folders.lock().contains(folder) {
             return true;
         }
         let real = fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir())
             && folder.parent().is_none_or(|up| self.is_real_folder(up));
         if real {
-            lock(&self.real_folders).insert(folder.to_owned());
+            self.real_folders.lock().insert(folder.to_owned());
         }
         real
     }
@@ -185,8 +161,8 @@ impl Files {
         if stamp.size < WORTH_REMEMBERING {
             return read_hash(path, stamp);
         }
-        let slot = Arc::clone(lock(&self.hashes).entry(path.to_owned()).or_default());
-        let mut known = lock(&slot);
+        let slot = Arc::clone(self.hashes.lock().entry(path.to_owned()).or_default());
+        let mut known = slot.lock();
         if let Some((known_stamp, hash)) = *known
             && known_stamp == stamp
         {
@@ -197,7 +173,7 @@ impl Files {
         if trusted {
             *known = Some((stamp, sha256));
             let path = path.to_owned();
-            lock(&self.learned).push(KnownHash {
+            self.learned.lock().push(KnownHash {
                 path,
                 stamp,
                 sha256,
@@ -207,14 +183,22 @@ impl Files {
     }
 }
 
-impl Depth {
-    /// The depth that `input` was described to.
-    pub fn of(input: &Input) -> Depth {
-        if input.sha256.is_empty() {
-            Depth::Look
-        } else {
-            Depth::Read
+impl FileSystem for Files {
+    fn state(&self, path: &str, depth: &dyn Fn(&State) -> Depth) -> io::Result<State> {
+        let found = fs::symlink_metadata(text::to_path(path));
+        match found {
+            // A file in the way is recorded as that file, so no fact says that this is absent.
+            Err(error) if error.kind() == ErrorKind::NotADirectory => Ok(State::Special),
+            _ => self.state_found(path, &found, depth),
         }
+    }
+
+    fn is_below_link(&self, path: &str) -> bool {
+        (text::to_path(path).parent()).is_some_and(|above| !self.is_real_folder(above))
+    }
+
+    fn epoch(&self) -> u64 {
+        Files::epoch(self)
     }
 }
 
@@ -259,9 +243,9 @@ mod tests {
 
     use super::*;
 
-    fn collected(files: &Files, path: &Path) -> Vec<Input> {
+    fn collected(files: &Files, path: &Path) -> Vec<Fact> {
         let mut inputs = BTreeMap::new();
-        files.collect(path, Depth::Read, &mut inputs).unwrap();
+        files.collect_facts(path, Depth::Read, &mut inputs).unwrap();
         inputs.into_values().collect()
     }
 
@@ -273,11 +257,11 @@ mod tests {
         let modified = fs::metadata(&path).unwrap().modified().unwrap();
         let files = Files::default();
         let inputs = collected(&files, &path);
-        assert!(inputs.iter().all(|input| files.holds(input)));
+        assert!(inputs.iter().all(|input| input.is_true_in(&files)));
 
         fs::write(&path, vec![2; WORTH_REMEMBERING as usize]).unwrap();
         File::open(&path).unwrap().set_modified(modified).unwrap();
-        assert!(!inputs.iter().all(|input| files.holds(input)));
+        assert!(!inputs.iter().all(|input| input.is_true_in(&files)));
     }
 
     #[test]
@@ -294,9 +278,12 @@ mod tests {
         fs::remove_file(&link).unwrap();
         symlink("b", &link).unwrap();
         let files = Files::default();
-        let broken: Vec<_> = inputs.iter().filter(|input| !files.holds(input)).collect();
+        let broken: Vec<_> = inputs
+            .iter()
+            .filter(|input| !input.is_true_in(&files))
+            .collect();
         assert_eq!(broken.len(), 1);
-        assert_eq!(broken[0].target, "a");
+        assert_eq!(broken[0].state, State::Link { target: "a".into() });
     }
 
     #[test]
@@ -306,8 +293,8 @@ mod tests {
         let files = Files::default();
         let inputs = collected(&files, &path);
         fs::create_dir(folder.path().join("missing")).unwrap();
-        assert!(inputs.iter().all(|input| files.holds(input)));
+        assert!(inputs.iter().all(|input| input.is_true_in(&files)));
         fs::write(&path, "").unwrap();
-        assert!(!inputs.iter().all(|input| files.holds(input)));
+        assert!(!inputs.iter().all(|input| input.is_true_in(&files)));
     }
 }

@@ -6,6 +6,7 @@
 //! [`Blobs`] and [`Records`] are the bounded stores of a coordinator and its workers.
 
 mod blobs;
+mod compat;
 mod database;
 mod files;
 mod history;
@@ -13,8 +14,9 @@ mod key;
 mod results;
 
 pub use blobs::{BlobWriter, Blobs, Records};
+pub use compat::Depth;
 pub use database::{Content, StoreError};
-pub use files::{Depth, Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve};
+pub use files::{Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve};
 pub use history::{History, NewTrace, Past, Sighting, Trace};
 pub use key::{Key, KeyParts, Keys, Roots, Variables};
 pub use results::{InputDigests, Inputs, Pass, Results};

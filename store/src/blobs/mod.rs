@@ -3,7 +3,7 @@
 //! Content is checked on the way in and on the way out. What proves damaged is dropped, and is
 //! from then on merely missing. One process at a time may have a folder open.
 
-mod shelf;
+mod folder;
 
 use std::fs::File;
 use std::io::{self, ErrorKind, Read, Seek, Write};
@@ -11,18 +11,18 @@ use std::path::Path;
 use std::sync::Arc;
 
 use floodlit_proto::{Digest, sha256, sha256_of_reader};
+use folder::BoundedFolder;
 use sha2::Digest as _;
-use shelf::Shelf;
 use tempfile::{NamedTempFile, TempPath};
 
 /// Cheap to clone. Content that does not match its digest is `InvalidData`, a malformed digest
 /// `InvalidInput`, and a blob larger than the store `FileTooLarge`.
 #[derive(Clone)]
-pub struct Blobs(Arc<Shelf>);
+pub struct Blobs(Arc<BoundedFolder>);
 
 impl Blobs {
     pub fn open(folder: &Path, limit_bytes: u64) -> io::Result<Blobs> {
-        Ok(Blobs(Arc::new(Shelf::open(folder, limit_bytes)?)))
+        Ok(Blobs(Arc::new(BoundedFolder::open(folder, limit_bytes)?)))
     }
 
     pub fn bytes(&self) -> u64 {
@@ -205,11 +205,11 @@ impl Read for BlobReader {
 }
 
 /// Small values under keys of any form. Each file starts with the SHA-256 of its key and value.
-pub struct Records(Shelf);
+pub struct Records(BoundedFolder);
 
 impl Records {
     pub fn open(folder: &Path, limit_bytes: u64) -> io::Result<Records> {
-        Shelf::open(folder, limit_bytes).map(Records)
+        BoundedFolder::open(folder, limit_bytes).map(Records)
     }
 
     pub fn get(&self, key: &[u8]) -> io::Result<Option<Vec<u8>>> {

@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use floodlit_proto::{Input, InputSet, Kind, text};
+use floodlit_inputs::State;
+use floodlit_proto::{Input, InputSet, text};
 
 /// Followed by a root's number. No path, command or variable can hold it.
 const MARK: char = '\0';
@@ -121,8 +122,7 @@ impl Roots {
     fn leads_to_root(&self, input: &Input) -> bool {
         let is_inside = |path: &str, folder: &str| Path::new(path).starts_with(folder);
         let mut roots = self.roots.iter().map(|(root, _)| root);
-        input.kind() == Kind::Folder
-            && input.sha256.is_empty()
+        matches!(input.into(), State::Folder { .. })
             && roots.clone().any(|root| is_inside(root, &input.path))
             && !roots.any(|root| is_inside(&input.path, root))
     }
@@ -142,6 +142,8 @@ fn replace_whole_names(text: &str, root: &str, mark: &str) -> String {
 
 #[cfg(test)]
 mod tests {
+    use floodlit_proto::Kind;
+
     use super::*;
 
     #[test]

@@ -4,10 +4,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::fs::{self, File, TryLockError};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard};
 use std::time::SystemTime;
 
-use floodlit_proto::lock;
+use parking_lot::{Mutex, MutexGuard};
 use tempfile::{NamedTempFile, TempPath};
 
 /// The folder of this format's files.
@@ -15,7 +14,7 @@ const VERSION: &str = "v1";
 /// Files are charged in whole blocks, which also bounds their number.
 const BLOCK_BYTES: u64 = 4096;
 
-pub(super) struct Shelf {
+pub(super) struct BoundedFolder {
     files: PathBuf,
     incoming: PathBuf,
     pub limit: u64,
@@ -33,7 +32,7 @@ struct Index {
     entries: HashMap<String, Entry>,
     by_use: BTreeMap<u64, String>,
     clock: u64,
-    /// The clock when the shelf was opened.
+    /// The clock when the folder was opened.
     opened: u64,
     bytes: u64,
 }
@@ -60,8 +59,8 @@ impl Index {
     }
 }
 
-impl Shelf {
-    pub fn open(folder: &Path, limit: u64) -> io::Result<Shelf> {
+impl BoundedFolder {
+    pub fn open(folder: &Path, limit: u64) -> io::Result<BoundedFolder> {
         let (files, incoming) = (folder.join(VERSION), folder.join("incoming"));
         fs::create_dir_all(&files)?;
         let lock = File::create(folder.join("lock"))?;
@@ -91,15 +90,15 @@ impl Shelf {
             index.insert(&name, size);
         }
         index.opened = index.clock;
-        let shelf = Shelf {
+        let opened = BoundedFolder {
             files,
             incoming,
             limit,
             index: Mutex::new(index),
             _lock: lock,
         };
-        shelf.shrink(&mut shelf.index(), limit);
-        Ok(shelf)
+        opened.shrink(&mut opened.index(), limit);
+        Ok(opened)
     }
 
     pub fn bytes(&self) -> u64 {
@@ -179,6 +178,6 @@ impl Shelf {
     }
 
     fn index(&self) -> MutexGuard<'_, Index> {
-        lock(&self.index)
+        self.index.lock()
     }
 }

@@ -1,0 +1,122 @@
+//! The only code that says whether evidence holds.
+
+use std::io;
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use crate::{Depth, Evidence, Fact, State};
+
+/// The files of the machine on which evidence is to hold.
+pub trait FileSystem: Send + Sync {
+    /// What is at `path` itself. A file or folder is read only if `depth` asks for that, once it
+    /// has been shown the outline.
+    fn state(&self, path: &str, depth: &dyn Fn(&State) -> Depth) -> io::Result<State>;
+
+    /// Whether a folder above `path` is a link, or is missing.
+    fn is_below_link(&self, path: &str) -> bool;
+
+    /// A number that grows whenever files may have changed.
+    fn epoch(&self) -> u64;
+}
+
+/// Why evidence does not hold.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Refusal<'a> {
+    /// It may lack something that the attempt read.
+    Incomplete,
+    /// This is the first fact that is no longer true.
+    Broken(&'a Fact),
+}
+
+/// Make one for each run: it takes a shared fact that was once broken for broken from then on,
+/// which can only cost time.
+pub struct Validator<F: ?Sized = dyn FileSystem> {
+    /// The last epoch in which each shared fact held, or `None` once it has not.
+    shared: Mutex<FxHashMap<Fact, Option<u64>>>,
+    files: Arc<F>,
+}
+
+impl<F: FileSystem + ?Sized> Validator<F> {
+    pub fn new(files: Arc<F>) -> Self {
+        let shared = Mutex::default();
+        Validator { shared, files }
+    }
+
+    /// Evidence holds if it is complete, and each of its facts is true here and now.
+    pub fn check<'a>(&self, evidence: &'a Evidence) -> Result<(), Refusal<'a>> {
+        if evidence.is_incomplete() {
+            return Err(Refusal::Incomplete);
+        }
+        // After a rebuild, this answers for most tests without a look at any file.
+        let known = self.shared.lock();
+        let known_broken = (evidence.shared.iter()).find(|fact| known.get(fact) == Some(&None));
+        drop(known);
+        let broken = known_broken.or_else(|| self.broken(evidence).next());
+        broken.map_or(Ok(()), |fact| Err(Refusal::Broken(fact)))
+    }
+
+    /// Each fact of the evidence that is not true, the shared ones first.
+    pub fn broken<'a>(&self, evidence: &'a Evidence) -> impl Iterator<Item = &'a Fact> {
+        let shared = evidence.shared.iter().filter(|it| !self.shared_holds(it));
+        shared.chain(evidence.own.iter().filter(|it| !self.holds(it)))
+    }
+
+    /// Looks at the path each time, and remembers nothing.
+    pub fn holds(&self, fact: &Fact) -> bool {
+        fact.is_true_in(&*self.files)
+    }
+
+    /// Looks at the path at most once in an epoch, since thousands of tests have the same fact.
+    pub fn shared_holds(&self, fact: &Fact) -> bool {
+        let epoch = self.files.epoch();
+        let known = self.shared.lock().get(fact).copied();
+        match known {
+            Some(None) => false,
+            Some(Some(held_in)) if held_in == epoch => true,
+            _ => {
+                let holds = self.holds(fact);
+                (self.shared.lock()).insert(fact.clone(), holds.then_some(epoch));
+                holds
+            }
+        }
+    }
+
+    /// What became of a broken fact, as the end of a sentence that starts with its path.
+    pub fn describe_change(&self, fact: &Fact) -> String {
+        let then = &fact.state;
+        let now = match self.files.state(&fact.path, &|_| then.depth()) {
+            Ok(now) => now,
+            Err(error) => return format!("cannot be read: {error}"),
+        };
+        let kind = |state: &State| std::mem::discriminant(&state.outline());
+        match (then, &now) {
+            (State::Unknown, _) => "was recorded in a way that this release does not know".into(),
+            (State::Absent, _) => "has appeared".into(),
+            (_, State::Absent) => "is gone".into(),
+            _ if *then == now => "is now reached through a link".into(),
+            _ if kind(then) != kind(&now) => "is now another kind of file".into(),
+            (_, State::Link { target }) => format!("now points to {target}"),
+            _ if then.mode() != now.mode() => {
+                format!("had mode {:o}, now {:o}", then.mode(), now.mode())
+            }
+            (State::Listing { .. }, _) => "has other entries".into(),
+            _ => "has changed".into(),
+        }
+    }
+}
+
+impl Fact {
+    /// For a caller that has one fact, and no run. [`Validator::holds`] is the same.
+    pub fn is_true_in(&self, files: &(impl FileSystem + ?Sized)) -> bool {
+        // Another size or mode settles it without hashing.
+        let depth = |outline: &State| match *outline == self.state.outline() {
+            true => self.state.depth(),
+            false => Depth::Look,
+        };
+        self.state != State::Unknown
+            && (files.state(&self.path, &depth)).is_ok_and(|now| now == self.state)
+            && (self.state == State::Absent || !files.is_below_link(&self.path))
+    }
+}
