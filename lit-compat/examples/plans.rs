@@ -5,7 +5,7 @@
 use std::io::{BufWriter, Write};
 use std::time::{Duration, Instant};
 
-use floodlit_lit_compat::{LoadOptions, Plan, discover};
+use floodlit_lit_compat::{LoadOptions, Plan, find_tests};
 use serde_json::json;
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
@@ -20,7 +20,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
         ..LoadOptions::default()
     };
     let start = Instant::now();
-    let discovery = discover(&options, &mut |_| {})?;
+    let discovery = find_tests(&options)?;
     eprintln!(
         "{} tests found in {:.1?}",
         discovery.tests.len(),

@@ -53,13 +53,7 @@ impl LoadError {
 }
 
 /// Finds the tests under the inputs. There may be none.
-///
-/// `found` gets tests as they turn up, with their config as it is at that moment. A later config can
-/// still change it, so only the tests in the result are final. Both come in the same order.
-pub fn discover(
-    options: &LoadOptions,
-    found: &mut dyn FnMut(&[Test]),
-) -> Result<Discovery, LoadError> {
+pub fn find_tests(options: &LoadOptions) -> Result<Discovery, LoadError> {
     let mut discovery = Discovery {
         tests: Vec::new(),
         suites: Vec::new(),
@@ -87,7 +81,6 @@ pub fn discover(
             if toml.is_root(folder)? {
                 let before = (discovery.tests.len(), lit_inputs.len());
                 toml.collect(folder, &path, &mut discovery, &mut lit_inputs)?;
-                found(&discovery.tests[before.0..]);
                 if before == (discovery.tests.len(), lit_inputs.len()) {
                     if options.inputs.len() == 1 && !path.exists() {
                         return Err(outside_any_suite(input));
@@ -110,7 +103,7 @@ pub fn discover(
         discovery.warn(options, "input {} contained no tests", input);
     }
     if !lit_inputs.is_empty() {
-        host::discover(options, &lit_inputs, marker, &mut discovery, found)?;
+        host::discover(options, &lit_inputs, marker, &mut discovery)?;
     }
     Ok(discovery)
 }

@@ -1,6 +1,6 @@
 //! What a lit suite means.
 //!
-//! [`discover`] has the suite's own lit read its configs, in a Python process, or reads a `[suite]`
+//! [`find_tests`] has the suite's own lit read its configs, in a Python process, or reads a `[suite]`
 //! from `floodlit.toml`. It gives a [`Discovery`] of [`Test`]s, each in a [`Suite`]. Everything per
 //! test is then Rust: [`Test::plan`] reads the directives and gives a [`Plan`], which is a verdict, a
 //! job for a worker, or a referral to the [`Pool`], where lit's own code runs the test.
@@ -8,6 +8,7 @@
 //! [`syntax`] parses a job's commands, [`gtest`] reads what a GoogleTest shard left, and [`times`]
 //! keeps lit's timing file. [`pyregex`] and [`python_text`] give Python's meaning to patterns and text.
 
+mod compat;
 mod discovery;
 pub mod gtest;
 mod host;
@@ -22,7 +23,9 @@ mod test;
 pub mod times;
 mod toml_suite;
 
-pub use discovery::{Discovery, LoadError, discover};
+#[allow(deprecated)]
+pub use compat::discover;
+pub use discovery::{Discovery, LoadError, find_tests};
 pub use host::pool::{Pool, PoolError, PythonMetric, PythonResult, ResultCode};
 pub use options::{DiagnosticLevel, LoadOptions, Order};
 pub use plan::{Decided, Plan};

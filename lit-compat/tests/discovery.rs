@@ -4,11 +4,11 @@ mod common;
 
 use common::{CONFIG, Folder, NEWEST, OLDEST, job, load};
 use floodlit_lit_compat::times::Times;
-use floodlit_lit_compat::{LoadOptions, Plan, Test, discover};
+use floodlit_lit_compat::{LoadOptions, Plan, Test, find_tests};
 use floodlit_proto::Dialect;
 
 fn error(options: &LoadOptions) -> (String, bool) {
-    let error = discover(options, &mut |_| {}).err().expect("an error");
+    let error = find_tests(options).err().expect("an error");
     (error.to_string(), error.already_reported())
 }
 

@@ -53,7 +53,7 @@ impl<'a> Catalog<'a> {
     }
 
     /// `None` when the message names something that has not been sent.
-    pub fn add(&mut self, message: Message, found: &mut dyn FnMut(&[Test])) -> Option<()> {
+    pub fn add(&mut self, message: Message) -> Option<()> {
         match message {
             Message::Lit { version, traits } => {
                 self.discovery.lit_version = version;
@@ -76,11 +76,7 @@ impl<'a> Catalog<'a> {
             Message::Features(names) => self.features.push(Arc::new(names)),
             Message::Suite(suite) => self.add_suite(suite)?,
             Message::Scope(scope) => self.add_scope(scope)?,
-            Message::Tests(batch) => {
-                let before = self.discovery.tests.len();
-                self.add_tests(batch)?;
-                found(&self.discovery.tests[before..]);
-            }
+            Message::Tests(batch) => self.add_tests(batch)?,
             Message::Done(_) | Message::Failed { .. } | Message::Reply { .. } => return None,
         }
         Some(())

@@ -13,7 +13,7 @@ use floodlit_proto::text;
 use serde_json::json;
 
 use crate::options::Marker;
-use crate::{Discovery, LoadError, LoadOptions, Pool, Test};
+use crate::{Discovery, LoadError, LoadOptions, Pool};
 use catalog::Catalog;
 use messages::Message;
 
@@ -23,7 +23,6 @@ pub fn discover(
     inputs: &[PathBuf],
     marker: Arc<Marker>,
     discovery: &mut Discovery,
-    found: &mut dyn FnMut(&[Test]),
 ) -> Result<(), LoadError> {
     let lit = locate::locate(options, inputs)?;
     let texts = |paths: &[PathBuf]| paths.iter().map(text::from_os).collect::<Vec<_>>();
@@ -64,7 +63,7 @@ pub fn discover(
                 return Err(LoadError { message, reported });
             }
             Ok(Some(message)) => catalog
-                .add(message, found)
+                .add(message)
                 .ok_or_else(|| LoadError::new(format!("{python} sent a message out of order")))?,
             Ok(None) => {
                 let status = process

@@ -6,7 +6,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-use floodlit_lit_compat::{Discovery, LoadOptions, Plan, Test, discover};
+use floodlit_lit_compat::{Discovery, LoadOptions, Plan, Test, find_tests};
 use floodlit_proto::Job;
 
 pub const NEWEST: &str = "FLOODLIT_TEST_LIT";
@@ -68,7 +68,7 @@ impl Folder {
 }
 
 pub fn load(options: &LoadOptions) -> Discovery {
-    let mut discovery = discover(options, &mut |_| {}).unwrap();
+    let mut discovery = find_tests(options).unwrap();
     discovery.tests.sort_by_key(Test::full_name);
     discovery
 }
