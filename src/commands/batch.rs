@@ -4,7 +4,8 @@ use std::io::{self, Write};
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use floodlit_worker::batch::{self, Step};
+use floodlit_proto::grpc::batch::Step;
+use floodlit_worker::batch;
 
 #[derive(clap::Args)]
 pub struct Args {

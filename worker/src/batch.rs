@@ -1,9 +1,7 @@
 //! Running a batch of jobs as one action of an outside engine.
 //!
-//! REAPI's input trees lose modes and times, and engines put them anywhere. So the action's folder
-//! has the files only by their hashes, and a [`Batch`] that says where they belong. [`run`] lays
-//! them out in a temporary folder, and starts floodlit again to make that its root. The program
-//! that reads these files is a copy of the one that wrote them, so they carry no version.
+//! [`run`] lays the batch's files out in a temporary folder, and starts floodlit again to make that
+//! its root. [`floodlit_proto::grpc::batch`] has the format.
 
 use std::fs::{self, File};
 use std::io::{self, Write};
@@ -17,52 +15,19 @@ use floodlit_proto::grpc::{SharedSet, SharedSets};
 use floodlit_proto::{Digest, InputSet, Outcome};
 use prost::Message;
 
+pub use crate::compat::batch::*;
 use crate::sandbox::{self, Reply, Request, Root, frame, read_frame};
-
-pub const BATCH_FILE: &str = "batch";
-/// Each blob is in a folder of this one, named by the first digit of its hash.
-pub const BLOBS_FOLDER: &str = "blobs";
-/// A length-delimited `TaskResult` for each task, in order, as far as the action got. It is made
-/// when the first task starts.
-pub const RESULTS_FILE: &str = "results";
 
 /// However slow the machine, tests get this many times as long as it took to lay out their files.
 const WORK_PER_SETUP: u32 = 10;
 /// Warm start distrusts a file that changed within this tick of the clock.
 const TICK: Duration = Duration::from_millis(20);
 
-#[derive(Clone, Message)]
-pub struct Batch {
-    /// The words that started the action.
-    #[prost(string, repeated, tag = "1")]
-    pub command: Vec<String>,
-    #[prost(message, optional, tag = "2")]
-    pub identity: Option<Identity>,
-    #[prost(message, optional, tag = "3")]
-    pub inputs: Option<InputSet>,
-    /// Only their jobs and attempts count.
-    #[prost(message, repeated, tag = "4")]
-    pub tasks: Vec<Task>,
-    /// No further task is started after this long, unless starting the batch was slow.
-    #[prost(double, tag = "5")]
-    pub seconds: f64,
-}
-
-/// What an action that failed was doing. It is its exit code.
-#[derive(Clone, Copy, Debug)]
-pub enum Step {
-    Entering = 70,
-    /// Linux lets user 0 make a namespace only with a capability, which sandboxes drop.
-    EnteringAsRoot = 71,
-    LayingOut = 72,
-    Testing = 73,
-}
-
 /// Runs the batch in the current folder.
 pub fn run() -> Result<(), (Step, io::Error)> {
     let began = Instant::now();
     let during = |step| move |error| (step, error);
-    let entering = during(match sandbox::identity().user_id {
+    let entering = during(match Identity::of_this_process().user_id {
         0 => Step::EnteringAsRoot,
         _ => Step::Entering,
     });

@@ -11,8 +11,10 @@ pub mod batch;
 mod builtins;
 mod capture;
 mod checker;
+mod compat;
 mod context;
 mod declared;
+mod elf;
 mod executor;
 #[cfg(feature = "fleet")]
 pub mod fleet;
@@ -29,6 +31,8 @@ mod stop;
 mod sync;
 mod warm;
 
-pub use declared::{declared_inputs, named_paths};
+pub use compat::{declared_inputs, named_paths};
+pub use declared::declared_evidence;
+pub use elf::loader_of;
 pub use executor::Executor;
 pub use stop::Cancel;

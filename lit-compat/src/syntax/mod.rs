@@ -2,12 +2,19 @@
 //!
 //! Both give a [`List`] of [`Pipeline`]s of [`Command`]s. [`parse_internal`] takes all that lit
 //! takes, oddities included. [`parse_simple_bash`] takes only lines in which bash expands nothing.
+//! [`loose_words`] and [`named_paths`] take any line, for callers that only need a guess.
 
 mod bash;
 mod internal;
+mod loose;
+mod named_paths;
+mod which;
 
 pub use bash::parse_simple_bash;
 pub use internal::{Quoting, parse_internal};
+pub use loose::loose_words;
+pub use named_paths::named_paths;
+pub use which::which;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Word {

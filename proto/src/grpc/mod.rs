@@ -4,9 +4,11 @@
 //! [`Cache`] moves blobs and action results, [`Execution`] runs actions, and [`open_run`] starts a
 //! run on a coordinator. [`fleet`] and [`reapi`] hold the generated messages and services.
 
+pub mod batch;
 mod cache;
 mod connection;
 mod execution;
+mod identity;
 mod packet;
 mod retry;
 mod run;

@@ -19,10 +19,11 @@ mod platform;
 mod relocation;
 mod root;
 
+pub use crate::compat::sandbox::*;
 pub use changes::Moment;
 pub use host::host;
 pub(crate) use host::{Reply, Request, frame, nested_host, read_frame};
+pub use platform::enter;
 pub(crate) use platform::remove_tree;
-pub use platform::{enter, identity, loader_of};
 pub(crate) use relocation::Relocation;
 pub use root::{LayoutError, Root};

@@ -2,7 +2,7 @@
 
 use std::fs::{self, File};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use floodlit_proto::grpc::fleet::Identity;
 
@@ -19,14 +19,6 @@ pub fn enter(_root: &Path, _identity: Identity) -> io::Result<()> {
 
 pub(super) fn enter_nested(_root: &Path, _identity: Identity) -> io::Result<()> {
     unsupported()
-}
-
-pub fn identity() -> Identity {
-    Identity::default()
-}
-
-pub fn loader_of(_program: &File) -> Option<PathBuf> {
-    None
 }
 
 pub(super) fn detach() {}

@@ -41,14 +41,6 @@ pub(super) fn enter_nested(_root: &Path, _identity: Identity) -> io::Result<()> 
     Err(ErrorKind::Unsupported.into())
 }
 
-pub fn identity() -> Identity {
-    Identity::default()
-}
-
-pub fn loader_of(_program: &File) -> Option<PathBuf> {
-    None
-}
-
 /// Ctrl-C reaches all of a console's processes, and is meant for the worker.
 pub(super) fn detach() {
     // SAFETY: it only sets a flag.

@@ -5,9 +5,10 @@ use std::io;
 use std::sync::Arc;
 
 use floodlit_lit_compat::python_text::{lstrip, shlex_quote};
+use floodlit_lit_compat::syntax::which;
 use floodlit_proto::{Job, ScriptLine, Shell, text};
 
-use super::{Transcript, which};
+use super::Transcript;
 use crate::context::Lane;
 use crate::pipeline::{Pipeline, Stream, empty_input};
 use crate::process::Launch;

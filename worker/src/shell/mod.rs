@@ -14,8 +14,6 @@ use crate::capture::Excerpt;
 use crate::context::Lane;
 use crate::process::Status;
 
-pub use internal::which;
-
 /// Of each end of a test's log.
 const LOG_BYTES: usize = 512 * 1024;
 

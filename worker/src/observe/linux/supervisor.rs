@@ -293,7 +293,7 @@ impl Caller {
                 self.tap.recorder.lose_track(reason);
                 None
             }
-            None => crate::process::linux::loader_of(&file),
+            None => crate::elf::loader_of(&file),
         }
     }
 }

@@ -1,4 +1,3 @@
-mod elf;
 mod janitor;
 mod spawn;
 mod tree;
@@ -8,7 +7,6 @@ use std::fs::File;
 use std::io;
 
 pub use crate::process::unix::{descriptor_limit, device, is_executable_file, is_shortage};
-pub use elf::{loader_of, starts_through_libc};
 pub use janitor::Janitor;
 pub use spawn::{group_of, spawn, spawn_with};
 pub use tree::{Tree, parent_of};

@@ -7,11 +7,8 @@ mod namespaces;
 
 pub(crate) use folder::remove_tree;
 pub(super) use folder::{Folder, free_bytes, set_mode};
-pub use identity::identity;
 pub use namespaces::enter;
 pub(super) use namespaces::{detach, enter_nested};
-
-pub use crate::process::linux::loader_of;
 
 /// Says what was being done.
 fn context<E: Into<std::io::Error>>(what: &str) -> impl Fn(E) -> std::io::Error {

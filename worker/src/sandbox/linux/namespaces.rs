@@ -73,7 +73,7 @@ pub(in crate::sandbox) fn detach() {
 }
 
 fn unshare(identity: Identity, more_flags: libc::c_int) -> io::Result<()> {
-    let outer = super::identity();
+    let outer = Identity::of_this_process();
     let (user, group) = (outer.user_id, outer.group_id);
     let flags = libc::CLONE_NEWUSER
         | libc::CLONE_NEWNS

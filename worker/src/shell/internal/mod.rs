@@ -7,7 +7,6 @@ mod command;
 mod log;
 mod redirect;
 mod stages;
-mod which;
 
 use std::collections::BTreeMap;
 use std::io;
@@ -25,8 +24,6 @@ use crate::pipeline::Finished;
 use crate::process::{KILLED, Status};
 use command::Prepared;
 use log::Step;
-
-pub use which::which;
 
 /// What ends a script at once, whatever `not` or `||` surrounds it.
 pub enum Error {

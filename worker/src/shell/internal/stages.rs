@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use floodlit_lit_compat::python_text::repr;
-use floodlit_lit_compat::syntax::{Command, Word};
+use floodlit_lit_compat::syntax::{Command, Word, which};
 use floodlit_proto::{Dialect, text};
 use tempfile::{NamedTempFile, TempPath};
 
+use super::Error;
 use super::command::Prepared;
 use super::log::Step;
 use super::redirect::{DEV_NULL, End, wire};
-use super::{Error, which};
 use crate::builtins::{self, State, glob, needs_own_process};
 use crate::context::Lane;
 use crate::pipeline::{Pipeline, StartError, Stream, empty_input};

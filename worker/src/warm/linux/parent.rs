@@ -23,9 +23,10 @@ use super::huge_pages::{Budget, FORKS_BEFORE_COPYING, Grant};
 use super::shared_code::Loaded;
 use super::{Tool, WarmTools, is_per_test};
 use crate::context::{Lane, Services, finish_aside};
+use crate::elf::{loader_of, starts_through_libc};
 use crate::observe::{Observer, Tap, unobserved};
 use crate::pipeline::empty_input;
-use crate::process::linux::{loader_of, spawn_with, starts_through_libc};
+use crate::process::linux::spawn_with;
 use crate::process::{Child, Janitor, Launch, Streams};
 
 const LONGEST_ANSWER: Duration = Duration::from_secs(30);

@@ -3,9 +3,11 @@
 use std::env;
 use std::path::Path;
 
-use floodlit_lit_compat::python_text::absolute_path;
 use floodlit_proto::text;
 
+use crate::python_text::absolute_path;
+
+/// `path` is the value of PATH. The result is absolute.
 pub fn which(name: &str, path: &str) -> Option<String> {
     let direct = text::to_path(name);
     if direct.is_absolute() && direct.is_file() {
