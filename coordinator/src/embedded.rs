@@ -1,9 +1,8 @@
 //! The scheduler, driven by threads of one process.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::sync::{Condvar, Mutex, MutexGuard, PoisonError};
 
-use floodlit_proto::lock;
+use parking_lot::{Condvar, Mutex};
 
 pub use crate::scheduler::Lease;
 use crate::scheduler::{Command, Order, RunId, RunSpec, Scheduler, TaskSpec, WorkerId, WorkerSpec};
@@ -53,7 +52,7 @@ impl<T: Send> Queue<T> {
 
     /// An urgent task goes ahead of the rest.
     pub fn submit(&self, task: T, group: Option<&str>, urgent: bool) {
-        if let Some(state) = &mut *self.lock() {
+        if let Some(state) = &mut *self.state.lock() {
             let spec = TaskSpec {
                 group: group.map(str::to_owned),
                 urgent,
@@ -68,7 +67,7 @@ impl<T: Send> Queue<T> {
 
     /// Waits for a task. `None` once the queue is closed.
     pub fn take(&self) -> Option<(Lease, T)> {
-        let mut guard = self.lock();
+        let mut guard = self.state.lock();
         loop {
             let state = guard.as_mut()?;
             for command in state.scheduler.commands() {
@@ -83,12 +82,12 @@ impl<T: Send> Queue<T> {
                 }
                 return Some(next);
             }
-            guard = (self.changed.wait(guard)).unwrap_or_else(PoisonError::into_inner);
+            self.changed.wait(&mut guard);
         }
     }
 
     pub fn finish(&self, lease: Lease) {
-        if let Some(state) = &mut *self.lock() {
+        if let Some(state) = &mut *self.state.lock() {
             state.scheduler.finish(state.worker, lease);
             self.changed.notify_one();
         }
@@ -96,12 +95,8 @@ impl<T: Send> Queue<T> {
 
     /// Drops what is queued, and wakes every taker.
     pub fn close(&self) {
-        let _dropped_unlocked = self.lock().take();
+        let _dropped_unlocked = self.state.lock().take();
         self.changed.notify_all();
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Option<State<T>>> {
-        lock(&self.state)
     }
 }
 

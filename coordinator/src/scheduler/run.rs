@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::{Order, RunSpec};
+use super::types::{Order, RunSpec};
 
 pub(super) type TaskId = u64;
 

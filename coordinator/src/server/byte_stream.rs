@@ -96,7 +96,7 @@ impl ByteStream for Storage {
             match block_in_place(|| (&mut reader).take(CHUNK_BYTES).read_to_end(&mut data)) {
                 Ok(0) => None,
                 Ok(count) => {
-                    counters.bytes_sent.add(count);
+                    counters.bytes_sent.inc_by(count as u64);
                     Some(Ok(ReadResponse { data }))
                 }
                 Err(error) => Some(Err(failed(error))),
@@ -130,7 +130,9 @@ impl ByteStream for Storage {
                 )));
             }
             received += request.data.len() as i64;
-            self.counters.bytes_received.add(request.data.len());
+            self.counters
+                .bytes_received
+                .inc_by(request.data.len() as u64);
             block_in_place(|| sink.write_all(&request.data)).map_err(refusal)?;
             if request.finish_write {
                 break;

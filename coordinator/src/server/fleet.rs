@@ -55,10 +55,7 @@ impl Fleet for Service {
         Version::check(open.version.as_ref())?;
         check_names(&open.label, &open.platform)?;
         let spec = RunSpec {
-            order: match open.submitted_order {
-                true => Order::Submitted,
-                false => Order::LongestFirst,
-            },
+            order: Order::LongestFirst,
             platform: open.platform,
             groups: open.groups,
             repeat_stragglers: true,

@@ -1,7 +1,7 @@
 //! The scheduler, joined to the streams of runs and workers.
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Instant;
 
 use floodlit_proto::Message as _;
@@ -10,12 +10,12 @@ use floodlit_proto::grpc::fleet::{
     self, Disposition, FleetStatus, Identity, RunOpened, RunStatus, TaskResult, Version,
     WorkerStatus,
 };
-use floodlit_proto::lock;
+use parking_lot::Mutex;
 use tokio::sync::mpsc::UnboundedSender;
 use tonic::Status;
 use tracing::{debug, info, warn};
 
-use super::metrics::Counters;
+use super::counters::Counters;
 use super::tasks::{Budget, Charge, Queued};
 use crate::scheduler::{
     Command, Lease, Reason, RunId, RunSpec, Scheduler, Standing, WorkerId, WorkerSpec,
@@ -85,7 +85,7 @@ impl Hub {
 
     /// Applies a batch of events, and carries out what the scheduler makes of them.
     pub fn update<R>(&self, events: impl FnOnce(&mut State) -> R) -> R {
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         let result = events(&mut state);
         for command in state.scheduler.commands() {
             state.obey(command);
@@ -177,7 +177,7 @@ impl State {
     pub fn lose_worker(&mut self, worker: WorkerId, error: Status) {
         if let Some(link) = self.workers.remove(&worker) {
             warn!(worker = link.name, cause = error.message(), "worker lost");
-            self.counters.workers_lost.add(1);
+            self.counters.workers_lost.inc();
             self.scheduler.remove_worker(worker);
             link.outbox.send(Err(error)).ok();
         }
@@ -201,7 +201,7 @@ impl State {
             verdict,
             "result"
         );
-        self.counters.results.add(1);
+        self.counters.results.inc();
         self.deliver(run, result, shared);
     }
 
@@ -283,7 +283,7 @@ impl State {
                     Reason::NoWorker => (Disposition::NoWorker, "no worker can run it"),
                 };
                 debug!(run = run.0, test = &*payload.name, detail, "task given up");
-                self.counters.given_up.add(1);
+                self.counters.given_up.inc();
                 let result = TaskResult {
                     id: payload.id,
                     disposition: disposition.into(),

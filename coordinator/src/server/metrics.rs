@@ -1,9 +1,12 @@
-//! Counts, in Prometheus's text format.
+//! The page of metrics that Prometheus scrapes.
 
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
 
+use axum::http::StatusCode;
 use floodlit_proto::grpc::fleet::Standing;
+use prometheus_client::encoding::text::encode;
+use prometheus_client::metrics::gauge::ConstGauge;
+use prometheus_client::registry::Registry;
 use tonic::service::Routes;
 use tonic::transport::Server;
 use tonic::transport::server::TcpIncoming;
@@ -11,25 +14,7 @@ use tonic::transport::server::TcpIncoming;
 use super::hub::Hub;
 use super::storage::Storage;
 
-#[derive(Default)]
-pub(super) struct Counter(AtomicU64);
-
-impl Counter {
-    pub fn add(&self, count: usize) {
-        self.0.fetch_add(count as u64, Ordering::Relaxed);
-    }
-}
-
-#[derive(Default)]
-pub(super) struct Counters {
-    pub results: Counter,
-    pub given_up: Counter,
-    pub workers_lost: Counter,
-    pub bytes_received: Counter,
-    pub bytes_sent: Counter,
-    pub action_hits: Counter,
-    pub action_misses: Counter,
-}
+const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
 pub(super) async fn serve(
     incoming: TcpIncoming,
@@ -37,8 +22,11 @@ pub(super) async fn serve(
     storage: Storage,
 ) -> Result<(), tonic::transport::Error> {
     let page = move || {
-        let content_type = [("content-type", "text/plain; version=0.0.4")];
-        std::future::ready((content_type, render(&hub, &storage)))
+        let mut text = String::new();
+        std::future::ready(match encode(&mut text, &current_metrics(&hub, &storage)) {
+            Ok(()) => Ok(([("content-type", CONTENT_TYPE)], text)),
+            Err(_) => Err(StatusCode::INTERNAL_SERVER_ERROR),
+        })
     };
     let router = axum::Router::new().route("/metrics", axum::routing::get(page));
     let mut server = Server::builder().accept_http1(true);
@@ -48,79 +36,64 @@ pub(super) async fn serve(
         .await
 }
 
-fn render(hub: &Hub, storage: &Storage) -> String {
+fn current_metrics(hub: &Hub, storage: &Storage) -> Registry {
     let status = hub.update(|state| state.status());
     let (workers, runs, counters) = (&status.workers, &status.runs, &storage.counters);
     let set_aside = workers
         .iter()
         .filter(|it| it.standing() == Standing::SetAside);
-    let mut page = String::new();
-    let mut add = |kind: &str, name: &str, help: &str, value: u64| {
-        let name = format!("floodlit_{name}");
-        page += &format!("# HELP {name} {help}.\n# TYPE {name} {kind}\n{name} {value}\n");
-    };
+    let set_aside = set_aside.count() as u64;
+    let slots = workers.iter().map(|it| u64::from(it.slots)).sum();
+    let queued = runs.iter().map(|it| it.queued).sum();
+    let leased = runs.iter().map(|it| it.leased).sum();
 
-    let mut gauge = |name, help, value| add("gauge", name, help, value);
-    gauge("workers", "Connected workers", workers.len() as u64);
-    gauge(
-        "workers_set_aside",
-        "Workers that get no tasks",
-        set_aside.count() as u64,
-    );
-    gauge(
-        "slots",
-        "Slots of all workers",
-        workers.iter().map(|it| u64::from(it.slots)).sum(),
-    );
-    gauge("runs", "Open runs", runs.len() as u64);
-    gauge(
-        "tasks_queued",
-        "Tasks that wait",
-        runs.iter().map(|it| it.queued).sum(),
-    );
-    gauge(
-        "tasks_leased",
-        "Tasks on workers",
-        runs.iter().map(|it| it.leased).sum(),
-    );
-    gauge(
-        "stored_bytes",
-        "Size of the stored blobs",
-        storage.blobs.bytes(),
-    );
-
-    let mut count =
-        |name, help, it: &Counter| add("counter", name, help, it.0.load(Ordering::Relaxed));
-    count("results_total", "Results from workers", &counters.results);
-    count(
-        "tasks_given_up_total",
-        "Poison or unplaceable tasks",
-        &counters.given_up,
-    );
-    count(
-        "workers_lost_total",
-        "Workers that left undrained",
-        &counters.workers_lost,
-    );
-    count(
-        "blob_received_bytes_total",
-        "Uploads, as sent",
-        &counters.bytes_received,
-    );
-    count(
-        "blob_sent_bytes_total",
-        "Downloads, as sent",
-        &counters.bytes_sent,
-    );
-    count(
-        "action_hits_total",
-        "Action cache hits",
-        &counters.action_hits,
-    );
-    count(
-        "action_misses_total",
-        "Action cache misses",
-        &counters.action_misses,
-    );
-    page
+    let mut registry = Registry::with_prefix("floodlit");
+    for (name, help, value) in [
+        ("workers", "Connected workers", workers.len() as u64),
+        ("workers_set_aside", "Workers that get no tasks", set_aside),
+        ("slots", "Slots of all workers", slots),
+        ("runs", "Open runs", runs.len() as u64),
+        ("tasks_queued", "Tasks that wait", queued),
+        ("tasks_leased", "Tasks on workers", leased),
+        (
+            "stored_bytes",
+            "Size of the stored blobs",
+            storage.blobs.bytes(),
+        ),
+    ] {
+        registry.register(name, help, ConstGauge::new(value));
+    }
+    // The encoder adds `_total` to the name of each counter.
+    for (name, help, counter) in [
+        ("results", "Results from workers", &counters.results),
+        (
+            "tasks_given_up",
+            "Poison or unplaceable tasks",
+            &counters.given_up,
+        ),
+        (
+            "workers_lost",
+            "Workers that left undrained",
+            &counters.workers_lost,
+        ),
+        (
+            "blob_received_bytes",
+            "Uploads, as sent",
+            &counters.bytes_received,
+        ),
+        (
+            "blob_sent_bytes",
+            "Downloads, as sent",
+            &counters.bytes_sent,
+        ),
+        ("action_hits", "Action cache hits", &counters.action_hits),
+        (
+            "action_misses",
+            "Action cache misses",
+            &counters.action_misses,
+        ),
+    ] {
+        registry.register(name, help, counter.clone());
+    }
+    registry
 }

@@ -6,6 +6,7 @@
 
 mod access;
 mod byte_stream;
+mod counters;
 mod fleet;
 mod hub;
 mod metrics;

@@ -16,7 +16,7 @@ use tokio::task::block_in_place;
 use tonic::{Request, Response, Status, Streaming};
 
 use super::access::{Right, require};
-use super::metrics::Counters;
+use super::counters::Counters;
 
 /// An upload is checked against its digest, so it can plant nothing.
 pub(super) const MAY_UPLOAD: &[Right] = &[Right::Submit, Right::Write];
@@ -100,7 +100,7 @@ fn unsupported<T>() -> Answer<T> {
 impl Storage {
     fn store(&self, entry: reapi::batch_update_blobs_request::Request) -> Result<(), Status> {
         let digest = checked(entry.digest)?;
-        self.counters.bytes_received.add(entry.data.len());
+        self.counters.bytes_received.inc_by(entry.data.len() as u64);
         let content = match entry.compressor {
             0 => entry.data,
             ZSTD if digest.size_bytes <= MAX_MESSAGE_BYTES as i64 => {
@@ -122,7 +122,7 @@ impl Storage {
         let content =
             (self.blobs.read(&digest).map_err(refusal)?).ok_or_else(|| missing(&digest))?;
         let loaded = pack_blob(content, zstd);
-        self.counters.bytes_sent.add(loaded.0.len());
+        self.counters.bytes_sent.inc_by(loaded.0.len() as u64);
         Ok(loaded)
     }
 
@@ -214,9 +214,9 @@ impl ActionCache for Storage {
             Ok::<_, Status>(result.filter(|result| self.is_whole(result)))
         })?;
         match found {
-            Some(_) => self.counters.action_hits.add(1),
-            None => self.counters.action_misses.add(1),
-        }
+            Some(_) => self.counters.action_hits.inc(),
+            None => self.counters.action_misses.inc(),
+        };
         found
             .map(Response::new)
             .ok_or_else(|| Status::not_found("no such result"))
