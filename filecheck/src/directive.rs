@@ -4,7 +4,7 @@ use memchr::memmem::Finder;
 
 use crate::diagnostic::{Parsed, fail};
 use crate::options::Options;
-use crate::text::{eat, is_identifier_byte, show, take_number, take_while, trim_start};
+use crate::text::{eat, is_prefix_byte, show, take_number, take_while, trim_start};
 
 #[derive(Clone, Copy, PartialEq, Debug)]
 pub enum Kind {
@@ -57,10 +57,6 @@ impl<'a> Directive<'a> {
         let named = SUFFIXES.iter().find(|(_, kind)| *kind == self.kind);
         (named.map(|&(name, _)| name)).or((self.count > 1).then_some("COUNT"))
     }
-}
-
-pub fn is_prefix_byte(byte: u8) -> bool {
-    is_identifier_byte(byte) || byte == b'-'
 }
 
 struct Prefix<'a> {

@@ -1,7 +1,6 @@
 //! What the command line asked for.
 
-use crate::directive::is_prefix_byte;
-use crate::text::show;
+use crate::text::{is_prefix_byte, show};
 
 /// Of several, the greatest wins.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]

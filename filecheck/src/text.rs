@@ -17,6 +17,10 @@ pub fn is_identifier_byte(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_'
 }
 
+pub fn is_prefix_byte(byte: u8) -> bool {
+    is_identifier_byte(byte) || byte == b'-'
+}
+
 /// Removes the longest prefix whose bytes all pass `accept`, and returns it.
 pub fn take_while<'a>(text: &mut &'a [u8], accept: impl Fn(u8) -> bool) -> &'a [u8] {
     let length = text.iter().take_while(|&&byte| accept(byte)).count();

@@ -9,6 +9,7 @@ use serde::Deserialize;
 use crate::plan::{base_job, decided, expected};
 use crate::python_text::split_lines;
 use crate::scope::Config;
+use crate::test::ShardSpec;
 use crate::{Plan, PythonResult, Test};
 
 #[derive(Clone, Debug)]
@@ -28,18 +29,6 @@ pub struct Case {
     pub code: &'static str,
     pub output: String,
     pub elapsed: f64,
-}
-
-#[derive(Deserialize)]
-pub(crate) struct ShardSpec {
-    /// The JSON file that the program is told to write.
-    results: String,
-    case_folder: String,
-    /// Empty when the config's format is not exactly lit's.
-    #[serde(default)]
-    argv: Vec<String>,
-    #[serde(default)]
-    variables: Vec<(String, String)>,
 }
 
 #[derive(Deserialize)]

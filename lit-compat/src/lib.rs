@@ -10,14 +10,18 @@
 
 mod compat;
 mod discovery;
+mod error;
+mod find;
 pub mod gtest;
-mod host;
 mod options;
 mod plan;
+mod planner;
 pub mod pyregex;
+mod python;
 pub mod python_text;
 mod scope;
 mod script;
+mod suite;
 pub mod syntax;
 mod test;
 pub mod times;
@@ -25,8 +29,12 @@ mod toml_suite;
 
 #[allow(deprecated)]
 pub use compat::discover;
-pub use discovery::{Discovery, LoadError, find_tests};
-pub use host::pool::{Pool, PoolError, PythonMetric, PythonResult, ResultCode};
+pub use discovery::Discovery;
+pub use error::LoadError;
+pub use find::find_tests;
 pub use options::{DiagnosticLevel, LoadOptions, Order};
 pub use plan::{Decided, Plan};
-pub use test::{Suite, Test};
+pub use python::pool::{Pool, PoolError};
+pub use python::result::{PythonMetric, PythonResult, ResultCode};
+pub use suite::Suite;
+pub use test::Test;

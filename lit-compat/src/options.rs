@@ -1,7 +1,7 @@
 //! The part of lit's command line that bears on reading a suite.
 
 use std::collections::HashSet;
-use std::path::{MAIN_SEPARATOR_STR, PathBuf};
+use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
 
 use serde::Serialize;
 
@@ -36,6 +36,19 @@ pub struct LoadOptions {
     pub exclude_xfail: bool,
     pub unsupported: Vec<String>,
     pub unsupported_not: Vec<String>,
+}
+
+impl LoadOptions {
+    pub(crate) fn has_lit_config(&self, folder: &Path) -> bool {
+        let prefix = self
+            .config_prefix
+            .as_deref()
+            .filter(|prefix| !prefix.is_empty());
+        ["site.cfg.py", "site.cfg", "cfg.py", "cfg"]
+            .map(|ending| PathBuf::from(format!("{}.{ending}", prefix.unwrap_or("lit"))))
+            .iter()
+            .any(|name| folder.join(name).exists())
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize)]

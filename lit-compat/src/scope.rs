@@ -10,12 +10,12 @@ use serde::Deserialize;
 use crate::Suite;
 use crate::options::Marker;
 use crate::script::builtins::Builtin;
-use crate::script::substitute::Substitution;
+use crate::script::substitution::Substitution;
 
 /// A suite with one of its configs.
 pub struct Scope {
-    /// The Python host's number for it. `None` in a suite from `floodlit.toml`.
-    pub host_id: Option<usize>,
+    /// The Python process's number for it. `None` in a suite from `floodlit.toml`.
+    pub python_id: Option<usize>,
     pub suite: Arc<Suite>,
     /// What full names start with: a config can change it after the suite is made.
     pub suite_name: String,

@@ -8,23 +8,10 @@ use std::sync::Arc;
 use floodlit_proto::text;
 use serde::Deserialize;
 
-use crate::gtest::ShardSpec;
+use crate::Suite;
 use crate::options::Marks;
 use crate::scope::Scope;
 use crate::script::{directives, features};
-
-#[derive(Debug, PartialEq, Eq)]
-pub struct Suite {
-    /// Its index in [`Discovery::suites`](crate::Discovery::suites).
-    pub id: usize,
-    pub name: String,
-    pub source_root: PathBuf,
-    pub exec_root: PathBuf,
-    /// Of the root config, sorted.
-    pub features: Vec<String>,
-    /// Of the root config, in the order in which they are applied.
-    pub substitutions: Vec<(String, String)>,
-}
 
 #[derive(Clone)]
 pub struct Test {
@@ -40,13 +27,26 @@ pub(crate) struct Extra {
     pub kept: Option<Kept>,
 }
 
-/// A test that is more than a path, so that the Python host keeps its object.
+/// A test that is more than a path, so that the Python process keeps its object.
 #[derive(Deserialize)]
 pub(crate) struct Kept {
     pub id: usize,
     pub file: String,
     pub full_name: String,
     pub shard: Option<ShardSpec>,
+}
+
+/// How to run one shard of a GoogleTest program, and where its results go.
+#[derive(Deserialize)]
+pub(crate) struct ShardSpec {
+    /// The JSON file that the program is told to write.
+    pub results: String,
+    pub case_folder: String,
+    /// Empty when the config's format is not exactly lit's.
+    #[serde(default)]
+    pub argv: Vec<String>,
+    #[serde(default)]
+    pub variables: Vec<(String, String)>,
 }
 
 impl Test {

@@ -7,17 +7,14 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use floodlit_config::FILE_NAME;
+use floodlit_config::{FILE_NAME, Suite as Described};
 use floodlit_proto::text;
 
-use crate::discovery::has_lit_config;
 use crate::options::Marker;
 use crate::python_text::{follow_links, real_path};
 use crate::scope::Scope;
 use crate::{Discovery, LoadError, LoadOptions, Suite, Test};
 use config::{config, substitutions};
-
-type Described = floodlit_config::Suite;
 
 pub struct TomlSuites<'a> {
     options: &'a LoadOptions,
@@ -66,7 +63,7 @@ impl<'a> TomlSuites<'a> {
                 if leads_in_a_circle(&path, start) {
                     continue;
                 }
-                if has_lit_config(&path, self.options) {
+                if self.options.has_lit_config(&path) {
                     lit_inputs.push(path);
                     continue;
                 }
@@ -124,7 +121,7 @@ impl<'a> TomlSuites<'a> {
         });
         discovery.suites.push(suite.clone());
         let scope = Arc::new(Scope {
-            host_id: None,
+            python_id: None,
             suite_name: suite.name.clone(),
             suite,
             files: vec![file],

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::prefilter::Prefilter;
 use super::program::{Op, Program};
-use super::{Anchor, Captures, Subject};
+use super::subject::{Anchor, Captures, Subject};
 use crate::diagnostic::{Fuel, GaveUp};
 
 /// LLVM runs programs up to this size on a different representation. There, each pass over the

@@ -5,7 +5,7 @@ use std::ops::Range;
 use super::automaton::Automaton;
 use super::prefilter::Prefilter;
 use super::program::Op;
-use super::{Anchor, Captures, Subject};
+use super::subject::{Anchor, Captures, Subject};
 use crate::diagnostic::{Fuel, GaveUp};
 
 /// LLVM abandons a path after this many references to empty groups.

@@ -1,6 +1,6 @@
 //! Bracket expressions, and the sets of bytes that they stand for.
 
-use super::SyntaxError;
+use super::error::SyntaxError;
 use crate::text::{eat, take_while};
 
 #[derive(Clone, Copy, Default, PartialEq, Debug)]

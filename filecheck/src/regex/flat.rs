@@ -6,8 +6,8 @@
 
 use super::class::ByteSet;
 use super::prefilter::Prefilter;
+use super::subject::{Captures, Subject};
 use super::syntax::{Atom, Syntax};
-use super::{Captures, Subject};
 
 /// Backtracking may take this many steps, and `STEPS_PER_BYTE` more for each byte passed, before
 /// the automaton takes over.

@@ -8,9 +8,11 @@
 mod automaton;
 mod backtrack;
 mod class;
+mod error;
 mod flat;
 mod prefilter;
 mod program;
+mod subject;
 mod syntax;
 
 use std::ops::Range;
@@ -18,13 +20,12 @@ use std::ops::Range;
 use crate::diagnostic::{Fuel, GaveUp};
 use crate::input::Input;
 use automaton::Automaton;
+pub use error::SyntaxError;
 use prefilter::Prefilter;
 use program::Program;
-pub use syntax::{Syntax, SyntaxError};
-
-/// The whole match, then each group. Without back-references, only the groups outside any
-/// repetition or alternative are filled in: FileCheck's variables are always among those.
-pub type Captures = Vec<Option<Range<usize>>>;
+pub use subject::Captures;
+use subject::Subject;
+pub use syntax::Syntax;
 
 /// Appends a regex that matches exactly `text`.
 pub fn escape_into(regex: &mut Vec<u8>, text: &[u8]) {
@@ -35,37 +36,6 @@ pub fn escape_into(regex: &mut Vec<u8>, text: &[u8]) {
                 regex.extend_from_slice(&[b'\\', last]);
             }
             _ => regex.extend_from_slice(piece),
-        }
-    }
-}
-
-/// A window on the input. Its edges count as line boundaries.
-#[derive(Clone, Copy)]
-struct Subject<'a> {
-    input: &'a Input<'a>,
-    /// The searched text, from the start of the input to the end of the window.
-    text: &'a [u8],
-    start: usize,
-}
-
-#[derive(Clone, Copy, PartialEq, Debug)]
-enum Anchor {
-    LineStart,
-    LineEnd,
-    WordStart,
-    WordEnd,
-}
-
-impl Subject<'_> {
-    fn is_at(&self, anchor: Anchor, at: usize) -> bool {
-        let before = (at > self.start).then(|| self.text[at - 1]);
-        let after = self.text.get(at).copied();
-        let in_word = |byte: Option<u8>| byte.is_some_and(crate::text::is_identifier_byte);
-        match anchor {
-            Anchor::LineStart => matches!(before, None | Some(b'\n')),
-            Anchor::LineEnd => matches!(after, None | Some(b'\n')),
-            Anchor::WordStart => !in_word(before) && in_word(after),
-            Anchor::WordEnd => in_word(before) && !in_word(after),
         }
     }
 }

@@ -1,6 +1,6 @@
 //! Skips the input where no match can start, by looking for text that every match contains.
 
-use super::Subject;
+use super::subject::Subject;
 use super::syntax::{Atom, Repeat, Syntax};
 
 /// Text this long at the start of a regex is selective enough to prefer to any longer text.

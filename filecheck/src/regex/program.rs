@@ -3,8 +3,8 @@
 //! The states correspond one to one with those of LLVM's engine, idle ones included, because in
 //! corner cases its answers depend on them.
 
-use super::Anchor;
 use super::class::ByteSet;
+use super::subject::Anchor;
 use super::syntax::{Atom, Repeat, Syntax};
 use crate::diagnostic::GaveUp;
 

@@ -1,4 +1,4 @@
-"""Runs lit's discovery, and sends floodlit each test as it is found."""
+"""Runs lit's discovery, and sends floodlit the tests and then their configs."""
 
 from __future__ import annotations
 
@@ -40,7 +40,6 @@ class Catalog:
         self._options = options
         self._suites: dict[Any, int] = {}
         self._scope_numbers: dict[tuple[int, int], int] = {}
-        self._sent: list[dict[str, Any]] = []
         # By id, beside the config, which keeps that id taken.
         self._files: dict[int, tuple[Any, list[str]]] = {}
         traits, unknown = probe.probe()
@@ -82,15 +81,13 @@ class Catalog:
         lit.discovery.find_tests_for_inputs(self._lit_config, self._options["inputs"])
         lit.discovery.getTests = get_tests
 
-    def send_final_state(self) -> None:
-        """Later configs can have changed earlier ones, or lit itself."""
+    def send_configs(self) -> None:
+        """This comes last, because a config can change an earlier one, or lit itself."""
         self._unknown = self._unknown or self._watch.patched()
         for suite in self._suites:
             self._send_suite(suite)
-        for number, before in enumerate(self._sent):
-            now = self._scope(number)
-            if now != before:
-                self._channel.send("scope", now)
+        for suite, config in self.scopes:
+            self._channel.send("scope", self._scope(suite, config))
 
     def _files_of(self, config: Any) -> list[str]:
         return self._files.setdefault(id(config), (config, []))[1]
@@ -114,7 +111,6 @@ class Catalog:
         config = suite.config
         pairs = [pair for pair in config.substitutions if len(pair) == 2]
         body = {
-            "id": self._suites[suite],
             "name": str(suite.name),
             "source_root": str(suite.source_root),
             "exec_root": str(suite.exec_root),
@@ -123,11 +119,9 @@ class Catalog:
         }
         self._channel.send("suite", body)
 
-    def _scope(self, number: int) -> dict[str, Any]:
-        suite, config = self.scopes[number]
+    def _scope(self, suite: Any, config: Any) -> dict[str, Any]:
         group = getattr(config, "parallelism_group", None)
         return {
-            "id": number,
             "suite": self._suites[suite],
             "suite_name": str(suite.config.name),
             "files": list(self._files_of(config) or self._files_of(suite.config)),
@@ -142,12 +136,9 @@ class Catalog:
         if key not in self._scope_numbers:
             if suite not in self._suites:
                 self._suites[suite] = len(self._suites)
-                self._send_suite(suite)
                 self._unknown = self._unknown or self._watch.patched()
             self._scope_numbers[key] = len(self.scopes)
             self.scopes.append((suite, config))
-            self._sent.append(self._scope(len(self._sent)))
-            self._channel.send("scope", self._sent[-1])
         return self._scope_numbers[key]
 
     def _send_tests(self, tests: Iterable[Any]) -> bool:

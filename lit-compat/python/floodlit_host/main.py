@@ -113,7 +113,7 @@ class Host:
         self.catalog = catalog.Catalog(self.channel, lit_config, self.options, doubt)
         self.catalog.discover()
         _force_timeout(lit_config, self.options)
-        self.catalog.send_final_state()
+        self.catalog.send_configs()
         made_up = {code.name: code for code in codes() if code.name not in standard}
         return {
             "parallelism_groups": {

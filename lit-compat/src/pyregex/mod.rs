@@ -4,6 +4,7 @@
 //! rejects, and what cannot be carried over exactly, is an [`Error`].
 
 mod emit;
+mod error;
 mod parse;
 mod template;
 mod tree;
@@ -13,18 +14,9 @@ use std::sync::{Arc, OnceLock};
 use memchr::memmem::Finder;
 
 use emit::Subject;
+pub use error::Error;
 pub(crate) use template::Template;
 use tree::Node;
-
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Error(String);
-
-impl From<fancy_regex::Error> for Error {
-    fn from(error: fancy_regex::Error) -> Self {
-        Self(error.to_string())
-    }
-}
 
 #[derive(Clone, Debug)]
 pub struct Regex(Arc<Inner>);
@@ -77,6 +69,11 @@ impl Regex {
             group_names,
             engines: Default::default(),
         })))
+    }
+
+    /// By number, from group 1.
+    pub(crate) fn group_names(&self) -> &[Option<String>] {
+        &self.0.group_names
     }
 
     fn checked(self) -> Result<Regex, Error> {

@@ -1,6 +1,6 @@
 //! Python's pattern grammar.
 
-use super::Error;
+use super::error::Error;
 use super::tree::{Anchor, Node, Set, Width};
 
 const MAX_DEPTH: usize = 50;

@@ -1,7 +1,7 @@
 //! The replacement of `re.sub`.
 
+use super::error::Error;
 use super::parse::control_character;
-use super::{Error, Regex};
 
 #[derive(Debug)]
 pub struct Template {
@@ -23,8 +23,8 @@ impl Template {
         pieces.chain([&*self.tail])
     }
 
-    pub fn parse(mut rest: &str, regex: &Regex) -> Result<Self, Error> {
-        let names = &regex.0.group_names;
+    /// `names` are those of the pattern's groups, from group 1.
+    pub fn parse(mut rest: &str, names: &[Option<String>]) -> Result<Self, Error> {
         let invalid = || Error("its replacement has a bad escape or group".into());
         let mut template = Self::literal("");
         while let Some((text, escape)) = rest.split_once('\\') {

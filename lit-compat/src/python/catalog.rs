@@ -1,4 +1,4 @@
-//! Builds suites, scopes and tests from the host's messages.
+//! Builds suites, scopes and tests from the Python process's messages.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
@@ -10,14 +10,14 @@ use crate::options::Marker;
 use crate::pyregex::{self, Regex};
 use crate::python_text::repr;
 use crate::scope::{Config, Scope, Traits};
-use crate::script::substitute::Substitution;
+use crate::script::substitution::Substitution;
 use crate::test::Extra;
 use crate::{Discovery, Suite, Test};
 
 pub struct Catalog<'a> {
     discovery: &'a mut Discovery,
     marker: Arc<Marker>,
-    /// The host numbers its suites from 0, but others may come before them.
+    /// The Python process numbers its suites from 0, but others may come before them.
     first_suite: usize,
     traits: Option<Arc<Traits>>,
     regexes: HashMap<String, Regex>,
@@ -25,16 +25,8 @@ pub struct Catalog<'a> {
     environments: Vec<Arc<BTreeMap<String, String>>>,
     features: Vec<Arc<BTreeSet<String>>>,
     scopes: Vec<Arc<Scope>>,
-}
-
-/// Replaces the item at `index`, or adds it as the next one.
-fn put<T>(items: &mut Vec<T>, index: usize, item: T) -> Option<()> {
-    if index == items.len() {
-        items.push(item);
-    } else {
-        *items.get_mut(index)? = item;
-    }
-    Some(())
+    /// Tests wait here until their scopes have come.
+    batches: Vec<Batch>,
 }
 
 impl<'a> Catalog<'a> {
@@ -49,6 +41,7 @@ impl<'a> Catalog<'a> {
             environments: Vec::new(),
             features: Vec::new(),
             scopes: Vec::new(),
+            batches: Vec::new(),
         }
     }
 
@@ -74,22 +67,22 @@ impl<'a> Catalog<'a> {
                 self.environments.push(Arc::new(rows.into_iter().collect()));
             }
             Message::Features(names) => self.features.push(Arc::new(names)),
-            Message::Suite(suite) => self.add_suite(suite)?,
+            Message::Suite(suite) => self.add_suite(suite),
             Message::Scope(scope) => self.add_scope(scope)?,
-            Message::Tests(batch) => self.add_tests(batch)?,
+            Message::Tests(batch) => self.batches.push(batch),
             Message::Done(_) | Message::Failed { .. } | Message::Reply { .. } => return None,
         }
         Some(())
     }
 
-    /// Gives every test its final scope, and says which need the pool.
-    pub fn finish(self) {
+    /// Adds the tests, and says which need the pool. `None` when a test's scope has not been sent.
+    pub fn finish(mut self) -> Option<()> {
+        for batch in std::mem::take(&mut self.batches) {
+            self.add_tests(batch)?;
+        }
         let mut reasons: BTreeMap<(usize, &str), usize> = BTreeMap::new();
-        for test in &mut self.discovery.tests {
-            let Some(scope) = test.scope.host_id.map(|id| &self.scopes[id]) else {
-                continue;
-            };
-            test.scope = scope.clone();
+        for test in &self.discovery.tests {
+            let scope = &test.scope;
             let reason = match &scope.config {
                 Err(reason) => reason,
                 Ok(config) if !config.settings.gtest && test.kept().is_some() => {
@@ -105,6 +98,7 @@ impl<'a> Catalog<'a> {
             let notice = format!("{name}: {count} {tests} in Python, uncached: {reason}");
             self.discovery.notices.push(notice);
         }
+        Some(())
     }
 
     fn substitution(
@@ -120,25 +114,16 @@ impl<'a> Catalog<'a> {
         Substitution::new(pattern, self.regexes[pattern].clone(), value, literal)
     }
 
-    fn add_suite(&mut self, message: SuiteMessage) -> Option<()> {
+    fn add_suite(&mut self, message: SuiteMessage) {
         let suite = Suite {
-            id: self.first_suite + message.id,
+            id: self.discovery.suites.len(),
             name: message.name,
             source_root: text::to_path(&message.source_root),
             exec_root: text::to_path(&message.exec_root),
             features: message.features,
             substitutions: message.substitutions,
         };
-        // An unchanged suite stays the one that its scopes hold.
-        if self
-            .discovery
-            .suites
-            .get(suite.id)
-            .is_some_and(|known| **known == suite)
-        {
-            return Some(());
-        }
-        put(&mut self.discovery.suites, suite.id, Arc::new(suite))
+        self.discovery.suites.push(Arc::new(suite));
     }
 
     fn add_scope(&mut self, message: ScopeMessage) -> Option<()> {
@@ -170,7 +155,7 @@ impl<'a> Catalog<'a> {
             }
         };
         let scope = Scope {
-            host_id: Some(message.id),
+            python_id: Some(self.scopes.len()),
             suite: self
                 .discovery
                 .suites
@@ -186,7 +171,8 @@ impl<'a> Catalog<'a> {
             marker: self.marker.clone(),
             config,
         };
-        put(&mut self.scopes, message.id, Arc::new(scope))
+        self.scopes.push(Arc::new(scope));
+        Some(())
     }
 
     fn add_tests(&mut self, batch: Batch) -> Option<()> {

@@ -1,4 +1,4 @@
-//! What the Python host sends, one JSON object a line.
+//! What the Python process sends, one JSON object a line.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -20,7 +20,7 @@ pub enum Message {
     Substitutions(Vec<(String, String, bool)>),
     Environment(Vec<(String, String)>),
     Features(BTreeSet<String>),
-    /// A new suite, or the final state of a known one. Likewise a scope.
+    /// The next suite. Suites and scopes come after all tests, once no config can change them.
     Suite(SuiteMessage),
     Scope(ScopeMessage),
     Tests(Batch),
@@ -38,7 +38,6 @@ pub enum Message {
 
 #[derive(Deserialize)]
 pub struct SuiteMessage {
-    pub id: usize,
     pub name: String,
     pub source_root: String,
     pub exec_root: String,
@@ -48,7 +47,6 @@ pub struct SuiteMessage {
 
 #[derive(Deserialize)]
 pub struct ScopeMessage {
-    pub id: usize,
     pub suite: usize,
     pub suite_name: String,
     pub files: Vec<String>,

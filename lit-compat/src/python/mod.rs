@@ -5,6 +5,7 @@ pub mod locate;
 mod messages;
 pub mod pool;
 mod process;
+pub mod result;
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -17,8 +18,8 @@ use crate::{Discovery, LoadError, LoadOptions, Pool};
 use catalog::Catalog;
 use messages::Message;
 
-/// Adds the tests under `inputs` to the discovery, and leaves the host running as its pool.
-pub fn discover(
+/// Adds the tests under `inputs` to the discovery, and leaves Python running as its pool.
+pub fn add_tests(
     options: &LoadOptions,
     inputs: &[PathBuf],
     marker: Arc<Marker>,
@@ -56,15 +57,14 @@ pub fn discover(
         ))
     })?;
     let mut catalog = Catalog::new(marker, discovery);
+    let out_of_order = || LoadError::new(format!("{python} sent a message out of order"));
     let summary = loop {
         match messages.next() {
             Ok(Some(Message::Done(summary))) => break summary,
             Ok(Some(Message::Failed { message, reported })) => {
                 return Err(LoadError { message, reported });
             }
-            Ok(Some(message)) => catalog
-                .add(message)
-                .ok_or_else(|| LoadError::new(format!("{python} sent a message out of order")))?,
+            Ok(Some(message)) => catalog.add(message).ok_or_else(out_of_order)?,
             Ok(None) => {
                 let status = process
                     .end()
@@ -82,7 +82,7 @@ pub fn discover(
             }
         }
     };
-    catalog.finish();
+    catalog.finish().ok_or_else(out_of_order)?;
     discovery.parallelism_groups = summary.parallelism_groups;
     discovery.warnings += summary.warnings;
     discovery.errors += summary.errors;

@@ -1,4 +1,4 @@
-//! Starts and ends the Python host, and carries its lines.
+//! Starts and ends the Python process, and carries its lines.
 
 use std::collections::BTreeMap;
 use std::io::{self, BufRead, BufReader, Read, Write};
@@ -49,15 +49,15 @@ fn sources() -> BTreeMap<&'static str, &'static str> {
 type Writer = Box<dyn Write + Send>;
 type Reader = Box<dyn Read + Send>;
 
-/// The host leaves when this is dropped, and also when our process dies.
-pub struct Process {
+/// The Python process leaves when this is dropped, and also when our process dies.
+pub struct PythonProcess {
     child: Child,
     requests: Writer,
 }
 
 pub struct Messages(BufReader<Reader>);
 
-/// One socket carries both directions, so the host's output can be ours.
+/// One socket carries both directions, so the Python process's output can be ours.
 #[cfg(unix)]
 fn spawn(mut command: Command) -> io::Result<(Child, Writer, Reader)> {
     let (ours, theirs) = std::os::unix::net::UnixStream::pair()?;
@@ -68,7 +68,7 @@ fn spawn(mut command: Command) -> io::Result<(Child, Writer, Reader)> {
     Ok((child, Box::new(ours), Box::new(reader)))
 }
 
-/// The host takes both pipes for itself, and sends what configs print to standard error.
+/// The Python process takes both pipes for itself, and sends what configs print to standard error.
 #[cfg(not(unix))]
 fn spawn(mut command: Command) -> io::Result<(Child, Writer, Reader)> {
     let (their_input, writer) = io::pipe()?;
@@ -80,18 +80,18 @@ fn spawn(mut command: Command) -> io::Result<(Child, Writer, Reader)> {
     Ok((child, Box::new(writer), Box::new(reader)))
 }
 
-pub fn start(python: &Path, options: &Value) -> io::Result<(Process, Messages)> {
+pub fn start(python: &Path, options: &Value) -> io::Result<(PythonProcess, Messages)> {
     let mut command = Command::new(python);
     command.args(["-c", FIRST_STATEMENT, &BOOT.len().to_string()]);
     let (child, requests, reader) = spawn(command)?;
-    let mut process = Process { child, requests };
+    let mut process = PythonProcess { child, requests };
     // If the program has already gone, the reader finds that out, with its exit status.
     let _ = process.requests.write_all(BOOT.as_bytes());
     let _ = process.send(&json!({ "sources": sources(), "options": options }));
     Ok((process, Messages(BufReader::new(reader))))
 }
 
-impl Process {
+impl PythonProcess {
     pub fn send(&mut self, request: &Value) -> io::Result<()> {
         self.requests
             .write_all(&text::to_bytes(&format!("{request}\n")))
@@ -111,14 +111,14 @@ impl Process {
     }
 }
 
-impl Drop for Process {
+impl Drop for PythonProcess {
     fn drop(&mut self) {
         self.end();
     }
 }
 
 impl Messages {
-    /// `None` once the host has gone.
+    /// `None` once the Python process has gone.
     pub fn next(&mut self) -> serde_json::Result<Option<Message>> {
         let mut line = Vec::new();
         if self.0.read_until(b'\n', &mut line).is_err() || !line.ends_with(b"\n") {

@@ -2,8 +2,8 @@
 
 use super::builtins::{Builtin, Paths};
 use super::directives::{DEFINE, Step};
+use super::substitution::Substitution;
 use super::{Stop, conditional, invalid};
-use crate::pyregex::{self, Regex, Template};
 use crate::python_text::{repr, strip};
 use crate::scope::Config;
 
@@ -11,51 +11,6 @@ use crate::scope::Config;
 const PERCENT: &str = "#_MARKER_#";
 /// Stops substitutions that feed on each other.
 const MAX_SCRIPT_BYTES: usize = 64 << 20;
-
-pub struct Substitution {
-    pattern: String,
-    regex: Regex,
-    template: Template,
-}
-
-impl Substitution {
-    /// Unless it is `literal`, the replacement has the escapes of `re.sub`.
-    pub fn new(
-        pattern: &str,
-        regex: Regex,
-        replacement: &str,
-        literal: bool,
-    ) -> Result<Self, pyregex::Error> {
-        regex.check_replaceable()?;
-        let template = if literal {
-            Template::literal(replacement)
-        } else {
-            Template::parse(replacement, &regex)?
-        };
-        Ok(Self {
-            pattern: pattern.to_owned(),
-            regex,
-            template,
-        })
-    }
-
-    /// The replacement, less the groups that it takes from the match.
-    pub fn fixed_text(&self) -> impl Iterator<Item = &str> {
-        self.template.fixed_text()
-    }
-
-    /// Replaces plain text with plain text.
-    pub fn literal(text: &str, replacement: &str) -> Result<Self, pyregex::Error> {
-        let escape = |c: char| {
-            c.is_ascii_punctuation()
-                .then_some('\\')
-                .into_iter()
-                .chain([c])
-        };
-        let pattern: String = text.chars().flat_map(escape).collect();
-        Self::new(text, Regex::lazy(&pattern, false)?, replacement, true)
-    }
-}
 
 enum Entry<'a> {
     Configured(&'a Substitution),

@@ -1,9 +1,8 @@
 //! Boolean expressions over features, such as `x86 && !target={{.*-windows.*}}`.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Mutex;
 
-use floodlit_proto::lock;
+use parking_lot::Mutex;
 
 use super::{Stop, deeper, invalid};
 use crate::pyregex::{self, Regex};
@@ -75,7 +74,7 @@ fn take_token<'a>(rest: &mut &'a str) -> Result<&'a str, Stop> {
 /// Suites use the same few patterns in thousands of tests.
 fn compiled(token: &str) -> Result<Regex, pyregex::Error> {
     static KNOWN: Mutex<BTreeMap<String, Regex>> = Mutex::new(BTreeMap::new());
-    let mut known = lock(&KNOWN);
+    let mut known = KNOWN.lock();
     if let Some(regex) = known.get(token) {
         return Ok(regex.clone());
     }

@@ -3,8 +3,9 @@
 pub mod builtins;
 mod conditional;
 pub mod directives;
+pub mod expander;
 pub mod features;
-pub mod substitute;
+pub mod substitution;
 
 /// Why a test has no script.
 #[derive(Debug, PartialEq, thiserror::Error)]

@@ -5,15 +5,14 @@ use std::env;
 use std::path::Path;
 use std::sync::Arc;
 
-use floodlit_config::Shell;
+use floodlit_config::{Shell, Suite as Described};
 use floodlit_proto::text;
 
-use super::Described;
 use crate::LoadOptions;
-use crate::host::locate::on_path;
+use crate::python::locate::on_path;
 use crate::python_text::real_path;
 use crate::scope::{Config, Settings, Traits};
-use crate::script::substitute::Substitution;
+use crate::script::substitution::Substitution;
 
 /// The variables that lit lets through to tests.
 const PASSED: &str = "ADB ADB_SERVER_SOCKET ANDROID_SERIAL ASAN_OPTIONS ASAN_SYMBOLIZER_PATH \
