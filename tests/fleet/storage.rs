@@ -95,7 +95,24 @@ async fn status_health_and_metrics_answer() {
         .unwrap();
     let mut page = String::new();
     socket.read_to_string(&mut page).unwrap();
-    assert!(page.contains("\nfloodlit_results_total 1\n"), "{page}");
+    for sample in [
+        "workers 1\n",
+        "workers_set_aside 0\n",
+        "slots 1\n",
+        "runs 1\n",
+        "tasks_queued 0\n",
+        "tasks_leased 0\n",
+        "stored_bytes ",
+        "results_total 1\n",
+        "tasks_given_up_total 0\n",
+        "workers_lost_total 0\n",
+        "blob_received_bytes_total ",
+        "blob_sent_bytes_total ",
+        "action_hits_total 0\n",
+        "action_misses_total 0\n",
+    ] {
+        assert!(page.contains(&format!("\nfloodlit_{sample}")), "{page}");
+    }
     let log = fleet.project.read("coordinator.log");
     assert!(
         log.contains(&format!(
