@@ -84,10 +84,16 @@ fn expected_failures_tests_with_retries_and_plain_runs_are_only_run_plainly() {
 
 #[test]
 fn a_timeout_is_final() {
-    let project = project_with("sleep 100");
-    let ran = project.run(&["--timeout", "3"]);
-    assert_eq!(ran.expect_exit(1).test("a").code, "TIMEOUT");
-    assert_eq!(attempts(&project), "fast");
+    // A busy machine may reach a short limit before the attempt has logged itself.
+    let log_with_limit = |seconds: &str| {
+        let project = project_with("sleep 1000");
+        project.write("log", "");
+        let ran = project.run(&["--timeout", seconds]);
+        assert_eq!(ran.expect_exit(1).test("a").code, "TIMEOUT");
+        attempts(&project)
+    };
+    let mut logs = ["1", "10", "100"].into_iter().map(log_with_limit);
+    assert_eq!(logs.find(|log| !log.is_empty()).unwrap(), "fast");
 }
 
 #[test]

@@ -2,15 +2,16 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
 use crate::fixture::{Fleet, Process, was_remote, worker_words};
 use crate::support::link::Link;
-use crate::support::{FLOODLIT, Project, read_results};
+use crate::support::{FLOODLIT, Project, read_results, wait_until};
 
 const TESTS: usize = 60;
+/// These stop themselves until the harness lets them go on, so a run cannot outpace its faults.
+const PAUSING_TESTS: usize = TESTS / 2;
 const FAULTS_PER_RUN: usize = 3;
 /// A worker with this limit on its stack fails tests that pass elsewhere.
 const ODD_LIMIT: u32 = 4001;
@@ -53,26 +54,25 @@ fn every_test_gets_its_verdict_once_whatever_goes_wrong() {
     let runs = std::env::var("FLOODLIT_TEST_FAULT_RUNS").ok();
     let runs = runs.map_or(DECK.len() / FAULTS_PER_RUN, |it| it.parse().unwrap());
     let (mut rng, mut deck) = (fastrand::Rng::with_seed(1), Vec::new());
-    let mut struck_in_time = 0;
     for _ in 0..runs {
         if deck.is_empty() {
             deck = DECK.to_vec();
             rng.shuffle(&mut deck);
         }
         let faults = deck.drain(..FAULTS_PER_RUN);
-        struck_in_time += run_with(faults.map(|it| (it, rng.usize(1..TESTS / 2))).collect());
+        run_with(
+            faults
+                .map(|it| (it, rng.usize(1..PAUSING_TESTS / 2)))
+                .collect(),
+        );
     }
-    // On a busy machine, a run may end before its last fault.
-    assert!(
-        struck_in_time * 2 >= runs * FAULTS_PER_RUN,
-        "{struck_in_time}"
-    );
 }
 
 /// Returns each test's verdict. A lost input, or a write that fails, would turn some around.
 fn write_suite(project: &Project) -> BTreeMap<String, &'static str> {
     let inputs = project.path("suite/Inputs");
-    let show = format!("[ $(ulimit -s) != {ODD_LIMIT} ] && sleep 0.03 && cat {inputs:?}/$1/data");
+    let show =
+        format!("[ $(ulimit -s) != {ODD_LIMIT} ] && kill -STOP $$ && cat {inputs:?}/$1/data");
     project.script("bin/show", &show);
     let write = |number: usize| {
         project.write(
@@ -93,9 +93,25 @@ fn write_suite(project: &Project) -> BTreeMap<String, &'static str> {
     (0..TESTS).map(write).collect()
 }
 
-/// Each fault strikes after so many results, and has a worker of its own. Returns how many did
-/// while the run was going on.
-fn run_with(faults: Vec<(Fault, usize)>) -> usize {
+/// The ids of the project's `show` processes that have stopped themselves.
+fn paused_attempts(project: &Project) -> Vec<String> {
+    let show = project.path("bin/show").display().to_string();
+    let has = |pid: &str, file: &str, text: &str| {
+        fs::read_to_string(format!("/proc/{pid}/{file}")).is_ok_and(|it| it.contains(text))
+    };
+    let names = fs::read_dir("/proc").unwrap().flatten();
+    let pids = names.filter_map(|it| it.file_name().into_string().ok());
+    pids.filter(|pid| has(pid, "stat", ") T ") && has(pid, "cmdline", &show))
+        .collect()
+}
+
+fn results_shown(project: &Project) -> usize {
+    let is_result = |line: &&str| line.ends_with(&format!(" of {TESTS})"));
+    project.read("client.out").lines().filter(is_result).count()
+}
+
+/// Each fault strikes at the pause with its number, and has a worker of its own.
+fn run_with(faults: Vec<(Fault, usize)>) {
     let mut fleet = Fleet::start(&["--worker-timeout=2"]);
     let expected = write_suite(&fleet.project);
     let _steady = fleet.worker("steady");
@@ -104,25 +120,36 @@ fn run_with(faults: Vec<(Fault, usize)>) -> usize {
 
     let link = Link::to(&fleet.url);
     let mut command = client(&fleet.project, &link.url);
-    command.args(["-o", "results.json"]).stdout(Stdio::piped());
+    command.args(["-o", "results.json"]);
+    command.stdout(File::create(fleet.project.path("client.out")).unwrap());
     command.stderr(File::create(fleet.project.path("client.log")).unwrap());
     let mut client = Process(command.spawn().unwrap());
-    let lines = BufReader::new(client.0.stdout.take().unwrap()).lines();
-    let is_result = |line: &String| line.ends_with(&format!(" of {TESTS})"));
-    let (mut shown, mut struck_in_time) = (0, 0);
-    for _ in lines.map(Result::unwrap).filter(is_result) {
-        shown += 1;
-        for ((fault, after), victim) in faults.iter().zip(&mut victims) {
-            if *after == shown {
-                struck_in_time += usize::from(client.0.try_wait().unwrap().is_none());
-                victim.strike(*fault, &mut fleet, &link);
+    let (mut pauses, mut struck) = (0, 0);
+    wait_until("the client ends", || {
+        for pid in paused_attempts(&fleet.project) {
+            pauses += 1;
+            for ((fault, pause), victim) in faults.iter().zip(&mut victims) {
+                if *pause == pauses {
+                    victim.strike(*fault, &mut fleet, &link);
+                    assert!(results_shown(&fleet.project) < TESTS, "{fault:?} came late");
+                    struck += 1;
+                }
             }
+            // The fault may have ended the process.
+            let resume = format!("kill -CONT {pid}");
+            Command::new("sh").args(["-c", &resume]).output().unwrap();
         }
-    }
+        client.0.try_wait().unwrap().is_some()
+    });
 
     let code = client.0.wait().unwrap().code();
     let story = format!("{faults:?}\n{}", fleet.project.read("client.log"));
-    assert_eq!((code, shown), (Some(1), TESTS), "{story}");
+    let shown = results_shown(&fleet.project);
+    assert_eq!(
+        (code, shown, struck),
+        (Some(1), TESTS, faults.len()),
+        "{story}"
+    );
     let results = read_results(&fleet.project.path("results.json"));
     for (name, verdict) in expected {
         assert_eq!(
@@ -133,8 +160,7 @@ fn run_with(faults: Vec<(Fault, usize)>) -> usize {
     }
     let remote = results.values().filter(|it| was_remote(it)).count();
     assert!(remote > 0, "{story}");
-    println!("{faults:?}: {struck_in_time} struck in mid-run, {remote} tests decided elsewhere");
-    struck_in_time
+    println!("{faults:?}: {remote} tests decided elsewhere");
 }
 
 fn client(project: &Project, url: &str) -> Command {

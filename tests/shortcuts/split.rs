@@ -1,23 +1,42 @@
-use crate::support::Project;
+use std::fs::{self, File};
+use std::thread;
+
+use crate::support::{Project, Ran, wait_until};
 
 const UNCACHED: &[&str] = &["-j4", "--no-cache"];
+
+/// Waits for as long as [`run_second_line_first`] holds the lock.
+const WAIT: &str = "flock --shared 0 < %{root}/lock";
 
 /// Runs the suite once, so that history knows it.
 fn with_history(lines: &[&str]) -> Project {
     let project = Project::new();
+    project.write("lock", "");
     project.test("long", lines);
     assert!(!project.run(&["-j4"]).expect_exit(0).used("long", "split"));
     project
 }
 
+/// Keeps the line with [`WAIT`] from ending until a later line has made `%t.second`, which can
+/// happen only if they run side by side.
+fn run_second_line_first(project: &Project) -> Ran {
+    let second = project.path("out/Output/long.test.tmp.second");
+    fs::remove_file(&second).ok();
+    thread::scope(|scope| {
+        let lock = File::open(project.path("lock")).unwrap();
+        lock.lock().unwrap();
+        let run = scope.spawn(|| project.run(UNCACHED));
+        wait_until("the second line has run", || second.exists());
+        lock.unlock().unwrap();
+        run.join().unwrap()
+    })
+}
+
 #[test]
 fn independent_lines_run_side_by_side_and_read_in_order() {
-    let project = with_history(&[
-        "sh -c 'sleep 0.6; echo one' > %t.1",
-        "sleep 0.2",
-        "echo three",
-    ]);
-    let ran = project.run(UNCACHED);
+    let first = format!("{WAIT} && sleep 0.4 && echo one");
+    let project = with_history(&[&first, "echo two && touch %t.second", "echo three"]);
+    let ran = run_second_line_first(&project);
     assert!(ran.used("long", "split"));
     assert_eq!(
         ran.test("long").output,
@@ -46,6 +65,7 @@ fn lines_that_share_a_file_or_shell_state_are_not_split() {
 fn history_only_proposes() {
     let project = with_history(&["sleep 0.4", "true"]);
     // Side by side this passes, since the second line looks before the first has written.
-    project.test("long", &["sleep 0.4 && touch %t", "not ls %t"]);
-    assert_eq!(project.run(UNCACHED).test("long").code, "FAIL");
+    let first = format!("{WAIT} && touch %t.first");
+    project.test("long", &[&first, "test ! -e %t.first && touch %t.second"]);
+    assert_eq!(run_second_line_first(&project).test("long").code, "FAIL");
 }
