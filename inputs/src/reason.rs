@@ -43,6 +43,9 @@ pub enum Reason {
     UntracedProcess,
     #[error("a process could not be inspected: {cause}")]
     UninspectedProcess { cause: String },
+    /// What a warm tool or the built-in checker did once, on behalf of many tests.
+    #[error("{0}")]
+    OfSharedWork(Box<Reason>),
     #[error("not all that it read could be recorded")]
     NotRecorded,
 

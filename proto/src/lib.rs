@@ -6,10 +6,10 @@
 //!
 //! The `grpc` feature adds the module of that name: the services, and clients for them.
 
+mod compat;
 mod digest;
 #[cfg(feature = "grpc")]
 pub mod grpc;
-mod lock;
 mod shortcuts;
 pub mod text;
 
@@ -17,9 +17,9 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/floodlit.v1.rs"));
 }
 
+pub use compat::lock;
 pub use digest::{Sha256, sha256, sha256_of_reader};
 pub use generated::*;
-pub use lock::lock;
 pub use prost::Message;
 
 /// A job lacks these unless it preserves them: each attempt gets a folder of its own.

@@ -2,8 +2,12 @@
 //!
 //! A tool that is started with [`LIBRARY`] preloaded stops just before `main` and becomes a
 //! *parent*. It sends one [`Greeting`] on its control socket. Then, for each [`Request`], it forks a
-//! child that calls the real `main`, and tells of it in [`Reply`]s. The library is C, so that no
+//! child that calls the real `main`, and tells of it in [`ChildEvent`]s. The library is C, so that no
 //! second runtime enters the tool; `c/shim.h` holds the same constants.
+
+mod compat;
+
+pub use compat::Reply;
 
 /// A shared object. Empty on platforms without warm start.
 pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
@@ -91,7 +95,7 @@ impl Remapping {
 }
 
 #[derive(Debug, PartialEq, Eq)]
-pub enum Reply {
+pub enum ChildEvent {
     Started {
         pid: i32,
     },
@@ -105,13 +109,13 @@ pub enum Reply {
     },
 }
 
-impl Reply {
-    pub fn parse([a, b, c, d, value @ ..]: [u8; 8]) -> Reply {
+impl ChildEvent {
+    pub fn parse([a, b, c, d, value @ ..]: [u8; 8]) -> ChildEvent {
         let value = i32::from_ne_bytes(value);
         match i32::from_ne_bytes([a, b, c, d]) {
-            0 => Reply::Started { pid: value },
-            1 => Reply::Ended { status: value },
-            _ => Reply::Failed { errno: value },
+            0 => ChildEvent::Started { pid: value },
+            1 => ChildEvent::Ended { status: value },
+            _ => ChildEvent::Failed { errno: value },
         }
     }
 }

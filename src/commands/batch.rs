@@ -15,7 +15,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> ExitCode {
     let ended = match args.root {
-        Some(root) => Err((Step::Entering, batch::host(&root))),
+        Some(root) => Err((Step::Entering, batch::serve(&root))),
         None => batch::run(),
     };
     let Err((step, error)) = ended else {

@@ -92,7 +92,7 @@ pub struct HostArgs {
 }
 
 pub fn host(args: HostArgs) -> ExitCode {
-    let error = floodlit_worker::sandbox::host(&args.root, args.slots);
+    let error = floodlit_worker::sandbox::serve(&args.root, args.slots);
     // The worker puts this into a message of its own.
     writeln!(io::stderr(), "{error}").ok();
     ExitCode::FAILURE

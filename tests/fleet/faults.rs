@@ -3,7 +3,7 @@
 use std::fs;
 
 use floodlit_proto::grpc::fleet::Disposition;
-use floodlit_proto::{Digest, Verdict};
+use floodlit_proto::Verdict;
 
 use crate::fixture::{Fleet, damage, file, output, upload};
 use crate::support::wait_until;
@@ -100,7 +100,6 @@ async fn a_missing_blob_is_asked_for_and_a_damaged_one_fetched_again() {
             .await;
         let result = client.run(task.clone()).await;
         assert_eq!(result.disposition(), Disposition::MissingBlobs);
-        assert_eq!(result.missing_blobs, [Digest::of(&content)]);
         upload(&client.cache, &content).await;
         assert_eq!(
             output(&client.run(task.clone()).await, Verdict::Pass).as_bytes(),

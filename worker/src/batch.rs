@@ -3,20 +3,20 @@
 //! [`run`] lays the batch's files out in a temporary folder, and starts floodlit again to make that
 //! its root. [`floodlit_proto::grpc::batch`] has the format.
 
+use std::ffi::OsString;
 use std::fs::{self, File};
+use std::future::pending;
 use std::io::{self, Write};
 use std::path::Path;
-use std::process::{Child, Command, Stdio};
-use std::thread;
 use std::time::{Duration, Instant};
 
-use floodlit_proto::grpc::fleet::{Identity, Task, TaskResult};
+use floodlit_proto::grpc::fleet::{Identity, TaskResult};
 use floodlit_proto::grpc::{SharedSet, SharedSets};
-use floodlit_proto::{Digest, InputSet, Outcome};
+use floodlit_proto::{Digest, InputSet};
 use prost::Message;
 
 pub use crate::compat::batch::*;
-use crate::sandbox::{self, Reply, Request, Root, frame, read_frame};
+use crate::sandbox::{self, Root, Sandbox};
 
 /// However slow the machine, tests get this many times as long as it took to lay out their files.
 const WORK_PER_SETUP: u32 = 10;
@@ -35,19 +35,30 @@ pub fn run() -> Result<(), (Step, io::Error)> {
     let folder = tempfile::Builder::new().prefix("floodlit-").tempdir();
     let folder = folder.map_err(during(Step::Entering))?;
     let root = Root::create(&folder.path().join("run")).map_err(during(Step::Entering))?;
-    let mut host = Host::start(&batch.command, &root).map_err(entering)?;
-    lay_out(&root, &batch.inputs.take().unwrap_or_default()).map_err(during(Step::LayingOut))?;
-    batch.seconds = (batch.seconds).max((began.elapsed() * WORK_PER_SETUP).as_secs_f64());
-    thread::sleep(TICK);
-    run_tasks(batch, &root, &mut host).map_err(during(Step::Testing))
+    let mut command: Vec<_> = batch.command.iter().map(OsString::from).collect();
+    command.push(root.path().into());
+    let sandbox = Sandbox::new(root, command, batch.identity.unwrap_or_default());
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build();
+    let runtime = runtime.map_err(during(Step::Entering))?;
+    let ended = runtime.block_on(async {
+        sandbox.start().await.map_err(entering)?;
+        let inputs = batch.inputs.take().unwrap_or_default();
+        lay_out(&sandbox.root, &inputs).map_err(during(Step::LayingOut))?;
+        batch.seconds = (batch.seconds).max((began.elapsed() * WORK_PER_SETUP).as_secs_f64());
+        tokio::time::sleep(TICK).await;
+        run_tasks(batch, &sandbox)
+            .await
+            .map_err(during(Step::Testing))
+    });
+    runtime.block_on(sandbox.stop());
+    ended
 }
 
 /// The process that [`run`] starts. It returns only if it cannot enter `root`.
-pub fn host(root: &Path) -> io::Error {
-    match read_batch() {
-        Ok(batch) => sandbox::nested_host(root, batch.identity.unwrap_or_default()),
-        Err(error) => error,
-    }
+pub fn serve(root: &Path) -> io::Error {
+    sandbox::serve_nested(root)
 }
 
 fn read_batch() -> io::Result<Batch> {
@@ -68,16 +79,17 @@ fn lay_out(root: &Root, inputs: &InputSet) -> io::Result<()> {
     }
 }
 
-fn run_tasks(batch: Batch, root: &Root, host: &mut Host) -> io::Result<()> {
+async fn run_tasks(batch: Batch, sandbox: &Sandbox) -> io::Result<()> {
     let mut results = File::create(RESULTS_FILE)?;
     let (began, mut sent) = (Instant::now(), SharedSets::default());
     for task in batch.tasks {
-        let mut outcome = host.run(task)?;
-        root.check_room()?;
-        // The tool may have removed what filled it.
-        if outcome.output.contains("No space left on device") {
-            return Err(io::ErrorKind::StorageFull.into());
-        }
+        let (job, attempt) = (
+            task.job.unwrap_or_default(),
+            task.attempt.unwrap_or_default(),
+        );
+        // No input arrives after the first task, so none is disturbed.
+        let ran = sandbox.run(task.id, job, attempt, pending::<()>()).await;
+        let (mut outcome, _) = ran.map_err(io::Error::other)?;
         let shared = SharedSet::take_from(&mut outcome);
         let mut result = TaskResult {
             outcome: Some(outcome),
@@ -90,46 +102,4 @@ fn run_tasks(batch: Batch, root: &Root, host: &mut Host) -> io::Result<()> {
         }
     }
     Ok(())
-}
-
-/// It says why it failed on our stderr.
-struct Host(Child);
-
-impl Host {
-    fn start(command: &[String], root: &Root) -> io::Result<Host> {
-        let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidData)?;
-        let child = Command::new(program)
-            .args(arguments)
-            .arg(root.path())
-            .env_clear()
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped())
-            .spawn()?;
-        let mut host = Host(child);
-        host.reply()?;
-        Ok(host)
-    }
-
-    fn run(&mut self, task: Task) -> io::Result<Outcome> {
-        let request = Request {
-            id: task.id,
-            job: task.job,
-            attempt: task.attempt,
-        };
-        let input = self.0.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        input.write_all(&frame(&request))?;
-        Ok(self.reply()?.outcome.unwrap_or_default())
-    }
-
-    fn reply(&mut self) -> io::Result<Reply> {
-        let output = self.0.stdout.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        read_frame(output).map_err(|_| io::Error::other("the tests' sandbox ended"))
-    }
-}
-
-impl Drop for Host {
-    /// Waiting closes its input, which ends it.
-    fn drop(&mut self) {
-        self.0.wait().ok();
-    }
 }

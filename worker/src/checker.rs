@@ -6,13 +6,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use floodlit_filecheck::{PROBES, StandIn, known_llvm_major};
-use floodlit_proto::{Observation, text};
+use floodlit_inputs::Evidence;
+use floodlit_lit_compat::syntax::is_filecheck;
+use floodlit_proto::text;
 use floodlit_store::Stamp;
 
-use crate::context::{Context, Lane};
+use crate::context::Context;
 use crate::on_demand::OnDemand;
-use crate::pipeline::{Finished, Pipeline, Stream, empty_input};
-use crate::process::{Launch, is_script};
+use crate::pipeline::{Finished, InputCheck, Pipeline, Stream};
+use crate::process::{Launch, empty_input, is_script};
 
 const OPTIONS_VARIABLE: &str = "FILECHECK_OPTS";
 const LIBRARY_PATH: &str = "LD_LIBRARY_PATH";
@@ -29,7 +31,7 @@ struct Binary {
 struct Trusted {
     agreed: Agreed,
     /// The binary and its libraries: inputs of each test that we check in its place.
-    inputs: Option<Arc<Observation>>,
+    inputs: Option<Arc<Evidence>>,
 }
 
 struct Agreed {
@@ -38,32 +40,12 @@ struct Agreed {
     relative_libraries: Vec<PathBuf>,
 }
 
-pub struct Checkers(OnDemand<Binary, Trusted>);
+/// The FileCheck programs that have agreed with ours.
+pub struct TrustedFileChecks(OnDemand<Binary, Trusted>);
 
-pub struct Check {
-    stand_in: StandIn,
-    check_text: Vec<u8>,
-    /// The content of `--input-file`.
-    input: Option<Vec<u8>>,
-}
-
-impl Check {
-    pub fn passes(&self, stdin: &[u8]) -> bool {
-        let input = self.input.as_deref().unwrap_or(stdin);
-        self.stand_in.passes(&self.check_text, input)
-    }
-}
-
-/// `FileCheck`, also with a version or `.exe` after it.
-pub fn is_filecheck(program: &str) -> bool {
-    let name = program.rsplit(['/', '\\']).next().unwrap_or(program);
-    let stem = name.split(['-', '.']).next().unwrap_or(name);
-    stem == "FileCheck" || (cfg!(windows) && stem.eq_ignore_ascii_case("FileCheck"))
-}
-
-impl Checkers {
-    pub fn new() -> Checkers {
-        Checkers(OnDemand::new(16))
+impl TrustedFileChecks {
+    pub fn new() -> TrustedFileChecks {
+        TrustedFileChecks(OnDemand::new(16))
     }
 
     pub fn start_over(&self) {
@@ -71,8 +53,12 @@ impl Checkers {
     }
 
     /// `None` when the real program must run. `is_alone`: no command writes to its stdin.
-    pub fn prepare(&self, lane: &Lane, launch: &Launch, is_alone: bool) -> Option<Check> {
-        let context = &lane.context;
+    pub fn prepare(
+        &self,
+        context: &Arc<Context>,
+        launch: &Launch,
+        is_alone: bool,
+    ) -> Option<InputCheck> {
         let tests_filecheck = || context.job.name.split([' ', '/']).any(|s| s == "FileCheck");
         if !context.allowed.checker
             || !is_filecheck(&launch.program)
@@ -87,7 +73,7 @@ impl Checkers {
             path: launch.program.clone(),
             stamp: Stamp::of(&fs::metadata(text::to_path(&launch.program)).ok()?),
             library_path: launch.env.get(LIBRARY_PATH).cloned(),
-            observed: lane.tap.is_some(),
+            observed: context.recorder.is_some(),
         };
         let trusted = self.0.get(&binary, || examine(context, launch).ok()?)?;
 
@@ -106,15 +92,13 @@ impl Checkers {
             None => None,
         };
         let check_text = read(stand_in.check_file())?;
-        if let Some((tap, inputs)) = lane.tap.as_ref().zip(trusted.inputs.as_ref()) {
-            tap.recorder.charge(inputs);
+        if let Some((recorder, inputs)) = context.recorder.as_ref().zip(trusted.inputs.as_ref()) {
+            recorder.add_shared_work(inputs);
         }
+        let passes =
+            move |stdin: &[u8]| stand_in.passes(&check_text, input.as_deref().unwrap_or(stdin));
         // The real one cannot start in a folder that is gone.
-        folder.is_dir().then_some(Check {
-            stand_in,
-            check_text,
-            input,
-        })
+        folder.is_dir().then(|| Box::new(passes) as InputCheck)
     }
 }
 
@@ -137,12 +121,9 @@ fn examine(context: &Arc<Context>, launch: &Launch) -> io::Result<Option<Trusted
     let mut launch = launch.clone();
     Arc::make_mut(&mut launch.env).remove(OPTIONS_VARIABLE);
     launch.directory = text::from_os(&folder);
-    let lane = Lane {
-        context: Arc::clone(context),
-        tap: None,
-    };
+    let shared = Arc::clone(context);
     let own_folders = vec![folder.clone()];
-    let work = move || probe(&lane, launch, folder);
+    let work = move || probe(&shared, launch, folder);
     let (agreed, inputs) = match context.recorder {
         Some(_) => {
             let (agreed, inputs) = services.record(own_folders, work)?;
@@ -153,7 +134,7 @@ fn examine(context: &Arc<Context>, launch: &Launch) -> io::Result<Option<Trusted
     Ok(agreed?.map(|agreed| Trusted { agreed, inputs }))
 }
 
-fn probe(lane: &Lane, mut launch: Launch, folder: PathBuf) -> io::Result<Option<Agreed>> {
+fn probe(context: &Context, mut launch: Launch, folder: PathBuf) -> io::Result<Option<Agreed>> {
     // A script may add flags that no probe would notice.
     if is_script(&launch.program)? {
         return Ok(None);
@@ -161,7 +142,7 @@ fn probe(lane: &Lane, mut launch: Launch, folder: PathBuf) -> io::Result<Option<
     let mut run = |args: &[&str], stdin| -> io::Result<Finished> {
         launch.args.truncate(1);
         launch.args.extend(args.iter().map(|arg| arg.to_string()));
-        Pipeline::new(lane, false).run_alone(&launch, stdin, Stream::Stdout)
+        Pipeline::new(context).run_alone(&launch, stdin, Stream::Stdout)
     };
     let banner = run(&["--version"], empty_input()?)?.stdout.text();
     let Some(llvm_major) = known_llvm_major(banner.as_bytes()) else {
@@ -185,12 +166,12 @@ fn probe(lane: &Lane, mut launch: Launch, folder: PathBuf) -> io::Result<Option<
     }
     Ok(Some(Agreed {
         llvm_major,
-        relative_libraries: relative_libraries(lane, launch)?,
+        relative_libraries: relative_libraries(context, launch)?,
     }))
 }
 
 /// A trailing `:` is enough to make the loader search the working folder.
-fn relative_libraries(lane: &Lane, mut launch: Launch) -> io::Result<Vec<PathBuf>> {
+fn relative_libraries(context: &Context, mut launch: Launch) -> io::Result<Vec<PathBuf>> {
     let search_path = launch.env.get(LIBRARY_PATH).into_iter();
     let folders = search_path.flat_map(|it| it.split([':', ';']));
     let folders = folders.filter(|it| cfg!(target_os = "linux") && !it.starts_with('/'));
@@ -201,7 +182,7 @@ fn relative_libraries(lane: &Lane, mut launch: Launch) -> io::Result<Vec<PathBuf
     // As ldd does. Each line then starts with a library's name.
     Arc::make_mut(&mut launch.env).insert("LD_TRACE_LOADED_OBJECTS".into(), "1".into());
     launch.args.truncate(1);
-    let listed = Pipeline::new(lane, false).run_alone(&launch, empty_input()?, Stream::Stderr)?;
+    let listed = Pipeline::new(context).run_alone(&launch, empty_input()?, Stream::Stderr)?;
     let listing = listed.stdout.text();
     let names = listing
         .lines()

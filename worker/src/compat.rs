@@ -25,14 +25,26 @@ pub mod batch {
     // A type alias would not let a program import the variants, and a re-export cannot be deprecated.
     /// Deprecated here: use `floodlit_proto::grpc::batch`.
     pub use floodlit_proto::grpc::batch::{BATCH_FILE, BLOBS_FOLDER, Batch, RESULTS_FILE, Step};
+
+    #[deprecated(note = "use `batch::serve`")]
+    pub fn host(root: &std::path::Path) -> std::io::Error {
+        crate::batch::serve(root)
+    }
 }
 
 #[cfg(feature = "fleet")]
 pub mod sandbox {
     use std::fs::File;
-    use std::path::PathBuf;
+    use std::io;
+    use std::num::NonZeroUsize;
+    use std::path::{Path, PathBuf};
 
     use floodlit_proto::grpc::fleet::Identity;
+
+    #[deprecated(note = "use `sandbox::serve`")]
+    pub fn host(root: &Path, slots: NonZeroUsize) -> io::Error {
+        crate::sandbox::serve(root, slots)
+    }
 
     // DEPRECATE(note = "use `Identity::of_this_process`")
     pub fn identity() -> Identity {

@@ -5,26 +5,26 @@ use std::io;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use floodlit_proto::{Job, Observation, Shortcuts};
+use async_lock::Semaphore;
+use floodlit_inputs::Evidence;
+use floodlit_proto::{Job, Shortcuts};
 use floodlit_store::Files;
+use parking_lot::Mutex;
 
-use crate::checker::Checkers;
-use crate::observe::{Observers, Recorder, Tap, unobserved};
-use crate::process::{Env, Janitor, Tree};
+use crate::observe::{LineRecorder, Observers, Recorder, unobserved};
+use crate::process::{CleanupProcess, Env, ProcessTree};
 use crate::scratch::Scratch;
 use crate::stop::Stop;
-use crate::sync::{Lock, Slots};
-use crate::warm::{Layouts, WarmTools};
+use crate::warm::Layouts;
 
 /// What lasts from one test to the next. Its parts are dropped in this order.
 pub struct Services {
     pub files: Arc<Files>,
-    pub slots: Arc<Slots>,
-    pub warm: WarmTools,
-    pub checkers: Checkers,
+    /// An attempt takes one, and its RUN lines may take more that are idle.
+    pub slots: Semaphore,
     pub observers: Observers,
     pub scratch: Scratch,
-    pub janitor: Arc<Janitor>,
+    pub cleanup: Arc<CleanupProcess>,
 }
 
 pub struct Context {
@@ -33,49 +33,28 @@ pub struct Context {
     /// The job's environment, with the attempt's temporary folder.
     pub env: Arc<Env>,
     pub allowed: Shortcuts,
-    pub used: Lock<Shortcuts>,
+    pub used: Mutex<Shortcuts>,
     pub recorder: Option<Arc<Recorder>>,
     #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub layouts: Layouts,
     pub stop: Stop,
-    pub tree: Tree,
+    pub tree: ProcessTree,
     /// Pipes that a process left behind still holds. Closing them might kill it before its time.
-    pub held_pipes: Lock<Vec<File>>,
-}
-
-/// A thread that runs a test's lines, one after another.
-pub struct Lane {
-    pub context: Arc<Context>,
-    pub tap: Option<Tap>,
-}
-
-impl Context {
-    /// Runs `work` and waits for it, on an observed thread if this attempt is observed.
-    pub fn on_lane<T: Send + 'static>(
-        self: &Arc<Self>,
-        work: impl FnOnce(&Lane) -> T + Send + 'static,
-    ) -> io::Result<T> {
-        let lane = Lane {
-            context: Arc::clone(self),
-            tap: self.recorder.clone().map(Tap::new),
-        };
-        match lane.tap.clone() {
-            Some(tap) => self.services.observers.run(tap, move || work(&lane)),
-            None => Ok(work(&lane)),
-        }
-    }
+    pub held_pipes: Mutex<Vec<File>>,
 }
 
 impl Services {
-    /// Observes work that is done once, and charged to each test that relies on it.
+    /// Observes work that is done once, and counts for each test that relies on it.
     pub fn record<T: Send + 'static>(
         &self,
         own_folders: Vec<PathBuf>,
         work: impl FnOnce() -> T + Send + 'static,
-    ) -> io::Result<(T, Arc<Observation>)> {
+    ) -> io::Result<(T, Arc<Evidence>)> {
         let recorder = self.recorder(own_folders)?;
-        let result = self.observers.run(Tap::new(Arc::clone(&recorder)), work)?;
-        Ok((result, finish_aside(recorder)?))
+        let result = self
+            .observers
+            .run(LineRecorder::new(Arc::clone(&recorder)), work)?;
+        Ok((result, finish_unobserved(recorder)?))
     }
 
     /// A recorder for such work. Its own looks at files must not count for the calling test.
@@ -86,6 +65,6 @@ impl Services {
 }
 
 /// Finishes a recording without it counting for the test whose thread this is.
-pub fn finish_aside(recorder: Arc<Recorder>) -> io::Result<Arc<Observation>> {
-    unobserved(move || Arc::new(recorder.finish()))
+pub fn finish_unobserved(recorder: Arc<Recorder>) -> io::Result<Arc<Evidence>> {
+    unobserved(move || Arc::new(recorder.finish(None)))
 }

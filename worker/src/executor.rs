@@ -7,18 +7,23 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock};
 use std::time::{Instant, SystemTime, UNIX_EPOCH};
 
-use floodlit_proto::{Attempt, Job, Outcome, Shell, TEMPORARY_FOLDER_VARIABLES, Verdict, text};
+use async_lock::Semaphore;
+use floodlit_inputs::Reason;
+use floodlit_proto::{
+    Attempt, Job, Observation, Outcome, Shell, TEMPORARY_FOLDER_VARIABLES, Verdict, text,
+};
 use floodlit_store::Files;
+use parking_lot::Mutex;
 
-use crate::checker::Checkers;
+use crate::checker::TrustedFileChecks;
 use crate::context::{Context, Services};
-use crate::observe::{Observers, Recorder, split_inputs};
-use crate::process::{self, Janitor, Tree};
+use crate::line_runner::{LineRunner, Tools};
+use crate::observe::{Observers, Recorder};
+use crate::process::{self, CleanupProcess, ProcessTree};
 use crate::scratch::Scratch;
 use crate::shell::{Halt, Script, Transcript};
 use crate::split;
 use crate::stop::{Cancel, Stop};
-use crate::sync::{Lock, Slots};
 use crate::warm::{Layouts, WarmTools};
 
 /// For the pipes of a long pipeline, its children and its observer.
@@ -28,6 +33,7 @@ const DESCRIPTORS_APART: u64 = 192;
 
 /// Runs jobs, from as many threads as it has slots. Dropping it ends every process that it started.
 pub struct Executor {
+    tools: Arc<Tools>,
     services: Arc<Services>,
     can_observe: OnceLock<Result<(), String>>,
 }
@@ -42,14 +48,16 @@ impl Executor {
         let scratch = Scratch::new()?;
         let services = Services {
             files,
-            slots: Slots::new(Executor::slots_that_fit(slots)),
-            warm: WarmTools::new(),
-            checkers: Checkers::new(),
+            slots: Semaphore::new(Executor::slots_that_fit(slots)),
             observers: Observers::default(),
-            janitor: Arc::new(Janitor::start(scratch.root())?),
+            cleanup: Arc::new(CleanupProcess::start(scratch.root())?),
             scratch,
         };
         Ok(Executor {
+            tools: Arc::new(Tools {
+                warm: WarmTools::new(),
+                filechecks: TrustedFileChecks::new(),
+            }),
             services: Arc::new(services),
             can_observe: OnceLock::new(),
         })
@@ -69,7 +77,7 @@ impl Executor {
     }
 
     pub fn run(&self, job: &Job, attempt: &Attempt, cancel: &Cancel) -> Outcome {
-        let _slot = self.services.slots.take();
+        let _slot = self.services.slots.acquire_blocking();
         let (start, clock) = (SystemTime::now(), Instant::now());
         let ran = catch_unwind(AssertUnwindSafe(|| {
             self.in_clean_folders(job, attempt, cancel)
@@ -180,23 +188,25 @@ impl Executor {
             job: Arc::clone(job),
             env: Arc::new(env),
             allowed,
-            used: Lock::default(),
+            used: Mutex::default(),
             recorder,
             layouts: Layouts::for_test(job, script.commands()),
             stop: Stop::new(cancel.clone(), job.timeout_seconds),
-            tree: Tree::new(Arc::clone(&self.services.janitor), temporary_name)?,
-            held_pipes: Lock::default(),
+            tree: ProcessTree::new(Arc::clone(&self.services.cleanup), temporary_name)?,
+            held_pipes: Mutex::default(),
         });
 
         let is_stateless = script.lines_share_no_state();
         let ran = if allowed.split && is_stateless && context.recorder.is_some() {
-            split::run_side_by_side(&context, &script)
+            split::run_side_by_side(&context, &self.tools, &script)
         } else {
-            context.on_lane(move |lane| script.run(lane, 0..script.line_count()))?
+            LineRunner::run(&context, &self.tools, move |runner| {
+                script.run(runner, 0..script.line_count())
+            })?
         };
-        let suspect = !context.held_pipes.lock().is_empty()
+        let may_have_left = !context.held_pipes.lock().is_empty()
             || (context.recorder.as_ref()).is_some_and(|recorder| recorder.saw_detaching());
-        let leaked = context.tree.kill_leftovers(suspect);
+        let leaked = context.tree.kill_leftovers(may_have_left);
         let mut outcome = match ran {
             Ok(transcript) => judge(&context, &transcript),
             Err(Halt::Exception(message)) => {
@@ -207,7 +217,7 @@ impl Executor {
         let used = *context.used.lock();
         if let Some(recorder) = &context.recorder {
             if !leaked.is_empty() {
-                recorder.refuse("it left a process behind");
+                recorder.add_reason(Reason::LeftProcess);
             }
             let splittable = is_stateless && recorder.lines_are_apart();
             if used.split && !splittable {
@@ -215,13 +225,12 @@ impl Executor {
                     "its RUN lines share a file, so they cannot be split",
                 ));
             }
-            let observation = outcome.observation.insert(recorder.finish());
-            observation.splittable = splittable;
-            split_inputs(observation, job);
-            // Otherwise no later test of this run could be cached.
-            if recorder.had_stale_charge() {
-                self.services.warm.start_over();
-                self.services.checkers.start_over();
+            let observation = Observation::from(&recorder.finish(Some(job)));
+            outcome.observation.insert(observation).splittable = splittable;
+            // A stale warm tool or checker would keep every later test of this run from being cached.
+            if recorder.had_stale_shared_work() {
+                self.tools.warm.start_over();
+                self.tools.filechecks.start_over();
             }
         }
         Ok(Outcome {
@@ -236,7 +245,7 @@ impl Drop for Executor {
     fn drop(&mut self) {
         // A daemon that closed its output and left its group has not been noticed yet.
         let root = text::from_os(self.services.scratch.root());
-        if let Ok(everything) = Tree::new(Arc::clone(&self.services.janitor), Some(root)) {
+        if let Ok(everything) = ProcessTree::new(Arc::clone(&self.services.cleanup), Some(root)) {
             everything.kill();
         }
     }

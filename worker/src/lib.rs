@@ -1,8 +1,8 @@
 //! Runs a job.
 //!
 //! An [`Executor`] makes one attempt at a job. It cleans the job's `scratch` files, and has a `shell`
-//! run the script, with lit's `builtins`. The shell hands each `pipeline` over, whose commands become
-//! a new `process`, a `warm` one, or a call of the in-process `checker`; idle slots may `split` the
+//! run the script, with lit's `builtins`. The `line_runner` makes each command of a `pipeline` a
+//! new `process`, a `warm` one, or a call of the in-process `checker`; idle slots may `split` the
 //! lines among them. Meanwhile `observe` records what the test reads. Nothing here judges whether a
 //! shortcut's failure stands: the client does that.
 
@@ -18,6 +18,7 @@ mod elf;
 mod executor;
 #[cfg(feature = "fleet")]
 pub mod fleet;
+mod line_runner;
 mod observe;
 mod on_demand;
 mod pipeline;
@@ -28,7 +29,6 @@ mod scratch;
 mod shell;
 mod split;
 mod stop;
-mod sync;
 mod warm;
 
 pub use compat::{declared_inputs, named_paths};

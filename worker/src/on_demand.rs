@@ -3,9 +3,8 @@
 use std::hash::Hash;
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-
-use crate::sync::Lock;
 
 /// The first uses go without. One small test should not pay for what it cannot earn back.
 const USES_BEFORE_MAKING: u32 = 2;
@@ -36,13 +35,13 @@ impl<K, V> Default for Table<K, V> {
 }
 
 pub struct OnDemand<K, V> {
-    table: Lock<Table<K, V>>,
+    table: Mutex<Table<K, V>>,
     capacity: usize,
 }
 
 impl<K: Clone + Eq + Hash, V> OnDemand<K, V> {
     pub fn new(capacity: usize) -> Self {
-        let table = Lock::default();
+        let table = Mutex::default();
         OnDemand { table, capacity }
     }
 

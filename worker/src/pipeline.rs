@@ -1,14 +1,10 @@
-//! Runs the commands of one pipeline, each by the quickest way that is allowed.
-//!
-//! The shell in charge wires the streams and says what may be assumed; this picks between a new
-//! process, a warm one, a thread and the in-process checker.
+//! Runs the commands of one pipeline, and collects their output. The shell wires their streams.
 
 use std::fs::File;
 use std::io;
 
 use crate::capture::{Excerpt, Sink, Spool};
-use crate::checker::Check;
-use crate::context::Lane;
+use crate::context::Context;
 use crate::process::{self, Child, Drain, KILLED, Launch, Status, Streams};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,28 +26,23 @@ pub enum StartError {
     Fault(io::Error),
 }
 
+/// Says whether a command would succeed, given all of its input.
+pub type InputCheck = Box<dyn FnOnce(&[u8]) -> bool>;
+
 pub struct Pipeline<'a> {
-    lane: &'a Lane,
-    /// What its commands produce may be compared with a later command's.
-    output_is_kept: bool,
+    context: &'a Context,
     children: Vec<Child>,
     drains: Vec<Drain>,
     /// The command and stream of each drain.
     owners: Vec<(usize, Stream)>,
     /// A last command that waits for all its input.
-    check: Option<(Check, Launch)>,
-}
-
-/// An input that is at its end, as lit gives a command.
-pub fn empty_input() -> io::Result<File> {
-    Ok(process::pipe()?.0)
+    check: Option<(InputCheck, Launch)>,
 }
 
 impl<'a> Pipeline<'a> {
-    pub fn new(lane: &'a Lane, output_is_kept: bool) -> Pipeline<'a> {
+    pub fn new(context: &'a Context) -> Pipeline<'a> {
         Pipeline {
-            lane,
-            output_is_kept,
+            context,
             children: Vec::new(),
             drains: Vec::new(),
             owners: Vec::new(),
@@ -85,20 +76,21 @@ impl<'a> Pipeline<'a> {
         self.owners.push(owner);
     }
 
-    pub fn start(&mut self, launch: &Launch, streams: Streams) -> Result<(), StartError> {
-        let context = &self.lane.context;
-        let warm = &context.services.warm;
-        let started = warm.start(self.lane, launch, &streams, self.output_is_kept);
-        let child = match started.map_err(StartError::Fault)? {
-            Some(child) => child,
-            None => process::spawn(launch, streams, &context.tree).map_err(|error| {
-                match process::is_shortage(&error) {
-                    true => StartError::Fault(error),
-                    false => StartError::Refused(error),
-                }
-            })?,
-        };
+    pub fn is_empty(&self) -> bool {
+        self.children.is_empty()
+    }
+
+    /// Adds a command that has been started already.
+    pub fn add(&mut self, child: Child) {
         self.children.push(child);
+    }
+
+    pub fn start(&mut self, launch: &Launch, streams: Streams) -> Result<(), StartError> {
+        match process::spawn(launch, streams, &self.context.tree) {
+            Ok(child) => self.add(child),
+            Err(error) if process::is_shortage(&error) => return Err(StartError::Fault(error)),
+            Err(error) => return Err(StartError::Refused(error)),
+        }
         Ok(())
     }
 
@@ -112,23 +104,16 @@ impl<'a> Pipeline<'a> {
         Ok(())
     }
 
-    /// Offers the last command to the in-process checker, which is right only where nothing but its
-    /// plain exit status is used. Gives the input back if the command must be started as any other.
-    pub fn check_in_process(&mut self, launch: &Launch, stdin: File) -> Option<File> {
-        let checkers = &self.lane.context.services.checkers;
-        let is_alone = self.children.is_empty();
-        let Some(check) = checkers.prepare(self.lane, launch, is_alone) else {
-            return Some(stdin);
-        };
+    /// Adds a last command that is started only if `check` says that it would fail.
+    pub fn end_with_check(&mut self, check: InputCheck, launch: &Launch, stdin: File) {
         let owner = (self.children.len(), Stream::Stdout);
         self.drain(stdin, Sink::Spooled(Spool::default()), owner, None);
         self.check = Some((check, launch.clone()));
-        None
     }
 
     /// Waits for every command.
     pub fn finish(mut self) -> io::Result<Vec<Finished>> {
-        let context = &self.lane.context;
+        let context = self.context;
         let children = std::mem::take(&mut self.children);
         let statuses = process::wait_all(children, &mut self.drains, &context.stop, &context.tree)?;
         let finished = statuses.into_iter().map(|status| Finished {
@@ -150,24 +135,29 @@ impl<'a> Pipeline<'a> {
             }
         }
         if let Some((check, launch)) = self.check.take() {
-            finished.push(self.finish_check(&check, &launch, input)?);
+            finished.push(self.finish_check(check, &launch, input)?);
         }
         Ok(finished)
     }
 
-    fn finish_check(&self, check: &Check, launch: &Launch, input: Spool) -> io::Result<Finished> {
-        let context = &self.lane.context;
+    fn finish_check(
+        &self,
+        check: InputCheck,
+        launch: &Launch,
+        input: Spool,
+    ) -> io::Result<Finished> {
+        let context = self.context;
         if context.stop.is_due() {
             return Ok(Finished {
                 status: KILLED,
                 ..Finished::default()
             });
         }
-        if input.in_memory().is_some_and(|input| check.passes(input)) {
+        if input.in_memory().is_some_and(check) {
             context.used.lock().checker = true;
             return Ok(Finished::default());
         }
-        Pipeline::new(self.lane, false).run_alone(launch, input.into_file()?, Stream::Stderr)
+        Pipeline::new(context).run_alone(launch, input.into_file()?, Stream::Stderr)
     }
 
     /// Runs one new process to its end. Its stderr is reported as `errors`.
@@ -187,7 +177,7 @@ impl<'a> Pipeline<'a> {
             stdout,
             stderr,
         };
-        let child = process::spawn(launch, streams, &self.lane.context.tree).map_err(|error| {
+        let child = process::spawn(launch, streams, &self.context.tree).map_err(|error| {
             io::Error::new(
                 error.kind(),
                 format!("cannot start {}: {error}", launch.program),
@@ -204,7 +194,7 @@ impl Drop for Pipeline<'_> {
         if !self.children.is_empty() {
             let children = std::mem::take(&mut self.children);
             let stop = crate::stop::Stop::at_once();
-            let _ = process::wait_all(children, &mut self.drains, &stop, &self.lane.context.tree);
+            let _ = process::wait_all(children, &mut self.drains, &stop, &self.context.tree);
         }
     }
 }

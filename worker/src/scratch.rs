@@ -8,10 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use floodlit_proto::text;
+use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 use tempfile::TempDir;
-
-use crate::sync::Lock;
 
 /// What an output folder held when this run first came to it. Listing it for each of its thousands
 /// of tests would take quadratic time.
@@ -27,8 +26,8 @@ pub struct Scratch {
     root: TempDir,
     made: AtomicU64,
     /// Temporary folders that were left empty. Making a folder costs as much as a small test.
-    spare: Lock<Vec<PathBuf>>,
-    listings: Lock<FxHashMap<PathBuf, Arc<Lock<Option<Listing>>>>>,
+    spare: Mutex<Vec<PathBuf>>,
+    listings: Mutex<FxHashMap<PathBuf, Arc<Mutex<Option<Listing>>>>>,
 }
 
 impl Scratch {
@@ -36,8 +35,8 @@ impl Scratch {
         Ok(Scratch {
             root: tempfile::Builder::new().prefix("lit-tmp-").tempdir()?,
             made: AtomicU64::new(0),
-            spare: Lock::default(),
-            listings: Lock::default(),
+            spare: Mutex::default(),
+            listings: Mutex::default(),
         })
     }
 

@@ -9,23 +9,28 @@ use std::time::Duration;
 use crossbeam::channel::{RecvTimeoutError, unbounded};
 
 use crate::context::Context;
+use crate::line_runner::{LineRunner, Tools};
 use crate::shell::{Halt, Script, Transcript};
 
 const LOOK_FOR_SLOTS_EVERY: Duration = Duration::from_millis(20);
 
-/// Each lane takes the next line that no other has. The caller must then check that the lines kept
+/// Each thread takes the next line that no other has. The caller must then check that the lines kept
 /// apart.
-pub fn run_side_by_side(context: &Arc<Context>, script: &Arc<Script>) -> Result<Transcript, Halt> {
+pub fn run_side_by_side(
+    context: &Arc<Context>,
+    tools: &Arc<Tools>,
+    script: &Arc<Script>,
+) -> Result<Transcript, Halt> {
     let count = script.line_count();
     let next = Arc::new(AtomicUsize::new(0));
     let (sender, results) = unbounded();
-    let run_lane = || {
+    let run_lines = || {
         let (next, script, sender) = (Arc::clone(&next), Arc::clone(script), sender.clone());
-        context.on_lane(move |lane| {
+        LineRunner::run(context, tools, move |runner| {
             for index in
                 std::iter::repeat_with(|| next.fetch_add(1, SeqCst)).take_while(|i| *i < count)
             {
-                let ran = script.run(lane, index..index + 1);
+                let ran = script.run(runner, index..index + 1);
                 if !ran.as_ref().is_ok_and(|line| line.status == 0) {
                     next.store(count, SeqCst);
                 }
@@ -34,29 +39,29 @@ pub fn run_side_by_side(context: &Arc<Context>, script: &Arc<Script>) -> Result<
         })
     };
     thread::scope(|scope| -> io::Result<()> {
-        let (alive, first_lane_ended) = unbounded::<()>();
-        let start = |held: Box<dyn Send>| {
-            thread::Builder::new().spawn_scoped(scope, move || (run_lane(), drop(held)).0)
+        let (alive, first_runner_ended) = unbounded::<()>();
+        let start = |held: (Option<_>, Option<_>)| {
+            thread::Builder::new().spawn_scoped(scope, move || (run_lines(), drop(held)).0)
         };
-        let mut lanes = vec![start(Box::new(alive))?];
+        let mut runners = vec![start((Some(alive), None))?];
         loop {
-            let waiting = || count.saturating_sub(next.load(SeqCst).max(lanes.len()));
+            let waiting = || count.saturating_sub(next.load(SeqCst).max(runners.len()));
             if let Some(slot) = (waiting() > 0)
-                .then(|| context.services.slots.take_if_idle())
+                .then(|| context.services.slots.try_acquire())
                 .flatten()
             {
                 context.used.lock().split = true;
-                lanes.push(start(Box::new(slot))?);
-            } else if first_lane_ended.recv_timeout(LOOK_FOR_SLOTS_EVERY)
+                runners.push(start((None, Some(slot)))?);
+            } else if first_runner_ended.recv_timeout(LOOK_FOR_SLOTS_EVERY)
                 != Err(RecvTimeoutError::Timeout)
             {
                 break;
             }
         }
         let panicked = || Err(io::Error::other("a thread of the runner failed"));
-        lanes
+        runners
             .into_iter()
-            .try_for_each(|lane| lane.join().unwrap_or_else(|_| panicked()))
+            .try_for_each(|runner| runner.join().unwrap_or_else(|_| panicked()))
     })?;
 
     let mut lines: Vec<_> = results.try_iter().collect();

@@ -3,18 +3,29 @@
 //! Both give a [`List`] of [`Pipeline`]s of [`Command`]s. [`parse_internal`] takes all that lit
 //! takes, oddities included. [`parse_simple_bash`] takes only lines in which bash expands nothing.
 //! [`loose_words`] and [`named_paths`] take any line, for callers that only need a guess.
+//!
+//! [`internal_script`], [`bash_script`], [`batch_file`] and [`simple_bash_script`] take a whole job.
+//! [`expand_glob`], [`getopt()`] and [`which()`] give a command's words the meaning that lit does.
 
 mod bash;
+mod getopt;
+mod glob;
 mod internal;
 mod loose;
 mod named_paths;
+mod script;
+mod simple_bash;
 mod which;
 
 pub use bash::parse_simple_bash;
+pub use getopt::{Arguments, getopt};
+pub use glob::expand_glob;
 pub use internal::{Quoting, parse_internal};
 pub use loose::loose_words;
 pub use named_paths::named_paths;
-pub use which::which;
+pub use script::{announcement, bash_script, batch_file, internal_script};
+pub use simple_bash::{BashRedirect, bash_redirect, simple_bash_script};
+pub use which::{is_filecheck, which};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Word {

@@ -27,6 +27,13 @@ pub fn which(name: &str, path: &str) -> Option<String> {
     Some(normalize(&found))
 }
 
+/// `FileCheck`, also with a version or `.exe` after it.
+pub fn is_filecheck(program: &str) -> bool {
+    let name = program.rsplit(['/', '\\']).next().unwrap_or(program);
+    let stem = name.split(['-', '.']).next().unwrap_or(name);
+    stem == "FileCheck" || (cfg!(windows) && stem.eq_ignore_ascii_case("FileCheck"))
+}
+
 /// Python's `normcase(abspath(path))`.
 fn normalize(path: &Path) -> String {
     let normal = text::from_os(absolute_path(path));

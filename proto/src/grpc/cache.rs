@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -13,7 +13,7 @@ use super::reapi::action_cache_client::ActionCacheClient;
 use super::reapi::capabilities_client::CapabilitiesClient;
 use super::reapi::content_addressable_storage_client::ContentAddressableStorageClient;
 use super::reapi::{self, ActionResult, ServerCapabilities, digest_function};
-use super::transfer::{self, ZSTD, pack_blob};
+use super::transfer::{self, ByteStreams, Source, ZSTD, in_time, pack_blob};
 use super::{Backoff, Connection, MAX_MESSAGE_BYTES, google};
 use crate::Digest;
 
@@ -23,16 +23,6 @@ const BATCH_BYTES: u64 = 2 << 20;
 const ENTRY_BYTES: u64 = 128;
 const DIGESTS_PER_QUERY: usize = 10_000;
 const CALLS_AT_ONCE: usize = 8;
-/// For one call, or one piece of a stream.
-pub(super) const SILENCE: Duration = Duration::from_secs(60);
-
-/// Where a blob's content is.
-#[derive(Clone, Debug)]
-pub enum Source {
-    Bytes(Arc<[u8]>),
-    File(PathBuf),
-}
-
 /// Calls are split to fit the service's limits, compressed if it allows, and retried while they
 /// fail transiently. All that is read is checked against its digest. Cheap to clone.
 #[derive(Clone)]
@@ -44,7 +34,7 @@ pub struct Cache {
     batch_bytes: u64,
     /// Unlimited when 0.
     max_blob_bytes: i64,
-    pub(super) zstd_streams: bool,
+    zstd_streams: bool,
     zstd_batches: bool,
 }
 
@@ -127,7 +117,7 @@ impl Cache {
             let attempt = || async {
                 match &batch[..] {
                     [(digest, source)] if !self.fits_batch(digest) => {
-                        transfer::write(self, digest, source).await
+                        transfer::write(self.streams(), digest, source).await
                     }
                     _ => self.write_batch(batch.clone()).await,
                 }
@@ -145,7 +135,7 @@ impl Cache {
             let attempt = || async {
                 match &batch[..] {
                     [(digest, ())] if !self.fits_batch(digest) => {
-                        let blob = transfer::read(self, digest, Vec::new()).await?;
+                        let blob = transfer::read(self.streams(), digest, Vec::new()).await?;
                         Ok(Vec::from_iter(blob.map(|blob| (digest.clone(), blob))))
                     }
                     _ => self.read_batch(&batch).await,
@@ -168,7 +158,9 @@ impl Cache {
     pub async fn read_to_file(&self, digest: &Digest, path: &Path) -> Result<bool, Status> {
         let attempt = || async {
             let file = std::fs::File::create(path).map_err(transfer::local_fault)?;
-            Ok(transfer::read(self, digest, file).await?.is_some())
+            Ok(transfer::read(self.streams(), digest, file)
+                .await?
+                .is_some())
         };
         self.backoff().retry(attempt).await
     }
@@ -302,6 +294,14 @@ impl Cache {
         }
         Ok(found)
     }
+
+    fn streams(&self) -> ByteStreams<'_> {
+        ByteStreams {
+            connection: &self.connection,
+            instance: &self.instance,
+            zstd: self.zstd_streams,
+        }
+    }
 }
 
 fn as_result(status: Option<google::rpc::Status>) -> Result<(), Status> {
@@ -309,9 +309,4 @@ fn as_result(status: Option<google::rpc::Status>) -> Result<(), Status> {
         Some(status) if status.code != 0 => Err(Status::new(status.code.into(), status.message)),
         _ => Ok(()),
     }
-}
-
-pub(super) async fn in_time<T>(call: impl Future<Output = Result<T, Status>>) -> Result<T, Status> {
-    let late = |_| Status::deadline_exceeded("the service did not answer in 60 s");
-    tokio::time::timeout(SILENCE, call).await.map_err(late)?
 }

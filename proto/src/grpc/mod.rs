@@ -24,7 +24,7 @@ pub mod fleet {
 pub use bazel_remote_apis::build::bazel::remote::execution::v2 as reapi;
 pub use bazel_remote_apis::build::bazel::semver;
 pub use bazel_remote_apis::google;
-pub use cache::{Cache, Source};
+pub use cache::Cache;
 pub use connection::{ConnectError, Connection, Credentials, Target, Token, describe};
 pub use execution::{Execution, Unanswered};
 pub use packet::{Unpacked, pack};
@@ -32,7 +32,7 @@ pub use retry::{Backoff, is_transient};
 pub use run::{RunResults, RunSender, open_run};
 pub use shared::{SharedSet, SharedSets};
 pub use tonic::{self, Code, Status};
-pub use transfer::{CHUNK_BYTES, ZSTD, ZSTD_LEVEL, pack_blob};
+pub use transfer::{CHUNK_BYTES, Source, ZSTD, ZSTD_LEVEL, pack_blob};
 
 use crate::Digest;
 

@@ -2,22 +2,41 @@
 
 use std::fs::File;
 use std::io::{self, Cursor, Read, Write};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::stream;
 use sha2::Digest as _;
 use tokio::sync::mpsc;
 use tonic::{Code, Status};
 
-use super::cache::{SILENCE, in_time};
 use super::google::bytestream::byte_stream_client::ByteStreamClient;
 use super::google::bytestream::{ReadRequest, WriteRequest};
-use super::{Cache, MAX_MESSAGE_BYTES, Source};
+use super::{Connection, MAX_MESSAGE_BYTES};
 use crate::Digest;
 
 pub const ZSTD: i32 = super::reapi::compressor::Value::Zstd as i32;
 pub const ZSTD_LEVEL: i32 = 3;
 /// Of a ByteStream's messages.
 pub const CHUNK_BYTES: u64 = 512 << 10;
+/// For one call, or one piece of a stream.
+const SILENCE: Duration = Duration::from_secs(60);
+
+/// Where a blob's content is.
+#[derive(Clone, Debug)]
+pub enum Source {
+    Bytes(Arc<[u8]>),
+    File(PathBuf),
+}
+
+/// A service's ByteStream, and whether it takes compressed blobs.
+#[derive(Clone, Copy)]
+pub(super) struct ByteStreams<'a> {
+    pub connection: &'a Connection,
+    pub instance: &'a str,
+    pub zstd: bool,
+}
 
 /// A blob for a batch, and its compressor: zstd if the peer takes that, and it is smaller so.
 pub fn pack_blob(content: Vec<u8>, zstd: bool) -> (Vec<u8>, i32) {
@@ -43,6 +62,11 @@ impl Source {
     }
 }
 
+pub(super) async fn in_time<T>(call: impl Future<Output = Result<T, Status>>) -> Result<T, Status> {
+    let late = |_| Status::deadline_exceeded("the service did not answer in 60 s");
+    tokio::time::timeout(SILENCE, call).await.map_err(late)?
+}
+
 pub(super) fn is_lost(status: &Status) -> bool {
     matches!(status.code(), Code::NotFound | Code::DataLoss)
 }
@@ -58,8 +82,8 @@ pub(super) async fn blocking<T: Send + 'static>(
     joined.map_err(|error| Status::cancelled(error.to_string()))?
 }
 
-fn resource_name(cache: &Cache, upload: bool, digest: &Digest) -> String {
-    let mut name = cache.instance.to_string();
+fn resource_name(service: ByteStreams<'_>, upload: bool, digest: &Digest) -> String {
+    let mut name = service.instance.to_string();
     if !name.is_empty() {
         name.push('/');
     }
@@ -67,7 +91,7 @@ fn resource_name(cache: &Cache, upload: bool, digest: &Digest) -> String {
         let uuid = uuid::Builder::from_random_bytes(fastrand::u128(..).to_le_bytes()).into_uuid();
         name += &format!("uploads/{uuid}/");
     }
-    let kind = if cache.zstd_streams {
+    let kind = if service.zstd {
         "compressed-blobs/zstd"
     } else {
         "blobs"
@@ -75,19 +99,23 @@ fn resource_name(cache: &Cache, upload: bool, digest: &Digest) -> String {
     format!("{name}{kind}/{}/{}", digest.hash, digest.size_bytes)
 }
 
-pub(super) async fn write(cache: &Cache, digest: &Digest, source: &Source) -> Result<(), Status> {
+pub(super) async fn write(
+    service: ByteStreams<'_>,
+    digest: &Digest,
+    source: &Source,
+) -> Result<(), Status> {
     let unreadable = |error| source.unreadable(&error);
     let mut reader = source.open(digest).map_err(unreadable)?;
-    if cache.zstd_streams {
+    if service.zstd {
         reader =
             Box::new(zstd::stream::read::Encoder::new(reader, ZSTD_LEVEL).map_err(unreadable)?);
     }
     let (sender, mut requests) = mpsc::channel(2);
-    let mut client = ByteStreamClient::new(cache.connection.clone());
+    let mut client = ByteStreamClient::new(service.connection.clone());
     let call = client.write(stream::poll_fn(move |context| requests.poll_recv(context)));
     // Ends only in failure: success is for the service to say, and it may say so early.
     let feed = async move {
-        let mut resource_name = resource_name(cache, true, digest);
+        let mut resource_name = resource_name(service, true, digest);
         let mut write_offset = 0;
         loop {
             let data;
@@ -119,7 +147,7 @@ pub(super) async fn write(cache: &Cache, digest: &Digest, source: &Source) -> Re
         response = call => response?.into_inner().committed_size,
         failure = feed => return failure,
     };
-    if !cache.zstd_streams && committed != digest.size_bytes {
+    if !service.zstd && committed != digest.size_bytes {
         return Err(Status::aborted("the service kept only part of an upload"));
     }
     Ok(())
@@ -127,17 +155,17 @@ pub(super) async fn write(cache: &Cache, digest: &Digest, source: &Source) -> Re
 
 /// `None` when the blob is missing or damaged.
 pub(super) async fn read<W: Write + Send + 'static>(
-    cache: &Cache,
+    service: ByteStreams<'_>,
     digest: &Digest,
     sink: W,
 ) -> Result<Option<W>, Status> {
     let request = ReadRequest {
-        resource_name: resource_name(cache, false, digest),
+        resource_name: resource_name(service, false, digest),
         ..ReadRequest::default()
     };
     let (sender, chunks) = mpsc::channel(2);
     let receive = async move {
-        let mut client = ByteStreamClient::new(cache.connection.clone())
+        let mut client = ByteStreamClient::new(service.connection.clone())
             .max_decoding_message_size(MAX_MESSAGE_BYTES);
         let mut responses = in_time(client.read(request)).await?.into_inner();
         while let Some(response) = in_time(responses.message()).await? {
@@ -147,7 +175,7 @@ pub(super) async fn read<W: Write + Send + 'static>(
         }
         Ok(())
     };
-    let (digest, zstd) = (digest.clone(), cache.zstd_streams);
+    let (digest, zstd) = (digest.clone(), service.zstd);
     let store = blocking(move || store(chunks, zstd, &digest, sink));
     match tokio::join!(receive, store) {
         (Err(status), _) if is_lost(&status) => Ok(None),

@@ -2,9 +2,9 @@ use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
+use floodlit_lit_compat::syntax::getopt;
 use floodlit_proto::{Dialect, text};
 
-use super::getopt::getopt;
 use super::{describe, universal_newlines};
 
 /// The error is what it says on stderr.
@@ -24,7 +24,7 @@ pub fn cat(
     for name in &parsed.operands {
         let name = text::to_path(name);
         let mut copy = || {
-            let mut file = super::open_for_reading(&directory.join(&name), stdin)?;
+            let mut file = super::reading::open_for_reading(&directory.join(&name), stdin)?;
             // It may be our own output, which grows as it is copied. Those in /proc have no size.
             let found = file.metadata()?;
             let size = if found.is_file() {

@@ -10,11 +10,11 @@ use std::time::{Duration, Instant};
 
 use floodlit_lit_compat::pyregex::Regex;
 use floodlit_lit_compat::python_text::is_space;
+use floodlit_lit_compat::syntax::{Arguments, getopt};
 use floodlit_proto::text;
 use similar::{Algorithm, DiffOp, DiffTag, capture_diff_slices_deadline, group_diff_ops};
 
 use super::files::locate;
-use super::getopt::{Parsed, getopt};
 use super::{Error, describe};
 use crate::process::Status;
 
@@ -32,7 +32,7 @@ struct Differ<'a, W> {
     stdout: &'a mut W,
 }
 
-fn parse(args: Vec<String>) -> Result<Parsed, String> {
+fn parse(args: Vec<String>) -> Result<Arguments, String> {
     getopt(args, "wbuI:U:r", &["strip-trailing-cr"])
         .map_err(|cause| format!("Unsupported: 'diff': {cause}\n"))
 }
@@ -129,7 +129,7 @@ impl<W: Write> Differ<'_, W> {
         let mut content = Vec::new();
         let mut read = || match path == Path::new("-") {
             true => self.stdin.read_to_end(&mut content),
-            false => super::open_for_reading(path, self.stdin)?.read_to_end(&mut content),
+            false => super::reading::open_for_reading(path, self.stdin)?.read_to_end(&mut content),
         };
         read().map_err(|error| describe(&error, Some(path)))?;
         Ok(content)

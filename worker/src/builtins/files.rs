@@ -5,9 +5,9 @@ use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 
 use floodlit_lit_compat::python_text::real_path;
+use floodlit_lit_compat::syntax::{Arguments, getopt};
 use floodlit_proto::{Dialect, text};
 
-use super::getopt::{Parsed, getopt};
 use super::{Error, describe};
 
 /// lit follows the links in a relative path, and leaves an absolute one as it is.
@@ -18,7 +18,7 @@ pub fn locate(name: &str, directory: impl AsRef<str>) -> PathBuf {
     }
 }
 
-fn parse(builtin: &str, args: Vec<String>, options: &str) -> Result<Parsed, Error> {
+fn parse(builtin: &str, args: Vec<String>, options: &str) -> Result<Arguments, Error> {
     let parsed = getopt(args, options, &[])
         .map_err(|cause| Error::Usage(format!("Unsupported: '{builtin}':  {cause}")))?;
     match parsed.operands.is_empty() {

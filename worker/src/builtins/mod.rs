@@ -3,17 +3,14 @@
 mod cat;
 mod diff;
 mod echo;
+mod error;
 mod files;
-mod getopt;
-pub mod glob;
+mod reading;
 mod state;
 
-use std::fs::File;
-use std::io::{self, BufWriter, ErrorKind, Write};
-use std::path::Path;
+use std::io::{BufWriter, Write};
 
-use floodlit_lit_compat::python_text::repr;
-use floodlit_lit_compat::syntax::Word;
+use floodlit_lit_compat::syntax::{Word, expand_glob};
 use floodlit_proto::{Dialect, text};
 
 use crate::pipeline::Finished;
@@ -21,15 +18,9 @@ use crate::process::{Status, Streams};
 
 pub use diff::check_regex;
 pub use echo::echo;
+pub use error::{Error, describe};
+pub use reading::{needs_own_process, universal_newlines};
 pub use state::{State, literal, update_env};
-
-const STDIN_NAMES: [&str; 3] = ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"];
-
-pub enum Error {
-    Usage(String),
-    /// Where lit's own code raises one.
-    Exception(String),
-}
 
 /// These change the shell or run inside it, and so cannot be part of a pipeline.
 pub fn runs_in_shell(name: &str, dialect: Dialect) -> bool {
@@ -51,7 +42,7 @@ pub fn run_in_shell(
     let expanded = || {
         operands
             .iter()
-            .flat_map(|word| glob::expand(word, directory))
+            .flat_map(|word| expand_glob(word, directory))
             .collect()
     };
     let complaints = match name {
@@ -98,35 +89,4 @@ pub fn run_on_streams(
             let _ = streams.stderr.write_all(&text::to_bytes(&complaint));
             1
         })
-}
-
-/// As Python prints an `OSError`, since tests match that.
-pub fn describe(error: &io::Error, path: Option<&Path>) -> String {
-    let shown = error.to_string();
-    let (errno, cause) = match (error.raw_os_error(), error.kind()) {
-        (_, ErrorKind::NotFound) => (2, "No such file or directory"),
-        (_, ErrorKind::IsADirectory) => (21, "Is a directory"),
-        (Some(errno), _) => (errno, shown.split(" (os error").next().unwrap_or(&shown)),
-        (None, _) => return shown,
-    };
-    let name = path.map(|path| format!(": {}", repr(&text::from_os(path))));
-    format!("[Errno {errno}] {cause}{}", name.unwrap_or_default())
-}
-
-/// What Python's text mode does on reading.
-pub fn universal_newlines(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
-}
-
-/// Whether it names a part of the process that reads it. For a builtin that would be ours.
-pub fn needs_own_process(operand: &str) -> bool {
-    let folders = ["/proc/self/", "/proc/thread-self/", "/dev/fd/"];
-    folders.iter().any(|it| operand.starts_with(it)) && !STDIN_NAMES.contains(&operand)
-}
-
-fn open_for_reading(path: &Path, stdin: &File) -> io::Result<File> {
-    match STDIN_NAMES.iter().any(|name| path == Path::new(name)) {
-        true => stdin.try_clone(),
-        false => File::open(path),
-    }
 }

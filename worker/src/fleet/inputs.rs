@@ -3,12 +3,13 @@
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
+use floodlit_inputs::State;
 use floodlit_proto::grpc::fleet::Task;
 use floodlit_proto::grpc::{Cache, Status, describe};
-use floodlit_proto::{Digest, InputSet, Kind, Message as _};
+use floodlit_proto::{Digest, InputSet, Message as _};
 use tokio::task::block_in_place;
 
-use super::Worker;
+use super::resources::Resources;
 use crate::sandbox::{LayoutError, Root};
 
 const MAX_SET_BYTES: i64 = 64 << 20;
@@ -16,48 +17,47 @@ const MAX_SET_BYTES: i64 = 64 << 20;
 const IN_MEMORY_BYTES: i64 = 4 << 20;
 /// Fetched before any is laid out, unless the store is small.
 const ROUND_BYTES: u64 = 128 << 20;
-const MAX_MISSING_REPORTED: usize = 10_000;
 
 /// Why a task gets no outcome.
 #[derive(Clone, Debug)]
-pub(super) enum Obstacle {
-    /// The coordinator lacks these.
-    Missing(Vec<Digest>),
+pub(super) enum TaskError {
+    /// The coordinator lacks some of its blobs.
+    MissingBlobs,
     Refused(String),
     /// This worker's own.
     Fault(String),
 }
 
-impl From<LayoutError> for Obstacle {
-    fn from(error: LayoutError) -> Obstacle {
+impl From<LayoutError> for TaskError {
+    fn from(error: LayoutError) -> TaskError {
         match error {
-            LayoutError::Refused(text) => Obstacle::Refused(text),
-            LayoutError::Fault(text) => Obstacle::Fault(text),
+            LayoutError::Refused(text) => TaskError::Refused(text),
+            LayoutError::Fault(text) => TaskError::Fault(text),
         }
     }
 }
 
-impl From<std::io::Error> for Obstacle {
-    fn from(error: std::io::Error) -> Obstacle {
-        Obstacle::Fault(error.to_string())
+impl From<std::io::Error> for TaskError {
+    fn from(error: std::io::Error) -> TaskError {
+        TaskError::Fault(error.to_string())
     }
 }
 
-impl From<Status> for Obstacle {
-    fn from(status: Status) -> Obstacle {
-        Obstacle::Fault(format!("cannot fetch inputs: {}", describe(&status)))
+impl From<Status> for TaskError {
+    fn from(status: Status) -> TaskError {
+        TaskError::Fault(format!("cannot fetch inputs: {}", describe(&status)))
     }
 }
 
 pub(super) struct Inputs {
-    worker: Arc<Worker>,
+    worker: Arc<Resources>,
     cache: Cache,
     /// Sets that are in the root.
     laid: HashSet<Digest>,
 }
 
 impl Inputs {
-    pub fn new(worker: Arc<Worker>, cache: Cache) -> Inputs {
+    pub fn new(worker: Arc<Resources>, cache: Cache) -> Inputs {
         Inputs {
             worker,
             cache,
@@ -87,29 +87,17 @@ impl Inputs {
         root: &Root,
         task: &Task,
         prefetched: &HashMap<Digest, InputSet>,
-    ) -> Result<(), Obstacle> {
-        let mut missing = Vec::new();
+    ) -> Result<(), TaskError> {
         for digest in self.wanted(task).cloned().collect::<Vec<_>>() {
-            let laid = match prefetched.get(&digest) {
-                Some(set) => self.lay_out_set(root, set).await,
-                None => self.fetch_and_lay_out(root, &digest).await,
-            };
-            match laid {
-                Ok(()) => drop(self.laid.insert(digest)),
-                Err(Obstacle::Missing(digests)) => missing.extend(digests),
-                Err(obstacle) => return Err(obstacle),
+            match prefetched.get(&digest) {
+                Some(set) => self.lay_out_set(root, set).await?,
+                None => self.fetch_and_lay_out(root, &digest).await?,
             }
+            self.laid.insert(digest);
         }
-        if let Some(own) = &task.inputs {
-            match self.lay_out_set(root, own).await {
-                Err(Obstacle::Missing(digests)) => missing.extend(digests),
-                laid => laid?,
-            }
-        }
-        missing.truncate(MAX_MISSING_REPORTED);
-        match missing.is_empty() {
-            true => Ok(()),
-            false => Err(Obstacle::Missing(missing)),
+        match &task.inputs {
+            Some(own) => self.lay_out_set(root, own).await,
+            None => Ok(()),
         }
     }
 
@@ -118,39 +106,32 @@ impl Inputs {
         (task.input_sets.iter()).filter(|digest| task.restore_inputs || !self.laid.contains(digest))
     }
 
-    async fn fetch_and_lay_out(&self, root: &Root, digest: &Digest) -> Result<(), Obstacle> {
+    async fn fetch_and_lay_out(&self, root: &Root, digest: &Digest) -> Result<(), TaskError> {
         if digest.size_bytes > MAX_SET_BYTES {
-            return Err(Obstacle::Refused(
+            return Err(TaskError::Refused(
                 "an input set is larger than 64 MiB".to_owned(),
             ));
         }
         self.fetch(vec![digest.clone()]).await?;
-        let set = self
-            .read_set(digest)?
-            .ok_or_else(|| Obstacle::Missing(vec![digest.clone()]))?;
+        let set = self.read_set(digest)?.ok_or(TaskError::MissingBlobs)?;
         self.lay_out_set(root, &set).await
     }
 
-    fn read_set(&self, digest: &Digest) -> Result<Option<InputSet>, Obstacle> {
+    fn read_set(&self, digest: &Digest) -> Result<Option<InputSet>, TaskError> {
         let encoded = block_in_place(|| self.worker.blobs.read(digest))?;
         let set = encoded.map(|it| InputSet::decode(&it[..])).transpose();
-        set.map_err(|error| Obstacle::Refused(format!("an input set is malformed: {error}")))
+        set.map_err(|error| TaskError::Refused(format!("an input set is malformed: {error}")))
     }
 
     /// In rounds, since the set may be larger than the store.
-    async fn lay_out_set(&self, root: &Root, set: &InputSet) -> Result<(), Obstacle> {
+    async fn lay_out_set(&self, root: &Root, set: &InputSet) -> Result<(), TaskError> {
         let blobs = &self.worker.blobs;
-        let mut missing = HashSet::new();
         let (mut fewest, mut idle_rounds) = (usize::MAX, 0);
         loop {
-            let mut lacking =
+            let lacking =
                 block_in_place(|| root.lay_out(set, |digest, file| blobs.copy_to(digest, file)))?;
             if lacking.is_empty() {
                 return Ok(());
-            }
-            lacking.retain(|digest| !missing.contains(digest));
-            if lacking.is_empty() {
-                return Err(Obstacle::Missing(missing.into_iter().collect()));
             }
             idle_rounds = if lacking.len() < fewest {
                 0
@@ -160,15 +141,17 @@ impl Inputs {
             fewest = fewest.min(lacking.len());
             if idle_rounds == 3 {
                 let text = "blobs are dropped before they are used; raise --max-size";
-                return Err(Obstacle::Fault(text.to_owned()));
+                return Err(TaskError::Fault(text.to_owned()));
             }
-            missing.extend(self.fetch(lacking).await?);
+            if !self.fetch(lacking).await? {
+                return Err(TaskError::MissingBlobs);
+            }
         }
     }
 
-    /// Stores one round's worth of those that are not stored. Returns those among them that the
-    /// coordinator lacks.
-    async fn fetch(&self, digests: Vec<Digest>) -> Result<Vec<Digest>, Obstacle> {
+    /// Stores one round's worth of those that are not stored. Returns whether the coordinator had
+    /// all of them.
+    async fn fetch(&self, digests: Vec<Digest>) -> Result<bool, TaskError> {
         let blobs = &self.worker.blobs;
         let round_bytes = ROUND_BYTES.min(blobs.limit_bytes() / 4);
         let (mut small, mut large, mut bytes) = (Vec::new(), Vec::new(), 0);
@@ -193,26 +176,27 @@ impl Inputs {
                 .iter()
                 .try_for_each(|(digest, content)| blobs.insert(digest, content))
         })?;
-        let mut missing = small;
-        missing.retain(|digest| !found.contains_key(digest));
+        let mut had_all = small.iter().all(|digest| found.contains_key(digest));
         for digest in large {
             let _alone = self.worker.fetching.lock().await;
             if !blobs.contains(&digest) {
                 let staged = blobs.stage(&digest)?;
                 match self.cache.read_to_file(&digest, &staged).await? {
                     true => blobs.adopt(&digest, staged)?,
-                    false => missing.push(digest),
+                    false => had_all = false,
                 }
             }
         }
-        Ok(missing)
+        Ok(had_all)
     }
 }
 
 fn small_files<'a>(sets: impl Iterator<Item = &'a InputSet>) -> Vec<Digest> {
     sets.flat_map(|set| &set.inputs)
-        .filter(|it| it.kind() == Kind::File && it.sha256.len() == 32)
-        .filter(|it| it.size <= IN_MEMORY_BYTES as u64)
-        .map(|it| Digest::from_hash(&it.sha256, it.size))
+        .filter_map(|input| match State::from(input) {
+            State::Content { hash, size, .. } => Some(Digest::from_hash(&hash, size)),
+            _ => None,
+        })
+        .filter(|it| (0..=IN_MEMORY_BYTES).contains(&it.size_bytes))
         .collect()
 }

@@ -5,16 +5,15 @@ use std::time::Duration;
 
 use floodlit_proto::grpc::fleet::{Identity, Task};
 use floodlit_proto::grpc::{Cache, MAX_MESSAGE_BYTES};
-use floodlit_proto::{Message as _, Observation, Outcome, text};
-use tokio::sync::{Mutex, mpsc, watch};
+use floodlit_proto::{Message as _, Outcome, text};
+use tokio::sync::{mpsc, watch};
 use tokio::task::{JoinSet, block_in_place};
 use tokio::time::{Instant, sleep_until};
 use tracing::{Instrument as _, debug, info_span};
 
-use super::Worker;
-use super::host::Host;
-use super::inputs::{Inputs, Obstacle};
-use crate::sandbox::{Relocation, Root};
+use super::inputs::{Inputs, TaskError};
+use super::resources::Resources;
+use crate::sandbox::{Relocation, Sandbox, SandboxError};
 
 /// How often a job is run while inputs keep arriving under it.
 const TRIES: usize = 3;
@@ -36,10 +35,10 @@ impl Leased {
     }
 }
 
-pub(super) type Finished = (u64, Result<Outcome, Obstacle>);
+pub(super) type Finished = (u64, Result<Outcome, TaskError>);
 
 pub(super) struct Run {
-    pub worker: Arc<Worker>,
+    pub worker: Arc<Resources>,
     pub id: u64,
     pub identity: Identity,
     pub cache: Cache,
@@ -49,10 +48,10 @@ pub(super) struct Run {
 impl Run {
     /// Ends, and removes the run's files, when `leases` closes.
     pub async fn work(self, mut leases: mpsc::UnboundedReceiver<Leased>) {
-        let root = match self.worker.new_root() {
-            Ok(root) => root,
+        let sandbox = match self.worker.new_sandbox(self.identity) {
+            Ok(sandbox) => Arc::new(sandbox),
             Err(error) => {
-                let fault = Obstacle::Fault(format!("cannot make a folder for the run: {error}"));
+                let fault = TaskError::Fault(format!("cannot make a folder for the run: {error}"));
                 while let Some(leased) = leases.recv().await {
                     self.finished.send((leased.lease, Err(fault.clone()))).ok();
                 }
@@ -60,13 +59,9 @@ impl Run {
             }
         };
         let mut inputs = Inputs::new(self.worker.clone(), self.cache.clone());
-        let sandbox = Arc::new(Sandbox {
-            run: self,
-            root,
-            host: Mutex::default(),
-        });
+        let run = Arc::new(self);
         let (ready, startable) = mpsc::unbounded_channel();
-        let starter = tokio::spawn(sandbox.clone().start_in_order(startable));
+        let starter = tokio::spawn(run.clone().start_in_order(sandbox.clone(), startable));
         let mut batch = Vec::new();
         while leases.recv_many(&mut batch, 1024).await > 0 {
             batch.retain(Leased::is_wanted);
@@ -79,28 +74,19 @@ impl Run {
                         let not_before = brings_tools.then(|| Instant::now() + SETTLING);
                         ready.send((leased, not_before)).ok();
                     }
-                    Err(obstacle) => drop(sandbox.run.finished.send((leased.lease, Err(obstacle)))),
+                    Err(error) => drop(run.finished.send((leased.lease, Err(error)))),
                 }
             }
         }
         drop(ready);
         starter.await.ok();
-        if let Some(host) = sandbox.host.lock().await.take() {
-            host.stop().await;
-        }
+        sandbox.stop().await;
         block_in_place(|| drop(sandbox));
     }
-}
 
-struct Sandbox {
-    run: Run,
-    host: Mutex<Option<Arc<Host>>>,
-    root: Root,
-}
-
-impl Sandbox {
     async fn start_in_order(
         self: Arc<Self>,
+        sandbox: Arc<Sandbox>,
         mut startable: mpsc::UnboundedReceiver<(Leased, Option<Instant>)>,
     ) {
         let mut running = JoinSet::new();
@@ -111,83 +97,57 @@ impl Sandbox {
             let slot = tokio::select! {
                 biased;
                 _ = leased.wanted.changed() => continue,
-                Ok(slot) = self.run.worker.slots.clone().acquire_owned() => slot,
+                slot = self.worker.slots.acquire_arc() => slot,
             };
             let name = leased.task.job.as_ref().map(|job| &job.name);
-            let span = info_span!("test", run = self.run.id, test = name);
-            let sandbox = self.clone();
+            let span = info_span!("test", run = self.id, test = name);
+            let (run, sandbox) = (self.clone(), sandbox.clone());
             let execute = async move {
                 let lease = leased.lease;
-                let result = sandbox.execute(leased).await;
+                let result = run_task(&sandbox, leased).await;
                 drop(slot);
-                sandbox.run.finished.send((lease, result)).ok();
+                run.finished.send((lease, result)).ok();
             };
             running.spawn(execute.instrument(span));
             while running.try_join_next().is_some() {}
         }
         while running.join_next().await.is_some() {}
     }
+}
 
-    async fn execute(&self, mut leased: Leased) -> Result<Outcome, Obstacle> {
-        let mut job = leased.task.job.take().unwrap_or_default();
-        let relocate =
-            || Relocation::new(&text::from_os(self.root.path()), &leased.task.whole_paths);
-        let relocation = cfg!(windows).then(relocate).transpose();
-        let relocation = relocation.map_err(|error| Obstacle::Refused(error.to_string()))?;
-        relocation.iter().for_each(|it| it.rewrite(&mut job));
-        let attempt = leased.task.attempt.unwrap_or_default();
-        let mut tries = 0;
-        loop {
-            tries += 1;
-            self.root.check_room()?;
-            let (host, started) = (self.host().await?, self.root.now());
-            let outcome = host
-                .run(leased.lease, job.clone(), attempt, leased.wanted.changed())
-                .await;
-            let mut outcome =
-                outcome.unwrap_or_else(|| aborted("the worker's sandbox ended while the test ran"));
-            self.root.check_room()?;
-            // The tool may have removed what filled it.
-            if outcome.output.contains("No space left on device") {
-                return Ok(aborted("the test may have filled the worker's disk"));
-            }
-            if let Some(observation) = &mut outcome.observation
-                && (self.root.disturbed(observation, started)
-                    || self.retire_if_outdated(&host, observation).await)
-            {
-                if tries < TRIES && leased.is_wanted() {
-                    debug!("inputs arrived while it ran; running it again");
-                    continue;
-                }
-                observation.incomplete = true;
-            }
-            if let Some(relocation) = &relocation {
-                outcome.output = relocation.restore(&outcome.output);
-            }
-            debug!(verdict = outcome.verdict().as_str_name(), "ran");
-            return Ok(fit_message(outcome));
+async fn run_task(sandbox: &Sandbox, mut leased: Leased) -> Result<Outcome, TaskError> {
+    let mut job = leased.task.job.take().unwrap_or_default();
+    let relocate = || {
+        Relocation::new(
+            &text::from_os(sandbox.root.path()),
+            &leased.task.whole_paths,
+        )
+    };
+    let relocation = cfg!(windows).then(relocate).transpose();
+    let relocation = relocation.map_err(|error| TaskError::Refused(error.to_string()))?;
+    relocation.iter().for_each(|it| it.rewrite(&mut job));
+    let attempt = leased.task.attempt.unwrap_or_default();
+    let mut tries = 0;
+    loop {
+        tries += 1;
+        let ran = sandbox.run(leased.lease, job.clone(), attempt, leased.wanted.changed());
+        let (mut outcome, is_disturbed) = match ran.await {
+            Ok(ran) => ran,
+            Err(SandboxError::Unusable(error)) => return Err(error.into()),
+            Err(error) => return Ok(aborted(&error.to_string())),
+        };
+        if is_disturbed && tries < TRIES && leased.is_wanted() {
+            debug!("inputs arrived while it ran; running it again");
+            continue;
         }
-    }
-
-    /// Its warm tools would go on seeing the files as they were. It ends with its last test.
-    async fn retire_if_outdated(&self, host: &Arc<Host>, observation: &Observation) -> bool {
-        let is_outdated = self.root.outdates(observation, host.started);
-        if is_outdated {
-            (self.host.lock().await).take_if(|current| Arc::ptr_eq(current, host));
+        if let Some(observation) = &mut outcome.observation {
+            observation.incomplete |= is_disturbed;
         }
-        is_outdated
-    }
-
-    async fn host(&self) -> Result<Arc<Host>, Obstacle> {
-        let mut host = self.host.lock().await;
-        if let Some(last) = &*host {
-            if last.is_alive() {
-                return Ok(last.clone());
-            }
-            last.stop().await;
+        if let Some(relocation) = &relocation {
+            outcome.output = relocation.restore(&outcome.output);
         }
-        let started = Host::start(&self.run.worker.options, &self.root, self.run.identity).await?;
-        Ok(host.insert(Arc::new(started)).clone())
+        debug!(verdict = outcome.verdict().as_str_name(), "ran");
+        return Ok(fit_message(outcome));
     }
 }
 

@@ -19,8 +19,8 @@ use tokio::time::{MissedTickBehavior, interval, timeout};
 use tokio_stream::wrappers::UnboundedReceiverStream;
 use tracing::{info, warn};
 
-use super::Worker;
-use super::inputs::Obstacle;
+use super::inputs::TaskError;
+use super::resources::Resources;
 use super::run::{Finished, Leased, Run};
 
 /// Enough to hide a round trip of 100 ms behind tests of 10 ms.
@@ -30,7 +30,7 @@ const JOIN_TIMEOUT: Duration = Duration::from_secs(30);
 const CLEAN_UP_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub(super) struct Session {
-    worker: Arc<Worker>,
+    worker: Arc<Resources>,
     cache: Cache,
     heartbeat: Duration,
     outgoing: mpsc::UnboundedSender<FromWorker>,
@@ -45,7 +45,7 @@ pub(super) struct Session {
 }
 
 impl Session {
-    pub async fn join(worker: Arc<Worker>) -> Result<Session, Status> {
+    pub async fn join(worker: Arc<Resources>) -> Result<Session, Status> {
         let options = &worker.options;
         // A socket of its own keeps large blobs from delaying heartbeats.
         let cache = Cache::new(options.coordinator.connect().await?, "", FETCH_PATIENCE).await?;
@@ -187,16 +187,15 @@ impl Session {
                 }
                 result.outcome = Some(outcome);
             }
-            Err(Obstacle::Missing(digests)) => {
+            Err(TaskError::MissingBlobs) => {
                 result.set_disposition(Disposition::MissingBlobs);
                 result.detail = "the coordinator lacks some inputs".to_owned();
-                result.missing_blobs = digests;
             }
-            Err(Obstacle::Refused(detail)) => {
+            Err(TaskError::Refused(detail)) => {
                 result.set_disposition(Disposition::Refused);
                 result.detail = detail;
             }
-            Err(Obstacle::Fault(reason)) => {
+            Err(TaskError::Fault(reason)) => {
                 warn!(reason, "declining a task");
                 return self.send(from_worker::Kind::Decline(Decline { lease, reason }));
             }

@@ -4,7 +4,7 @@
 //! is there is noted then, and must still be there when the attempt ends.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io;
@@ -13,12 +13,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::SystemTime;
 
-use floodlit_proto::{Input, InputSet, Job, Kind, Observation, text};
-use floodlit_store::{Depth, Files, Node, Stamp, kind_of, resolve};
+use floodlit_inputs::{Depth, Evidence, Fact, Reason};
+use floodlit_proto::{Job, Kind, text};
+use floodlit_store::{Files, Node, Stamp, kind_of, resolve};
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::footprint::Footprint;
-use crate::sync::Lock;
 
 /// Past this a test is crawling a disk, and checking it would cost as much as running it.
 const MOST_PATHS: usize = 200_000;
@@ -85,19 +86,19 @@ struct Seen {
     /// `None` for a folder that was only passed through.
     depth: Option<Depth>,
     /// Described at once, where a stamp would not show a later change.
-    early: Option<Input>,
+    early: Option<Fact>,
     /// The test wrote it, so from then on it is no input.
     written: bool,
 }
 
 #[derive(Default)]
-struct State {
+struct Notes {
     seen: FxHashMap<OsString, Seen>,
     footprint: Footprint,
-    charged: Vec<Arc<Observation>>,
-    /// The first reason not to cache.
-    uncacheable: Option<String>,
-    incomplete: bool,
+    /// Of work that was done once on behalf of many tests.
+    shared_work: Vec<Arc<Evidence>>,
+    /// It has only the reason, if there is one, until the attempt ends.
+    evidence: Evidence,
     detached: bool,
 }
 
@@ -109,21 +110,21 @@ pub struct Recorder {
     output_folder: Option<PathBuf>,
     /// What holds the temporary folders. Each run has another.
     temporary_roots: Vec<PathBuf>,
-    state: Lock<State>,
-    charge_is_stale: AtomicBool,
+    state: Mutex<Notes>,
+    shared_work_is_stale: AtomicBool,
 }
 
-/// The way into a recorder for RUN lines that run one after another.
+/// An attempt's recorder, with the RUN line that one thread is running.
 #[derive(Clone)]
-pub struct Tap {
+pub struct LineRecorder {
     pub recorder: Arc<Recorder>,
     pub(super) line: Arc<AtomicUsize>,
 }
 
-impl Tap {
-    pub fn new(recorder: Arc<Recorder>) -> Tap {
+impl LineRecorder {
+    pub fn new(recorder: Arc<Recorder>) -> LineRecorder {
         let line = Arc::default();
-        Tap { recorder, line }
+        LineRecorder { recorder, line }
     }
 
     pub fn begin_line(&self, index: usize) {
@@ -134,7 +135,7 @@ impl Tap {
     pub fn note(&self, path: &Path, follow: bool, access: Access, thread: i32) -> Option<PathBuf> {
         let mut state = self.recorder.state.lock();
         if state.seen.len() > MOST_PATHS {
-            state.lose_track(format!("it touched more than {MOST_PATHS} paths"));
+            state.evidence.add_reason(Reason::TooManyPaths(MOST_PATHS));
             return None;
         }
         let mut walk = Walk {
@@ -158,7 +159,7 @@ impl Tap {
             // The whole path, so that a machine with more of its folders still agrees.
             walk.arrive(&whole, Access::Look);
             if walk.found_something_at(&whole) {
-                walk.state.lose_track(changed(&resolved.path));
+                walk.state.evidence.add_reason(changed(&resolved.path));
             }
         } else {
             walk.arrive(&resolved.path, Access::Look);
@@ -169,7 +170,7 @@ impl Tap {
 
 struct Walk<'a> {
     recorder: &'a Recorder,
-    state: &'a mut State,
+    state: &'a mut Notes,
     line: usize,
     /// A folder outside its scratch files that the test made, on the way.
     inside_written: Option<PathBuf>,
@@ -216,7 +217,9 @@ impl Walk<'_> {
         if is_virtual(path) {
             let is_setting = path.starts_with("/proc/sys") || path.starts_with("/sys");
             if !is_no_input(path) || (is_setting && writes && access != Access::List) {
-                self.state.lose_track(format!("it used {}", path.display()));
+                self.state
+                    .evidence
+                    .add_reason(Reason::VirtualFile(text::from_os(path)));
             }
             return;
         }
@@ -230,7 +233,7 @@ impl Walk<'_> {
         };
         // It may be put back before the attempt ends.
         if seen.depth.is_some() && !seen.written && !seen.is_still(&fs::symlink_metadata(path)) {
-            self.state.lose_track(changed(path));
+            self.state.evidence.add_reason(changed(path));
         }
         let changes = match access {
             Access::Make => kind == Kind::Absent,
@@ -243,8 +246,9 @@ impl Walk<'_> {
             _ => Depth::Look,
         };
         if kind == Kind::Other && access != Access::Look {
-            let reason = format!("it used {}, which is not a file", path.display());
-            self.state.lose_track(reason);
+            self.state
+                .evidence
+                .add_reason(Reason::SpecialFile(text::from_os(path)));
         }
         if changes || depth == Depth::Read || !self.recorder.is_always_there(path) {
             self.state.need(path, depth, changes, &self.recorder.files);
@@ -252,8 +256,22 @@ impl Walk<'_> {
     }
 }
 
-fn changed(path: &Path) -> String {
-    format!("{} changed while it ran", path.display())
+fn changed(path: &Path) -> Reason {
+    Reason::Changed(text::from_os(path))
+}
+
+fn fact_found(
+    files: &Files,
+    path: &Path,
+    found: &io::Result<Metadata>,
+    depth: Depth,
+) -> Result<Fact, Reason> {
+    let path = text::from_os(path);
+    let fact = files.fact_found(&path, found, depth);
+    fact.map_err(|error| Reason::Unreadable {
+        path,
+        cause: error.to_string(),
+    })
 }
 
 fn is_virtual(path: &Path) -> bool {
@@ -268,7 +286,7 @@ fn is_no_input(path: &Path) -> bool {
         || NOT_INPUTS.iter().any(|known| path.starts_with(known))
 }
 
-impl State {
+impl Notes {
     fn see(&mut self, path: &Path) -> &mut Seen {
         self.seen.entry(path.into()).or_insert_with(|| {
             let found = fs::symlink_metadata(path);
@@ -300,20 +318,15 @@ impl State {
         if about_to_change
             || (depth == Depth::Read && seen.found.as_ref().is_ok_and(stamp_is_blind))
         {
-            match files.describe_found(&text::from_os(path), &seen.found, depth) {
-                Ok(input) => seen.early = Some(input),
-                Err(error) => self.lose_track(format!("{}: {error}", path.display())),
+            match fact_found(files, path, &seen.found, depth) {
+                Ok(fact) => seen.early = Some(fact),
+                Err(reason) => self.evidence.add_reason(reason),
             }
         }
         if about_to_change {
-            let reason = format!("it wrote {}, outside its scratch files", path.display());
-            self.uncacheable.get_or_insert(reason);
+            self.evidence
+                .add_reason(Reason::WroteOutside(text::from_os(path)));
         }
-    }
-
-    fn lose_track(&mut self, reason: String) {
-        self.uncacheable.get_or_insert(reason);
-        self.incomplete = true;
     }
 }
 
@@ -328,22 +341,15 @@ impl Seen {
             && (only_mode_counts || Stamp::of(then) == Stamp::of(now))
     }
 
-    /// The input, provided that it is still what the test found.
-    fn settle(self, path: &Path, depth: Depth, files: &Files) -> Result<Input, String> {
-        let name = text::from_os(path);
-        let unreadable = |error| format!("{name}: {error}");
+    /// The fact, provided that it is still what the test found.
+    fn into_fact(self, path: &Path, depth: Depth, files: &Files) -> Result<Fact, Reason> {
         if self.written {
-            return self.early.ok_or_else(|| format!("{name} cannot be read"));
+            return self.early.ok_or(Reason::NotRecorded);
         }
         let now = fs::symlink_metadata(path);
-        let input = files
-            .describe_found(&name, &now, depth)
-            .map_err(unreadable)?;
-        if self.is_still(&now) && self.early.is_none_or(|early| early == input) {
-            Ok(input)
-        } else {
-            Err(changed(path))
-        }
+        let fact = fact_found(files, path, &now, depth)?;
+        let is_unchanged = self.is_still(&now) && self.early.is_none_or(|early| early == fact);
+        is_unchanged.then_some(fact).ok_or_else(|| changed(path))
     }
 }
 
@@ -368,8 +374,8 @@ impl Recorder {
             scratch_prefixes,
             output_folder,
             temporary_roots,
-            state: Lock::default(),
-            charge_is_stale: AtomicBool::new(false),
+            state: Mutex::default(),
+            shared_work_is_stale: AtomicBool::new(false),
         })
     }
 
@@ -378,27 +384,21 @@ impl Recorder {
             || self.temporary_roots.iter().any(|root| root == folder)
     }
 
-    /// The attempt depends on something that no list of paths can stand for.
-    pub fn lose_track(&self, reason: impl Into<String>) {
-        self.state.lock().lose_track(reason.into());
+    pub fn add_reason(&self, reason: Reason) {
+        self.state.lock().evidence.add_reason(reason);
     }
 
-    /// Its inputs are known, but it reached beyond them.
-    pub fn refuse(&self, reason: impl Into<String>) {
-        self.state.lock().uncacheable.get_or_insert(reason.into());
-    }
-
-    /// Adds the inputs of work that was done once on behalf of many tests.
-    pub fn charge(&self, shared_work: &Arc<Observation>) {
-        let charged = &mut self.state.lock().charged;
-        if !charged.iter().any(|had| Arc::ptr_eq(had, shared_work)) {
-            charged.push(Arc::clone(shared_work));
+    /// Adds the evidence of work that was done once on behalf of many tests.
+    pub fn add_shared_work(&self, work: &Arc<Evidence>) {
+        let shared_work = &mut self.state.lock().shared_work;
+        if !shared_work.iter().any(|had| Arc::ptr_eq(had, work)) {
+            shared_work.push(Arc::clone(work));
         }
     }
 
     /// After [`finish`](Recorder::finish): whether such work had seen a file that has changed since.
-    pub fn had_stale_charge(&self) -> bool {
-        self.charge_is_stale.load(SeqCst)
+    pub fn had_stale_shared_work(&self) -> bool {
+        self.shared_work_is_stale.load(SeqCst)
     }
 
     pub fn note_detached(&self) {
@@ -419,67 +419,44 @@ impl Recorder {
 
     pub fn lines_are_apart(&self) -> bool {
         let state = self.state.lock();
-        state.uncacheable.is_none() && state.footprint.lines_are_apart()
+        state.evidence.reason.is_none() && state.footprint.lines_are_apart()
     }
 
-    /// Every input is in `shared`; [`split_inputs`] moves a test's own out of it.
-    pub fn finish(&self) -> Observation {
-        let mut state = std::mem::take(&mut *self.state.lock());
-        let (mut inputs, mut written) = (BTreeMap::new(), BTreeSet::new());
-        for (path, seen) in std::mem::take(&mut state.seen) {
+    /// Without a job, every fact is a shared one.
+    pub fn finish(&self, job: Option<&Job>) -> Evidence {
+        let notes = std::mem::take(&mut *self.state.lock());
+        let (mut evidence, mut states) = (notes.evidence, BTreeMap::new());
+        for (path, seen) in notes.seen {
             let Some(depth) = seen.depth else { continue };
-            written.extend(seen.written.then(|| text::from_os(&path)));
-            match seen.settle(Path::new(&path), depth, &self.files) {
-                Ok(input) => _ = inputs.insert(input.path.clone(), input),
-                Err(reason) => state.lose_track(reason),
+            match seen.into_fact(Path::new(&path), depth, &self.files) {
+                Ok(fact) => _ = states.insert(fact.path, fact.state),
+                Err(reason) => evidence.add_reason(reason),
             }
         }
-        for work in std::mem::take(&mut state.charged) {
-            if !work.uncacheable.is_empty() {
-                state.lose_track(work.uncacheable.clone());
+        for work in notes.shared_work {
+            if let Some(reason) = &work.reason {
+                evidence.add_reason(Reason::OfSharedWork(Box::new(reason.clone())));
             }
-            for input in work.shared.iter().flat_map(|set| &set.inputs) {
-                if !merge(&mut inputs, input) {
-                    state.lose_track(format!("{} changed during the run", input.path));
-                    self.charge_is_stale.store(true, SeqCst);
+            for Fact { path, state } in work.facts() {
+                let had = states.entry(path.clone()).or_insert_with(|| state.clone());
+                if !had.agrees_with(state) {
+                    evidence.add_reason(Reason::ChangedDuringRun(path.clone()));
+                    self.shared_work_is_stale.store(true, SeqCst);
+                } else if had.depth() < state.depth() {
+                    had.clone_from(state);
                 }
             }
         }
-        Observation {
-            shared: Some(InputSet {
-                inputs: inputs.into_values().collect(),
-            }),
-            uncacheable: state.uncacheable.unwrap_or_default(),
-            incomplete: state.incomplete,
-            written: written.into_iter().collect(),
-            ..Observation::default()
+        let facts = states.into_iter().map(|(path, state)| Fact { path, state });
+        match job {
+            Some(job) => Evidence {
+                reason: evidence.reason,
+                ..Evidence::of(job, facts)
+            },
+            None => Evidence {
+                shared: facts.collect(),
+                ..evidence
+            },
         }
     }
-}
-
-/// Returns whether `input` agrees with what was there.
-fn merge(inputs: &mut BTreeMap<String, Input>, input: &Input) -> bool {
-    let Some(had) = inputs.get_mut(&input.path) else {
-        inputs.insert(input.path.clone(), input.clone());
-        return true;
-    };
-    if had.sha256.is_empty() {
-        had.sha256.clone_from(&input.sha256);
-    }
-    (had.kind, had.mode, had.size, &had.target)
-        == (input.kind, input.mode, input.size, &input.target)
-        && (input.sha256.is_empty() || input.sha256 == had.sha256)
-}
-
-/// Moves what lies in the test's own folders from `shared` to `own`, so that the rest is the same
-/// for many tests and can be stored once.
-pub fn split_inputs(observation: &mut Observation, job: &Job) {
-    let test_file = text::to_path(&job.test_file);
-    let test_folder = text::from_os(test_file.parent().unwrap_or(&test_file));
-    let is_own = |input: &Input| {
-        input.path.starts_with(&test_folder) || input.path.starts_with(&job.directory)
-    };
-    let shared = &mut observation.shared.get_or_insert_default().inputs;
-    let inputs = shared.extract_if(.., |input| is_own(input)).collect();
-    observation.own = Some(InputSet { inputs });
 }

@@ -2,7 +2,7 @@
 
 use std::io::{self, ErrorKind};
 
-use super::Tap;
+use super::LineRecorder;
 
 pub enum Observer {}
 
@@ -12,7 +12,7 @@ impl Observer {
         Err(io::Error::new(ErrorKind::Unsupported, reason))
     }
 
-    pub fn run<T>(&self, _: Tap, _: impl FnOnce() -> T) -> io::Result<T> {
+    pub fn run<T>(&self, _: LineRecorder, _: impl FnOnce() -> T) -> io::Result<T> {
         match *self {}
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::HashMap;
 
-use floodlit_proto::{Input, Kind};
+use floodlit_inputs::{Fact, State};
 
 /// A point in the history of a [`Root`](super::Root).
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,36 +15,31 @@ pub struct Moment(u64);
 pub(super) struct Changes {
     pub now: Moment,
     /// With what was put there last.
-    paths: HashMap<String, (Moment, Input)>,
+    paths: HashMap<String, (Moment, State)>,
     /// Folders that gained or lost a name.
     listings: HashMap<String, Moment>,
 }
 
 impl Changes {
-    pub fn record(&mut self, laid: Input) {
+    pub fn record(&mut self, path: &str, laid: &State) {
         self.now.0 += 1;
-        let path = laid.path.clone();
         let folder = &path[..path.rfind('/').unwrap_or(0).max(1)];
         self.listings.insert(folder.to_owned(), self.now);
-        self.paths.insert(path, (self.now, laid));
+        self.paths.insert(path.to_owned(), (self.now, laid.clone()));
     }
 
-    pub fn affect(&self, input: &Input, since: Moment) -> bool {
-        let was_listed = input.kind() == Kind::Folder && !input.sha256.is_empty();
-        self.laid_at(input, since).is_some()
-            || was_listed && self.listings.get(&input.path) > Some(&since)
+    pub fn affect(&self, fact: &Fact, since: Moment) -> bool {
+        let was_listed = matches!(fact.state, State::Listing { .. });
+        self.laid_at(&fact.path, since).is_some()
+            || was_listed && self.listings.get(&fact.path) > Some(&since)
     }
 
-    pub fn contradict(&self, seen: &Input, since: Moment) -> bool {
-        self.laid_at(seen, since).is_some_and(|laid| {
-            let both_read = !laid.sha256.is_empty() && !seen.sha256.is_empty();
-            (laid.kind, laid.mode) != (seen.kind, seen.mode)
-                || both_read && laid.sha256 != seen.sha256
-        })
+    pub fn contradict(&self, seen: &Fact, since: Moment) -> bool {
+        (self.laid_at(&seen.path, since)).is_some_and(|laid| !laid.agrees_with(&seen.state))
     }
 
-    fn laid_at(&self, input: &Input, since: Moment) -> Option<&Input> {
-        let (when, laid) = self.paths.get(&input.path)?;
+    fn laid_at(&self, path: &str, since: Moment) -> Option<&State> {
+        let (when, laid) = self.paths.get(path)?;
         (*when > since).then_some(laid)
     }
 }

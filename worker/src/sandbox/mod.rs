@@ -2,11 +2,13 @@
 //!
 //! A [`Root`] is a folder in which inputs are laid out. [`enter`] makes it the calling process's
 //! `/`, with nothing else of the machine in view; an [`Executor`](crate::Executor) made afterwards
-//! runs jobs there. [`host()`] does both for a parent process, which keeps the blobs and the token.
-//! Windows can do no such thing, and makes do with `relocation`.
+//! runs jobs there. [`serve`] does both for a parent process, which keeps the blobs and the token,
+//! and sends it jobs through the `driver`. Windows has no such roots, and makes do with `relocation`.
 
 mod changes;
-mod host;
+mod driver;
+mod entry;
+mod messages;
 #[cfg(target_os = "linux")]
 #[path = "linux/mod.rs"]
 mod platform;
@@ -16,14 +18,16 @@ mod platform;
 #[cfg(not(any(target_os = "linux", windows)))]
 #[path = "unsupported.rs"]
 mod platform;
+mod process;
 mod relocation;
 mod root;
+mod server;
 
 pub use crate::compat::sandbox::*;
 pub use changes::Moment;
-pub use host::host;
-pub(crate) use host::{Reply, Request, frame, nested_host, read_frame};
-pub use platform::enter;
+pub(crate) use driver::{Sandbox, SandboxError};
 pub(crate) use platform::remove_tree;
 pub(crate) use relocation::Relocation;
 pub use root::{LayoutError, Root};
+pub use server::serve;
+pub(crate) use server::serve_nested;

@@ -4,12 +4,14 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 use std::time::{Duration, UNIX_EPOCH};
 
-use floodlit_proto::{Digest, Input, InputSet, Kind, Observation, lock, text};
+use floodlit_inputs::{Fact, State};
+use floodlit_proto::{Digest, Input, InputSet, Kind, Observation, text};
+use parking_lot::Mutex;
 
 use super::changes::{Changes, Moment};
+use super::entry::{Entry, Found};
 use super::platform::{self, Folder};
 
 const MAX_PATH_BYTES: usize = 4096;
@@ -28,42 +30,13 @@ pub enum LayoutError {
     Fault(String),
 }
 
-/// What is at a name.
-#[derive(Debug, PartialEq, Eq)]
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(super) enum Found {
-    Absent,
-    /// The stamp differs once the file has been written to.
-    File {
-        mode: u32,
-        size: u64,
-        stamp: [u64; 3],
-    },
-    Folder {
-        mode: u32,
-    },
-    Link {
-        target: String,
-    },
-    Other,
-}
-
-/// What is to be at a name.
-#[cfg_attr(not(target_os = "linux"), allow(dead_code))]
-pub(super) enum Entry<'a> {
-    Absent,
-    File { staged: &'a Path },
-    Folder { mode: u32 },
-    Link { target: &'a str },
-}
-
 /// A folder that accumulates inputs. Tests may be running in it, and may have made any link, so
 /// none is ever followed. It is removed when dropped.
 pub struct Root {
     folder: PathBuf,
     path: PathBuf,
-    /// The hash of each file that was laid out, and how it looked then.
-    laid: Mutex<HashMap<String, (Vec<u8>, Found)>>,
+    /// Each file that was laid out, and how it looked then.
+    laid: Mutex<HashMap<String, (State, Found)>>,
     /// Locked across each change, so that a change is wholly before or after any moment.
     changes: Mutex<Changes>,
 }
@@ -113,7 +86,7 @@ impl Root {
                 "the input '{path:.200}' {fault}"
             )));
         }
-        let mut laid = lock(&self.laid);
+        let mut laid = self.laid.lock();
         let mut lacking = Vec::new();
         for input in set.inputs.iter().filter(|input| !is_skipped(input)) {
             let placed = self.place(input, &mut laid, &mut fill).map_err(|error| {
@@ -140,75 +113,78 @@ impl Root {
     }
 
     pub fn now(&self) -> Moment {
-        lock(&self.changes).now
+        self.changes.lock().now
     }
 
     /// Whether something that a test read was laid out after it started. Its observation is then
     /// not to be trusted.
     pub fn disturbed(&self, observation: &Observation, started: Moment) -> bool {
-        let changes = lock(&self.changes);
-        let sets = observation.own.iter().chain(&observation.shared);
-        changes.now > started
-            && sets
-                .flat_map(|set| &set.inputs)
-                .any(|it| changes.affect(it, started))
+        let changes = self.changes.lock();
+        changes.now > started && facts(observation).any(|it| changes.affect(&it, started))
     }
 
-    /// Whether a test was charged with what a warm tool saw before inputs were laid out over it.
+    /// Whether a test's facts include what a warm tool saw before inputs were laid out over it.
     /// The tool was started after `since`.
     pub fn outdates(&self, observation: &Observation, since: Moment) -> bool {
-        let changes = lock(&self.changes);
-        let sets = observation.own.iter().chain(&observation.shared);
-        (sets.flat_map(|set| &set.inputs)).any(|it| changes.contradict(it, since))
+        let changes = self.changes.lock();
+        facts(observation).any(|it| changes.contradict(&it, since))
     }
 
     /// Returns the blob that it lacks, if any.
     fn place(
         &self,
         input: &Input,
-        laid: &mut HashMap<String, (Vec<u8>, Found)>,
+        laid: &mut HashMap<String, (State, Found)>,
         fill: &mut impl FnMut(&Digest, &mut File) -> io::Result<bool>,
     ) -> io::Result<Option<Digest>> {
-        let (above, name) = input.path.rsplit_once('/').unwrap_or_default();
-        let (folder, name) = match (name, self.descend(above, input.kind() != Kind::Absent)) {
+        let Fact { path, state } = Fact::from(input.clone());
+        let (above, name) = path.rsplit_once('/').unwrap_or_default();
+        let (folder, name) = match (name, self.descend(above, state != State::Absent)) {
             ("", _) => (Folder::open(&self.folder)?, "root"),
-            (_, Err(_)) if input.kind() == Kind::Absent => return Ok(None),
+            (_, Err(_)) if state == State::Absent => return Ok(None),
             (_, folder) => (folder?, name),
         };
         let found = folder.look(name)?;
         let staged = self.folder.join("staged");
         // The owner must be able to walk a folder, to lay out more in it.
         let folder_mode = input.mode & 0o7777 | 0o500;
-        let entry = match (input.kind(), &found) {
-            (Kind::Other, _) | (Kind::Absent, Found::Absent | Found::Folder { .. }) => {
+        let entry = match (&state, &found) {
+            (State::Special | State::Unknown, _)
+            | (State::Absent, Found::Absent | Found::Folder { .. }) => {
                 return Ok(None);
             }
-            (Kind::Absent, _) => Entry::Absent,
-            (Kind::Folder, Found::Folder { mode }) if *mode == folder_mode => return Ok(None),
-            (Kind::Folder, _) => Entry::Folder { mode: folder_mode },
-            (Kind::Link, Found::Link { target }) if *target == input.target => return Ok(None),
-            (Kind::Link, _) => Entry::Link {
-                target: &input.target,
-            },
-            (Kind::File, Found::File { mode, size, .. })
-                if (*mode, *size) == (input.mode & FILE_MODE_BITS, input.size)
-                    && (input.sha256.is_empty()
-                        || laid
-                            .get(&input.path)
-                            .is_some_and(|it| it.0 == input.sha256 && it.1 == found)) =>
+            (State::Absent, _) => Entry::Absent,
+            (_, Found::Folder { mode }) if state.is_folder() && *mode == folder_mode => {
+                return Ok(None);
+            }
+            (State::Folder { .. } | State::Listing { .. }, _) => {
+                Entry::Folder { mode: folder_mode }
+            }
+            (State::Link { target }, Found::Link { target: had }) if target == had => {
+                return Ok(None);
+            }
+            (State::Link { target }, _) => Entry::Link { target },
+            (State::File { .. }, Found::File { mode, size, .. })
+                if (*mode, *size) == (input.mode & FILE_MODE_BITS, input.size) =>
             {
                 return Ok(None);
             }
-            (Kind::File, _) => {
+            _ if laid
+                .get(&path)
+                .is_some_and(|it| it.0 == state && it.1 == found) =>
+            {
+                return Ok(None);
+            }
+            (State::File { size, .. } | State::Content { size, .. }, _) => {
                 fs::remove_file(&staged).ok();
                 let mut file = File::create_new(&staged)?;
-                if input.sha256.is_empty() {
-                    file.set_len(input.size)?;
-                } else {
-                    let digest = Digest::from_hash(&input.sha256, input.size);
+                if let State::Content { hash, .. } = &state {
+                    let digest = Digest::from_hash(hash, *size);
                     if !fill(&digest, &mut file)? {
                         return Ok(Some(digest));
                     }
+                } else {
+                    file.set_len(*size)?;
                 }
                 let modified = UNIX_EPOCH.checked_add(Duration::from_secs(input.modified_seconds));
                 if let Some(modified) = modified.filter(|it| *it > UNIX_EPOCH) {
@@ -218,12 +194,9 @@ impl Root {
                 Entry::File { staged: &staged }
             }
         };
-        self.change(input.clone(), || folder.put(name, &found, &entry))?;
-        if input.kind() == Kind::File {
-            laid.insert(
-                input.path.clone(),
-                (input.sha256.clone(), folder.look(name)?),
-            );
+        self.change(&path, &state, || folder.put(name, &found, &entry))?;
+        if state.is_file() {
+            laid.insert(path.clone(), (state, folder.look(name)?));
         }
         Ok(None)
     }
@@ -236,13 +209,10 @@ impl Root {
             folder = match folder.descend(name) {
                 Err(error) if make && error.kind() == ErrorKind::NotFound => {
                     let entry = Entry::Folder { mode: 0o755 };
-                    let made = Input {
-                        path: path[..end].to_owned(),
-                        kind: Kind::Folder.into(),
-                        mode: 0o755,
-                        ..Input::default()
-                    };
-                    self.change(made, || folder.put(name, &Found::Absent, &entry))?;
+                    let made = State::Folder { mode: 0o755 };
+                    self.change(&path[..end], &made, || {
+                        folder.put(name, &Found::Absent, &entry)
+                    })?;
                     folder.descend(name)?
                 }
                 inner => inner?,
@@ -251,9 +221,14 @@ impl Root {
         Ok(folder)
     }
 
-    fn change(&self, to: Input, change: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-        let mut changes = lock(&self.changes);
-        changes.record(to);
+    fn change(
+        &self,
+        path: &str,
+        to: &State,
+        change: impl FnOnce() -> io::Result<()>,
+    ) -> io::Result<()> {
+        let mut changes = self.changes.lock();
+        changes.record(path, to);
         change()
     }
 }
@@ -264,6 +239,11 @@ impl Drop for Root {
             tracing::warn!(%error, folder = %self.folder.display(), "cannot remove a run's files");
         }
     }
+}
+
+fn facts(observation: &Observation) -> impl Iterator<Item = Fact> {
+    let sets = observation.own.iter().chain(&observation.shared);
+    sets.flat_map(|set| &set.inputs).cloned().map(Fact::from)
 }
 
 fn is_skipped(input: &Input) -> bool {
@@ -282,8 +262,8 @@ fn fault(input: &Input) -> Option<&'static str> {
     } else if input.kind() == Kind::Link && (input.target.is_empty() || input.target.contains('\0'))
     {
         Some("is a link with no valid target")
-    } else if !matches!(input.sha256.len(), 0 | 32) {
-        Some("has a malformed hash")
+    } else if State::from(input) == State::Unknown {
+        Some("has a malformed hash, or is of an unknown kind")
     } else if input.size > MAX_FILE_BYTES {
         Some("is larger than 8 GiB")
     } else {

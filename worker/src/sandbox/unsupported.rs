@@ -6,7 +6,7 @@ use std::path::Path;
 
 use floodlit_proto::grpc::fleet::Identity;
 
-use super::root::{Entry, Found};
+use super::entry::{Entry, Found};
 
 fn unsupported<T>() -> io::Result<T> {
     let text = "a worker needs Linux's namespaces, to show tests their files";

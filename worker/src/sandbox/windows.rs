@@ -14,7 +14,7 @@ use floodlit_proto::text;
 use windows_sys::Win32::Storage::FileSystem::GetDiskFreeSpaceExW;
 use windows_sys::Win32::System::Console::SetConsoleCtrlHandler;
 
-use super::root::{Entry, Found};
+use super::entry::{Entry, Found};
 
 const WRITABLE: u32 = 0o200;
 

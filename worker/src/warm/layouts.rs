@@ -5,12 +5,10 @@
 //! pass if both came from one parent.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
-use floodlit_lit_compat::syntax::{Command, Word};
+use floodlit_lit_compat::syntax::{Command, Word, is_filecheck};
 use floodlit_proto::Job;
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-
-use crate::checker::is_filecheck;
-use crate::sync::Lock;
 
 const LAYOUTS: u32 = 2;
 /// A program whose name ends so may compare files.
@@ -19,14 +17,14 @@ const COMPARERS: [&str; 3] = ["diff", "cmp", "sum"];
 #[derive(Default)]
 pub struct Layouts {
     test_compares: bool,
-    kept_runs: Lock<FxHashMap<String, u32>>,
+    kept_runs: Mutex<FxHashMap<String, u32>>,
 }
 
 impl Layouts {
     pub fn for_test<'a>(job: &Job, mut commands: impl Iterator<Item = &'a Command>) -> Layouts {
         Layouts {
             test_compares: commands.any(|command| may_compare(command, job)),
-            kept_runs: Lock::default(),
+            kept_runs: Mutex::default(),
         }
     }
 

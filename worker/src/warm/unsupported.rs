@@ -2,7 +2,8 @@
 
 use std::io;
 
-use crate::context::Lane;
+use crate::context::Context;
+use crate::observe::LineRecorder;
 use crate::process::{Child, Launch, Streams};
 
 pub struct WarmTools;
@@ -14,7 +15,14 @@ impl WarmTools {
 
     pub fn start_over(&self) {}
 
-    pub fn start(&self, _: &Lane, _: &Launch, _: &Streams, _: bool) -> io::Result<Option<Child>> {
+    pub fn start(
+        &self,
+        _: &Context,
+        _: Option<&LineRecorder>,
+        _: &Launch,
+        _: &Streams,
+        _: bool,
+    ) -> io::Result<Option<Child>> {
         Ok(None)
     }
 }

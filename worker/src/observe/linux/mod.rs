@@ -6,23 +6,24 @@
 mod calls;
 mod seccomp;
 mod supervisor;
+mod threads;
 
 use std::fs;
 use std::io;
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 use std::thread;
 
 use crossbeam::channel::{Sender, bounded, unbounded};
 
-use super::Tap;
-use supervisor::Switchboard;
-
-type Work = Box<dyn FnOnce() + Send>;
+use super::recorder::LineRecorder;
+use supervisor::CallRouter;
+pub use threads::unobserved;
+use threads::{Work, call};
 
 pub struct Observer {
     queue: Sender<Work>,
-    switchboard: Arc<Switchboard>,
+    router: Arc<CallRouter>,
 }
 
 impl Observer {
@@ -40,68 +41,40 @@ impl Observer {
                 works.into_iter().for_each(|work| work());
             })?;
             let listener = listener.recv().map_err(io::Error::other)??;
-            let switchboard = Arc::<Switchboard>::default();
-            let shared = Arc::clone(&switchboard);
+            let router = Arc::<CallRouter>::default();
+            let shared = Arc::clone(&router);
             thread::Builder::new().spawn(move || supervisor::supervise(listener, &shared))?;
-            Ok(Observer { queue, switchboard })
+            Ok(Observer { queue, router })
         })?
     }
 
     pub fn run<T: Send + 'static>(
         &self,
-        tap: Tap,
+        line_recorder: LineRecorder,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
-        self.connect(Some(tap));
+        self.connect(Some(line_recorder));
         let result = call(&self.queue, work);
         self.connect(None);
         self.check().and(result)
     }
 
-    /// Sends every call from now on to `tap`.
-    pub fn connect(&self, tap: Option<Tap>) {
-        self.switchboard.connect(tap);
+    /// Sends every call from now on to `line_recorder`.
+    pub fn connect(&self, line_recorder: Option<LineRecorder>) {
+        self.router.connect(line_recorder);
     }
 
     /// For a warm parent, whose children belong to many tests: the process that shows this ticket
-    /// reports to `tap`, and so do its descendants.
-    pub fn issue_ticket(&self, tap: &Tap) -> u32 {
-        self.switchboard.issue_ticket(tap)
+    /// reports to `line_recorder`, and so do its descendants.
+    pub fn issue_ticket(&self, line_recorder: &LineRecorder) -> u32 {
+        self.router.issue_ticket(line_recorder)
     }
 
     /// Fails if calls have gone unanswered. They failed with ENOSYS then, so no exit status counts.
     pub fn check(&self) -> io::Result<()> {
-        match self.switchboard.is_broken() {
+        match self.router.is_broken() {
             true => Err(io::Error::other("the supervisor of system calls failed")),
             false => Ok(()),
         }
     }
-}
-
-/// Runs `work` on a thread without a filter. A thread cannot shed its own, and passes it on to the
-/// threads that it makes, so the first call must come from an unobserved one: it does, since
-/// starting an observer is such a call.
-pub fn unobserved<T: Send + 'static>(work: impl FnOnce() -> T + Send + 'static) -> io::Result<T> {
-    static QUEUE: OnceLock<Sender<Work>> = OnceLock::new();
-    let queue = QUEUE.get_or_init(|| {
-        seccomp::keep_malloc_from_opening_files();
-        let (queue, works) = unbounded::<Work>();
-        // A thread for each, so that hashing a compiler holds no other work up. Work that gets
-        // no thread is dropped, and its call fails.
-        let start = |work| _ = thread::Builder::new().spawn(work);
-        let _ = thread::Builder::new().spawn(move || works.into_iter().for_each(start));
-        queue
-    });
-    call(queue, work)
-}
-
-fn call<T: Send + 'static>(
-    queue: &Sender<Work>,
-    work: impl FnOnce() -> T + Send + 'static,
-) -> io::Result<T> {
-    let (sender, result) = bounded(1);
-    let _ = queue.send(Box::new(move || _ = sender.send(work())));
-    result
-        .recv()
-        .map_err(|_| io::Error::other("a thread of the runner failed"))
 }

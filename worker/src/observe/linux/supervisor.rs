@@ -5,52 +5,60 @@ use std::fs::{self, File};
 use std::io::{self, Read};
 use std::iter::successors;
 use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
 
 use bstr::ByteSlice;
+use floodlit_inputs::Reason;
+use floodlit_proto::text;
 use libc::seccomp_notif;
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use rustix::process::Pid;
 
 use super::calls::{ARCHITECTURE, Follow, Meaning, Place, meanings, open_mode};
 use super::seccomp::{Listener, is_our_thread, read_memory, read_string};
-use crate::observe::recorder::{Access, Recorder, Tap};
+use crate::observe::recorder::{Access, LineRecorder, Recorder};
 use crate::process::linux::{group_of, parent_of};
-use crate::sync::Lock;
 
 /// A script's interpreter may be a script. Linux stops at this depth.
 const MOST_INTERPRETERS: usize = 6;
 
-/// A tap that ends with its attempt.
-type WeakTap = (Weak<Recorder>, Arc<AtomicUsize>);
+/// It does not keep the recorder of an attempt that has ended.
+type WeakLineRecorder = (Weak<Recorder>, Arc<AtomicUsize>);
 
 #[derive(Default)]
 struct Routes {
-    everything: Option<Tap>,
+    everything: Option<LineRecorder>,
     last_ticket: u32,
-    tickets: FxHashMap<u32, WeakTap>,
-    groups: FxHashMap<Pid, WeakTap>,
+    tickets: FxHashMap<u32, WeakLineRecorder>,
+    groups: FxHashMap<Pid, WeakLineRecorder>,
 }
 
 /// Says which test a call belongs to.
 #[derive(Default)]
-pub struct Switchboard {
-    routes: Lock<Routes>,
+pub struct CallRouter {
+    routes: Mutex<Routes>,
     broken: AtomicBool,
 }
 
-impl Switchboard {
-    pub fn connect(&self, tap: Option<Tap>) {
-        self.routes.lock().everything = tap;
+impl CallRouter {
+    pub fn connect(&self, line_recorder: Option<LineRecorder>) {
+        self.routes.lock().everything = line_recorder;
     }
 
-    pub fn issue_ticket(&self, tap: &Tap) -> u32 {
+    pub fn issue_ticket(&self, line_recorder: &LineRecorder) -> u32 {
         let routes = &mut *self.routes.lock();
-        routes.groups.retain(|_, tap| tap.0.strong_count() > 0);
+        routes
+            .groups
+            .retain(|_, line_recorder| line_recorder.0.strong_count() > 0);
         routes.last_ticket = routes.last_ticket % (i32::MAX as u32) + 1;
-        let weak = (Arc::downgrade(&tap.recorder), Arc::clone(&tap.line));
+        let weak = (
+            Arc::downgrade(&line_recorder.recorder),
+            Arc::clone(&line_recorder.line),
+        );
         routes.tickets.insert(routes.last_ticket, weak);
         routes.last_ticket
     }
@@ -59,7 +67,7 @@ impl Switchboard {
         self.broken.load(SeqCst)
     }
 
-    fn route(&self, call: &seccomp_notif) -> Option<Tap> {
+    fn route(&self, call: &seccomp_notif) -> Option<LineRecorder> {
         let routes = &mut *self.routes.lock();
         if routes.everything.is_some() || routes.last_ticket == 0 {
             return routes.everything.clone();
@@ -68,9 +76,9 @@ impl Switchboard {
         let [folder, _, ticket, ..] = call.data.args;
         if i64::from(call.data.nr) == libc::SYS_faccessat
             && folder as i32 == floodlit_shim::OWN_CALL
-            && let Some(tap) = routes.tickets.remove(&(ticket as u32))
+            && let Some(line_recorder) = routes.tickets.remove(&(ticket as u32))
         {
-            routes.groups.insert(caller, tap);
+            routes.groups.insert(caller, line_recorder);
             return None;
         }
         // A caller that has been killed does nothing more.
@@ -78,36 +86,30 @@ impl Switchboard {
         let mut ancestors = successors(Some(caller), |&pid| parent_of(pid));
         let found = ancestors.find_map(|pid| routes.groups.get(&group_of(pid)?));
         if let Some((recorder, line)) = found {
-            return recorder.upgrade().map(|recorder| Tap {
+            return recorder.upgrade().map(|recorder| LineRecorder {
                 recorder,
                 line: Arc::clone(line),
             });
         }
-        for recorder in routes.groups.values().filter_map(|tap| tap.0.upgrade()) {
-            recorder.lose_track("a process could not be traced to its test");
+        for recorder in routes
+            .groups
+            .values()
+            .filter_map(|line_recorder| line_recorder.0.upgrade())
+        {
+            recorder.add_reason(Reason::UntracedProcess);
         }
         None
     }
 }
 
-/// Marks the switchboard as broken unless it is defused, so that a panic does too.
-struct Fuse<'a>(&'a Switchboard);
-
-impl Drop for Fuse<'_> {
-    fn drop(&mut self) {
-        self.0.broken.store(true, SeqCst);
-    }
-}
-
-pub fn supervise(listener: Listener, switchboard: &Switchboard) {
-    let fuse = Fuse(switchboard);
+pub fn supervise(listener: Listener, router: &CallRouter) {
     let answer_all = || -> io::Result<()> {
         while let Some(call) = listener.receive()? {
-            if let Some(tap) = switchboard.route(&call) {
+            if let Some(line_recorder) = router.route(&call) {
                 let caller = Caller {
                     thread: call.pid as i32,
                     args: call.data.args,
-                    tap,
+                    line_recorder,
                 };
                 meanings(&call.data).iter().for_each(|m| caller.note(*m));
             }
@@ -115,15 +117,16 @@ pub fn supervise(listener: Listener, switchboard: &Switchboard) {
         }
         Ok(())
     };
-    if answer_all().is_ok() {
-        std::mem::forget(fuse);
+    // The listener is still open here, so the flag is set before any call can fail.
+    if !matches!(catch_unwind(AssertUnwindSafe(answer_all)), Ok(Ok(()))) {
+        router.broken.store(true, SeqCst);
     }
 }
 
 struct Caller {
     thread: i32,
     args: [u64; 6],
-    tap: Tap,
+    line_recorder: LineRecorder,
 }
 
 impl Caller {
@@ -134,13 +137,15 @@ impl Caller {
         // With a bad address or descriptor the call fails too, and a dead caller makes none.
         let harmless = [libc::EFAULT, libc::ENOENT, libc::ESRCH].map(Some);
         if !harmless.contains(&error.raw_os_error()) {
-            let reason = format!("a process could not be inspected: {error}");
-            self.tap.recorder.lose_track(reason);
+            let cause = error.to_string();
+            self.line_recorder
+                .recorder
+                .add_reason(Reason::UninspectedProcess { cause });
         }
     }
 
     fn try_note(&self, meaning: Meaning) -> io::Result<()> {
-        let recorder = &self.tap.recorder;
+        let recorder = &self.line_recorder.recorder;
         match meaning {
             Meaning::Path(place, follow, access) => {
                 let follow = match follow {
@@ -157,7 +162,7 @@ impl Caller {
                     let mut how = [[0; 8]; 3];
                     read_memory(self.thread, flags, how.as_flattened_mut())?;
                     if u64::from_ne_bytes(how[2]) & libc::RESOLVE_IN_ROOT != 0 {
-                        recorder.lose_track("it opened a file under another root");
+                        recorder.add_reason(Reason::OtherRoot);
                     }
                     flags = u64::from_ne_bytes(how[0]);
                 }
@@ -167,20 +172,21 @@ impl Caller {
             Meaning::Execute(place) => self.note_program(place)?,
             Meaning::List => {
                 let folder = self.descriptor_path(self.args[0] as i32)?;
-                self.tap.note(&folder, true, Access::List, self.thread);
+                self.line_recorder
+                    .note(&folder, true, Access::List, self.thread);
             }
             Meaning::Socket => {
                 let flags = libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
                 match (self.args[0] as i32, self.args[1] as i32 & !flags) {
                     // A datagram can be sent anywhere without connecting.
                     (libc::AF_UNIX, libc::SOCK_STREAM | libc::SOCK_SEQPACKET) => {}
-                    _ => recorder.refuse("it used the network"),
+                    _ => recorder.add_reason(Reason::Network),
                 }
             }
             Meaning::Connect => self.note_address(Access::Connect)?,
             Meaning::Bind => self.note_address(Access::Make)?,
             Meaning::Detach => recorder.note_detached(),
-            Meaning::Opaque(what) => recorder.lose_track(format!("it used {what}")),
+            Meaning::Opaque(what) => recorder.add_reason(Reason::Facility(what)),
         }
         Ok(())
     }
@@ -226,8 +232,9 @@ impl Caller {
                 // Such a folder holds nothing, but can still be left.
                 let is_removed = folder.as_os_str().as_bytes().ends_with(b" (deleted)");
                 if is_removed && name.components().any(|part| part == Component::ParentDir) {
-                    let recorder = &self.tap.recorder;
-                    recorder.lose_track("it named a path from a folder that was removed");
+                    self.line_recorder
+                        .recorder
+                        .add_reason(Reason::RemovedFolder);
                 }
                 folder.join(name)
             }
@@ -235,7 +242,7 @@ impl Caller {
         // A descriptor of a pipe or socket has a name that is no path.
         Ok(path
             .is_absolute()
-            .then(|| self.tap.note(&path, follow, access, self.thread))
+            .then(|| self.line_recorder.note(&path, follow, access, self.thread))
             .flatten())
     }
 
@@ -265,7 +272,7 @@ impl Caller {
                     access,
                 )?;
             }
-            None => self.tap.recorder.refuse("it used the network"),
+            None => self.line_recorder.recorder.add_reason(Reason::Network),
         }
         Ok(())
     }
@@ -286,11 +293,9 @@ impl Caller {
                 Some(OsStr::from_bytes(name).into())
             }
             None if is_foreign(start) => {
-                let reason = format!(
-                    "it ran {}, which is not for this machine",
-                    program.display()
-                );
-                self.tap.recorder.lose_track(reason);
+                self.line_recorder
+                    .recorder
+                    .add_reason(Reason::ForeignProgram(text::from_os(program)));
                 None
             }
             None => crate::elf::loader_of(&file),

@@ -1,4 +1,4 @@
-mod janitor;
+mod cleanup;
 mod spawn;
 mod tree;
 mod wait;
@@ -7,10 +7,10 @@ use std::fs::File;
 use std::io;
 
 pub use crate::process::unix::{descriptor_limit, device, is_executable_file, is_shortage};
-pub use janitor::Janitor;
-pub use spawn::{group_of, spawn, spawn_with};
-pub use tree::{Tree, parent_of};
-pub use wait::{Child, wait_all};
+pub use cleanup::CleanupProcess;
+pub use spawn::{group_of, spawn_with};
+pub use tree::{ProcessTree, parent_of};
+pub use wait::{Child, spawn, wait_all};
 
 /// The end to read, and the end to write.
 pub fn pipe() -> io::Result<(File, File)> {

@@ -7,16 +7,15 @@
 use std::ffi::{CString, c_char, c_int, c_void};
 use std::io;
 use std::mem::MaybeUninit;
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
 
 use floodlit_proto::text;
 use floodlit_shim::OWN_CALL;
 use rustix::process::{Pid, Resource, Rlimit, WaitOptions};
 
-use super::{Child, Tree};
+use crate::process::Launch;
 use crate::process::unix::{c_strings, pointers, resource_limit};
-use crate::process::{Launch, Streams};
 
 const CHILD_STACK: usize = 32 * 1024;
 const MOST_DESCRIPTORS: usize = 5;
@@ -31,13 +30,6 @@ struct Plan {
     umask: Option<u32>,
     limits: Vec<(Resource, Rlimit)>,
     errno: c_int,
-}
-
-pub fn spawn(launch: &Launch, streams: Streams, tree: &Tree) -> io::Result<Child> {
-    let descriptors = [&streams.stdin, &streams.stdout, &streams.stderr].map(AsFd::as_fd);
-    let (pid, pidfd) = spawn_with(launch, &descriptors)?;
-    tree.add(pid);
-    Child::of_process(pid, pidfd)
 }
 
 /// The process leads a new group, and has `descriptors` as its 0, 1, 2 and so on. Kernels before

@@ -10,14 +10,14 @@ use std::time::Duration;
 
 use bstr::ByteSlice;
 use floodlit_proto::text;
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
-use super::Janitor;
-use crate::sync::Lock;
+use super::CleanupProcess;
 
-pub struct Tree {
-    janitor: Arc<Janitor>,
-    groups: Lock<Vec<Pid>>,
+pub struct ProcessTree {
+    cleanup: Arc<CleanupProcess>,
+    groups: Mutex<Vec<Pid>>,
     /// The temporary folder, which no other running attempt has.
     marker: Option<String>,
 }
@@ -29,17 +29,20 @@ struct Process {
     name: String,
 }
 
-impl Tree {
-    pub fn new(janitor: Arc<Janitor>, temporary_folder: Option<String>) -> std::io::Result<Tree> {
-        Ok(Tree {
-            janitor,
-            groups: Lock::default(),
+impl ProcessTree {
+    pub fn new(
+        cleanup: Arc<CleanupProcess>,
+        temporary_folder: Option<String>,
+    ) -> std::io::Result<ProcessTree> {
+        Ok(ProcessTree {
+            cleanup,
+            groups: Mutex::default(),
             marker: temporary_folder,
         })
     }
 
     pub fn add(&self, group: Pid) {
-        self.janitor.watch(group);
+        self.cleanup.watch(group);
         self.groups.lock().push(group);
     }
 
@@ -48,7 +51,7 @@ impl Tree {
         self.groups.lock().retain(|&group| {
             let is_alive = test_kill_process_group(group).is_ok();
             if !is_alive {
-                self.janitor.forget(group);
+                self.cleanup.forget(group);
             }
             is_alive
         });
@@ -106,11 +109,11 @@ impl Tree {
     }
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         for &group in self.groups.lock().iter() {
             let _ = kill_process_group(group, Signal::KILL);
-            self.janitor.forget(group);
+            self.cleanup.forget(group);
         }
     }
 }

@@ -12,8 +12,8 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, WaitOptions};
 
-use super::{Tree, pipe};
-use crate::process::{Drain, GRACE, KILLED, Status, TICK};
+use super::{ProcessTree, pipe, spawn_with};
+use crate::process::{Drain, GRACE, KILLED, Launch, Status, Streams, TICK};
 use crate::stop::Stop;
 
 type Collect = Box<dyn FnMut(&File) -> io::Result<Status> + Send>;
@@ -36,7 +36,7 @@ impl Child {
         }
     }
 
-    pub(super) fn of_process(pid: Pid, pidfd: Option<OwnedFd>) -> io::Result<Child> {
+    fn of_process(pid: Pid, pidfd: Option<OwnedFd>) -> io::Result<Child> {
         match pidfd {
             Some(pidfd) => Ok(Child::new(pidfd, move |_| reap(pid))),
             None => Child::of_thread(move || reap(pid).ok().map(from_wait_status)),
@@ -55,6 +55,13 @@ impl Child {
         });
         Ok(Child { ended, collect })
     }
+}
+
+pub fn spawn(launch: &Launch, streams: Streams, tree: &ProcessTree) -> io::Result<Child> {
+    let descriptors = [&streams.stdin, &streams.stdout, &streams.stderr].map(AsFd::as_fd);
+    let (pid, pidfd) = spawn_with(launch, &descriptors)?;
+    tree.add(pid);
+    Child::of_process(pid, pidfd)
 }
 
 fn reap(pid: Pid) -> io::Result<i32> {
@@ -80,7 +87,7 @@ pub fn wait_all(
     mut children: Vec<Child>,
     drains: &mut [Drain],
     stop: &Stop,
-    tree: &Tree,
+    tree: &ProcessTree,
 ) -> io::Result<Vec<Status>> {
     let mut statuses = vec![None; children.len()];
     let mut give_up_at = None;

@@ -12,11 +12,12 @@ pub mod windows;
 use windows as system;
 
 pub use system::{
-    Janitor, Tree, descriptor_limit, device, is_executable_file, is_shortage, pipe, spawn,
+    CleanupProcess, ProcessTree, descriptor_limit, device, is_executable_file, is_shortage, pipe,
+    spawn,
 };
 pub use wait::{Child, wait_all};
 
-impl Tree {
+impl ProcessTree {
     /// Looking is cheap here.
     pub(super) fn is_surely_empty(&self) -> bool {
         false

@@ -7,7 +7,7 @@ use std::sync::mpsc::{self, SyncSender};
 use std::thread;
 use std::time::Instant;
 
-use super::Tree;
+use super::ProcessTree;
 use crate::process::{Drain, GRACE, KILLED, Status, TICK};
 use crate::stop::Stop;
 
@@ -45,7 +45,7 @@ pub fn wait_all(
     children: Vec<Child>,
     drains: &mut [Drain],
     stop: &Stop,
-    tree: &Tree,
+    tree: &ProcessTree,
 ) -> io::Result<Vec<Status>> {
     let (sender, events) = mpsc::sync_channel(PIECES_IN_FLIGHT);
     let mut statuses = vec![None; children.len()];

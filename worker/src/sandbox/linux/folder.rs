@@ -11,7 +11,7 @@ use rustix::fs::{self as calls, AtFlags, CWD, Dir, FileType, Mode, OFlags};
 use rustix::io::Errno;
 use rustix::path::Arg;
 
-use crate::sandbox::root::{Entry, Found};
+use crate::sandbox::entry::{Entry, Found};
 
 /// Deeper folders that a test has closed are left behind.
 const MAX_DEPTH: usize = 256;

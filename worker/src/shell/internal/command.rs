@@ -4,12 +4,12 @@ use std::fs;
 use std::io::ErrorKind;
 use std::sync::{Arc, LazyLock};
 
-use floodlit_lit_compat::syntax::{Command, Word};
+use floodlit_lit_compat::syntax::{Command, Word, expand_glob};
 use floodlit_proto::{Dialect, text};
 use regex::Regex;
 
-use super::Error;
-use crate::builtins::{self, State, glob};
+use super::error::Error;
+use crate::builtins::{self, State};
 use crate::process::{Env, Status};
 
 static READFILE: LazyLock<Result<Regex, regex::Error>> =
@@ -79,7 +79,7 @@ impl<'a> Prepared<'a> {
             if !dialect.glob_command {
                 builtins::literal(name)?;
             }
-            *name = Word::literal(glob::expand(name, &state.directory).swap_remove(0));
+            *name = Word::literal(expand_glob(name, &state.directory).swap_remove(0));
         }
         Ok(Prepared {
             original: command,

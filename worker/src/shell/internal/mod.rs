@@ -4,6 +4,7 @@
 //! on the page about moving from lit.
 
 mod command;
+mod error;
 mod log;
 mod redirect;
 mod stages;
@@ -12,97 +13,34 @@ use std::collections::BTreeMap;
 use std::io;
 use std::sync::Arc;
 
-use floodlit_lit_compat::python_text::lstrip;
-use floodlit_lit_compat::syntax::{Command, Connector, List, Quoting, Word, parse_internal};
-use floodlit_proto::{Dialect, Job, text};
+use floodlit_lit_compat::syntax::{Command, Connector, List, Word};
+use floodlit_proto::{Dialect, text};
 
 use super::{Halt, Transcript};
 use crate::builtins::{self, State};
 use crate::capture::Excerpt;
-use crate::context::Lane;
+use crate::line_runner::LineRunner;
 use crate::pipeline::Finished;
 use crate::process::{KILLED, Status};
 use command::Prepared;
+use error::Error;
 use log::Step;
 
-/// What ends a script at once, whatever `not` or `||` surrounds it.
-pub enum Error {
-    /// lit shows this as the command's stderr, with the status 127.
-    Shell(String),
-    Halt(Halt),
-}
-
-impl Error {
-    pub fn exception(message: impl Into<String>) -> Error {
-        Error::Halt(Halt::Exception(message.into()))
-    }
-}
-
-impl From<io::Error> for Error {
-    fn from(fault: io::Error) -> Error {
-        Error::Halt(Halt::Fault(fault))
-    }
-}
-
-impl From<builtins::Error> for Error {
-    fn from(error: builtins::Error) -> Error {
-        match error {
-            builtins::Error::Usage(message) => Error::Shell(message),
-            builtins::Error::Exception(message) => Error::exception(message),
-        }
-    }
-}
-
-/// Each line begins with the `@echo` commands by which lit announces it.
-pub fn parse(job: &Job) -> Result<Vec<List>, String> {
-    let dialect = job.dialect.unwrap_or_default();
-    let quoting = Quoting {
-        plain_backslash: dialect.windows,
-        escaped_dollar: dialect.escaped_dollar,
-    };
-    let announce = |text: String| {
-        let words = vec![Word::literal("@echo"), Word::literal(text)];
-        let redirects = Vec::new();
-        (Connector::And, vec![Command { words, redirects }])
-    };
-    let parse_line = |label: &str, command: &str| {
-        if command.is_empty() {
-            return Ok(vec![announce(format!(
-                "# {label} has no command after substitutions"
-            ))]);
-        }
-        let shown = lstrip(command);
-        let mut list = parse_internal(command, quoting).ok_or_else(|| {
-            format!(
-                "# shell parser error on {label}: {}\n",
-                text::display(shown)
-            )
-        })?;
-        list[0].0 = Connector::And;
-        list.splice(..0, [format!("# {label}"), shown.to_owned()].map(announce));
-        Ok(list)
-    };
-    job.lines
-        .iter()
-        .map(|line| parse_line(&line.label, &line.command))
-        .collect()
-}
-
 struct Shell<'a> {
-    lane: &'a Lane,
+    runner: &'a LineRunner,
     dialect: Dialect,
     state: State,
     log: Excerpt,
 }
 
 pub fn run<'a>(
-    lane: &Lane,
+    runner: &LineRunner,
     lines: impl Iterator<Item = (usize, &'a List)>,
 ) -> Result<Transcript, Halt> {
-    let context = &lane.context;
+    let context = &runner.context;
     let mut transcript = Transcript::default();
     let mut shell = Shell {
-        lane,
+        runner,
         dialect: context.job.dialect.unwrap_or_default(),
         state: State {
             directory: context.job.directory.clone(),
@@ -133,7 +71,7 @@ impl Shell<'_> {
         }
         let mut status = 0;
         for (connector, pipeline) in list {
-            if self.lane.context.stop.is_due() {
+            if self.runner.context.stop.is_due() {
                 return Ok(if status == 0 { KILLED } else { status });
             }
             if !connector.runs_after(status) {
@@ -171,16 +109,16 @@ impl Shell<'_> {
                 Ok((false, next)) => prepared.push(next),
                 Err(error) => {
                     // lit has started the earlier commands by now, so their errors come first.
-                    stages::run(self.lane, &self.state, commands, &prepared)?;
+                    stages::run(self.runner, &self.state, commands, &prepared)?;
                     return Err((command.words.clone(), error));
                 }
             }
         }
-        let steps = stages::run(self.lane, &self.state, commands, &prepared)?;
+        let steps = stages::run(self.runner, &self.state, commands, &prepared)?;
         let mut status = 0;
         for step in &steps {
             self.record(step);
-            if step.finished.status != 0 || !self.lane.context.job.pipefail {
+            if step.finished.status != 0 || !self.runner.context.job.pipefail {
                 status = step.finished.status;
             }
         }
@@ -202,7 +140,7 @@ impl Shell<'_> {
 
     fn echo(&self, command: &Prepared) -> Result<Finished, Error> {
         use redirect::End;
-        let stop = &self.lane.context.stop;
+        let stop = &self.runner.context.stop;
         let wiring = redirect::wire(command.original, &self.state.directory, stop)?;
         let [End::Piped(0), stdout, End::Piped(2)] = wiring.ends else {
             let name = &command.words[0].text;
@@ -221,7 +159,7 @@ impl Shell<'_> {
     }
 
     fn record(&mut self, step: &Step) {
-        let context = &self.lane.context;
+        let context = &self.runner.context;
         let timeout = (context.job.timeout_seconds > 0).then(|| context.stop.timed_out());
         self.log
             .push(text::display(&step.describe(self.dialect, timeout)).as_bytes());

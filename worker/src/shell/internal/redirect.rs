@@ -7,11 +7,11 @@ use std::thread;
 use std::time::Duration;
 
 use floodlit_lit_compat::python_text::repr;
-use floodlit_lit_compat::syntax::{Command, Redirect};
+use floodlit_lit_compat::syntax::{Command, Redirect, expand_glob};
 use floodlit_proto::text;
 
-use super::Error;
-use crate::builtins::{describe, glob};
+use super::error::Error;
+use crate::builtins::describe;
 use crate::process;
 use crate::stop::Stop;
 
@@ -93,7 +93,7 @@ fn open(
             redirect.operator
         )));
     };
-    let [name] = &glob::expand(target, directory)[..] else {
+    let [name] = &expand_glob(target, directory)[..] else {
         return Err(Error::Shell(
             "Unsupported: glob in redirect expanded to multiple files".into(),
         ));

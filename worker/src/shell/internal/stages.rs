@@ -6,19 +6,18 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use floodlit_lit_compat::python_text::repr;
-use floodlit_lit_compat::syntax::{Command, Word, which};
+use floodlit_lit_compat::syntax::{Command, Word, expand_glob, which};
 use floodlit_proto::{Dialect, text};
 use tempfile::{NamedTempFile, TempPath};
 
-use super::Error;
 use super::command::Prepared;
+use super::error::Error;
 use super::log::Step;
 use super::redirect::{DEV_NULL, End, wire};
-use crate::builtins::{self, State, glob, needs_own_process};
-use crate::context::Lane;
-use crate::pipeline::{Pipeline, StartError, Stream, empty_input};
-use crate::process::{self, Launch, Status, Streams};
-use crate::stop::Stop;
+use crate::builtins::{self, State, needs_own_process};
+use crate::line_runner::LineRunner;
+use crate::pipeline::{Pipeline, StartError, Stream};
+use crate::process::{self, Launch, Status, Streams, empty_input};
 use crate::warm::output_is_kept;
 
 const ENDED_BY_SIGINT: Status = -2;
@@ -31,7 +30,8 @@ enum Program {
 struct Stages<'a> {
     pipeline: Pipeline<'a>,
     state: &'a State,
-    stop: &'a Stop,
+    runner: &'a LineRunner,
+    output_is_kept: bool,
     dialect: Dialect,
     /// The previous command's output.
     input: Option<(File, Stream)>,
@@ -50,16 +50,17 @@ struct Wrapper {
 
 /// If only the first commands are prepared, they are started and given up.
 pub fn run(
-    lane: &Lane,
+    runner: &LineRunner,
     state: &State,
     commands: &[Command],
     prepared: &[Prepared],
 ) -> Result<Vec<Step>, (Vec<Word>, Error)> {
-    let job = &lane.context.job;
+    let job = &runner.context.job;
     let mut stages = Stages {
-        pipeline: Pipeline::new(lane, output_is_kept(commands, job, &state.directory)),
+        pipeline: Pipeline::new(&runner.context),
+        runner,
+        output_is_kept: output_is_kept(commands, job, &state.directory),
         state,
-        stop: &lane.context.stop,
         dialect: job.dialect.unwrap_or_default(),
         input: None,
         written: Vec::new(),
@@ -101,7 +102,11 @@ pub fn run(
 
 impl Stages<'_> {
     fn start(&mut self, command: &Prepared, is_last: bool) -> Result<(), Error> {
-        let wiring = wire(command.original, &self.state.directory, self.stop)?;
+        let wiring = wire(
+            command.original,
+            &self.state.directory,
+            &self.runner.context.stop,
+        )?;
         self.written.extend(wiring.written);
         let program = self.program(command)?;
         self.wrappers.push(match &program {
@@ -132,7 +137,10 @@ impl Stages<'_> {
             && is_last
             && command.negations.is_empty()
         {
-            match self.pipeline.check_in_process(launch, stdin) {
+            match self
+                .runner
+                .check_in_process(&mut self.pipeline, launch, stdin)
+            {
                 Some(unused) => stdin = unused,
                 None => return Ok(()),
             }
@@ -160,8 +168,8 @@ impl Stages<'_> {
         match program {
             Program::Builtin(builtin) => Ok(self.pipeline.start_builtin(streams, builtin)?),
             Program::External(launch) => self
-                .pipeline
-                .start(&launch, streams)
+                .runner
+                .start(&mut self.pipeline, &launch, streams, self.output_is_kept)
                 .map_err(|error| not_started(error, &launch)),
         }
     }
@@ -201,7 +209,7 @@ impl Stages<'_> {
         for word in &command.words {
             match self.replace_null(word)? {
                 Some(replaced) => args.push(replaced),
-                None => args.extend(glob::expand(word, &directory)),
+                None => args.extend(expand_glob(word, &directory)),
             }
         }
         match args.first().map(String::as_str) {

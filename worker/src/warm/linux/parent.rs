@@ -10,8 +10,11 @@ use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
-use floodlit_proto::{Observation, text};
-use floodlit_shim::{CONTROL_VARIABLE, DECOY, Greeting, LARGEST_MESSAGE, LIBRARY, Reply, Request};
+use floodlit_inputs::Evidence;
+use floodlit_proto::text;
+use floodlit_shim::{
+    CONTROL_VARIABLE, ChildEvent, DECOY, Greeting, LARGEST_MESSAGE, LIBRARY, Request,
+};
 use floodlit_store::Stamp;
 use rustix::fs::{MemfdFlags, memfd_create};
 use rustix::io::retry_on_intr;
@@ -20,14 +23,13 @@ use rustix::net::{self, AddressFamily, SendAncillaryBuffer, SendAncillaryMessage
 use rustix::process::{Pid, Signal, WaitOptions};
 
 use super::huge_pages::{Budget, FORKS_BEFORE_COPYING, Grant};
-use super::shared_code::Loaded;
-use super::{Tool, WarmTools, is_per_test};
-use crate::context::{Lane, Services, finish_aside};
+use super::shared_code::{Loaded, SharedCode};
+use super::tool::{Tool, is_per_test};
+use crate::context::{Context, Services, finish_unobserved};
 use crate::elf::{loader_of, starts_through_libc};
-use crate::observe::{Observer, Tap, unobserved};
-use crate::pipeline::empty_input;
+use crate::observe::{LineRecorder, Observer, unobserved};
 use crate::process::linux::spawn_with;
-use crate::process::{Child, Janitor, Launch, Streams};
+use crate::process::{Child, CleanupProcess, Launch, Streams, empty_input};
 
 const LONGEST_ANSWER: Duration = Duration::from_secs(30);
 
@@ -47,15 +49,15 @@ const LOADER_FOLDERS: [&str; 8] = [
 struct Process {
     pid: Pid,
     control: OwnedFd,
-    janitor: Arc<Janitor>,
+    cleanup: Arc<CleanupProcess>,
 }
 
 pub struct Parent {
     process: Process,
     libraries: Vec<(PathBuf, Stamp)>,
     searches_working_folder: bool,
-    /// With what the loader read, which is charged to each child.
-    observer: Option<(Observer, Arc<Observation>)>,
+    /// With what the loader read, which counts for each child's test.
+    observer: Option<(Observer, Arc<Evidence>)>,
     forks: AtomicU32,
     code_size: u64,
     budget: Arc<Budget>,
@@ -69,7 +71,8 @@ impl Parent {
     pub fn start(
         tool: &Tool,
         services: &Services,
-        tools: &WarmTools,
+        shared_code: &SharedCode,
+        budget: &Arc<Budget>,
     ) -> io::Result<Option<Parent>> {
         let folder = services.scratch.root().join(DECOY);
         let (program, decoy_folder) = (text::to_path(&tool.program), folder.clone());
@@ -79,14 +82,14 @@ impl Parent {
         if !is_suitable {
             return Ok(None);
         }
-        let (launch, janitor) = (decoy_launch(tool, &folder), Arc::clone(&services.janitor));
+        let (launch, cleanup) = (decoy_launch(tool, &folder), Arc::clone(&services.cleanup));
         let began = SystemTime::now();
-        let start = move || Process::start(&launch, janitor);
+        let start = move || Process::start(&launch, cleanup);
         // Even where no test is observed, this shows what the constructors looked for.
         let (started, observer) = match Observer::start() {
             Ok(observer) => {
                 let recorder = services.recorder(vec![folder])?;
-                let started = observer.run(Tap::new(Arc::clone(&recorder)), start)?;
+                let started = observer.run(LineRecorder::new(Arc::clone(&recorder)), start)?;
                 (started, Some((observer, recorder)))
             }
             Err(error) if tool.observed => return Err(error),
@@ -125,21 +128,21 @@ impl Parent {
         let observer = match observer {
             Some((_, recorder)) if recorder.touched_own(is_telling) => return Ok(None),
             Some((observer, _)) if !tool.observed => Some((observer, Arc::default())),
-            Some((observer, recorder)) => Some((observer, finish_aside(recorder)?)),
+            Some((observer, recorder)) => Some((observer, finish_unobserved(recorder)?)),
             None => None,
         };
         let program = text::to_path(&tool.program);
         let files = libraries.iter().map(|(path, stamp)| (&**path, *stamp));
         let files = files.chain([(&*program, tool.stamp)]);
         Ok(Some(Parent {
-            shared_code: tools.shared_code.loaded_by(process.pid, files),
+            shared_code: shared_code.loaded_by(process.pid, files),
             process,
             code_size: stamps().map(|stamp| stamp.size).sum(),
             libraries,
             searches_working_folder,
             observer,
             forks: AtomicU32::new(0),
-            budget: Arc::clone(&tools.huge_pages),
+            budget: Arc::clone(budget),
             private_copy: OnceLock::new(),
         }))
     }
@@ -163,7 +166,8 @@ impl Parent {
 
     pub fn fork(
         self: Arc<Self>,
-        lane: &Lane,
+        context: &Context,
+        line_recorder: Option<&LineRecorder>,
         launch: &Launch,
         streams: &Streams,
     ) -> io::Result<Option<Child>> {
@@ -171,9 +175,10 @@ impl Parent {
             return Ok(None);
         }
         let mut ticket = 0;
-        if let Some(((observer, loaded), tap)) = self.observer.as_ref().zip(lane.tap.as_ref()) {
-            tap.recorder.charge(loaded);
-            ticket = observer.issue_ticket(tap);
+        if let Some(((observer, loaded), line_recorder)) = self.observer.as_ref().zip(line_recorder)
+        {
+            line_recorder.recorder.add_shared_work(loaded);
+            ticket = observer.issue_ticket(line_recorder);
         }
         let Some(request) = request(launch, ticket, self.prepare_code()?) else {
             return Ok(None);
@@ -185,14 +190,14 @@ impl Parent {
         drop(their_end);
 
         let replies = File::from(replies);
-        let Reply::Started { pid } = next_reply(&replies)? else {
+        let ChildEvent::Started { pid } = next_event(&replies)? else {
             return Err(io::Error::other("a warm parent answered out of turn"));
         };
-        lane.context
+        context
             .tree
             .add(Pid::from_raw(pid).ok_or(io::ErrorKind::InvalidData)?);
         Ok(Some(Child::new(replies.into(), move |replies| {
-            let Reply::Ended { status } = next_reply(replies)? else {
+            let ChildEvent::Ended { status } = next_event(replies)? else {
                 return Err(io::Error::other("a warm parent answered out of turn"));
             };
             self.observer
@@ -252,13 +257,13 @@ fn is_loaders_search(path: &Path, libraries: &[(PathBuf, Stamp)]) -> bool {
     })
 }
 
-fn next_reply(mut replies: &File) -> io::Result<Reply> {
+fn next_event(mut replies: &File) -> io::Result<ChildEvent> {
     let mut message = [0; 8];
     let lost = |error| io::Error::other(format!("a warm parent was lost: {error}"));
     replies.read_exact(&mut message).map_err(lost)?;
-    match Reply::parse(message) {
-        Reply::Failed { errno } => Err(io::Error::from_raw_os_error(errno)),
-        reply => Ok(reply),
+    match ChildEvent::parse(message) {
+        ChildEvent::Failed { errno } => Err(io::Error::from_raw_os_error(errno)),
+        event => Ok(event),
     }
 }
 
@@ -309,7 +314,7 @@ fn decoy_launch(tool: &Tool, folder: &Path) -> Launch {
 }
 
 impl Process {
-    fn start(launch: &Launch, janitor: Arc<Janitor>) -> io::Result<(Process, Vec<u8>)> {
+    fn start(launch: &Launch, cleanup: Arc<CleanupProcess>) -> io::Result<(Process, Vec<u8>)> {
         let mut shim = File::from(memfd_create("floodlit-shim", MemfdFlags::CLOEXEC)?);
         shim.write_all(LIBRARY)?;
         let output = memfd_create("floodlit-output", MemfdFlags::CLOEXEC)?;
@@ -323,11 +328,11 @@ impl Process {
         ];
         let (pid, _) = spawn_with(launch, &descriptors)?;
         drop(their_end);
-        janitor.watch(pid);
+        cleanup.watch(pid);
         let process = Process {
             pid,
             control,
-            janitor,
+            cleanup,
         };
         let mut greeting = vec![0; LARGEST_MESSAGE];
         let length = retry_on_intr(|| rustix::io::read(&process.control, &mut greeting[..]))?;
@@ -348,7 +353,7 @@ impl Process {
 impl Drop for Process {
     fn drop(&mut self) {
         let _ = rustix::process::kill_process_group(self.pid, Signal::KILL);
-        self.janitor.forget(self.pid);
+        self.cleanup.forget(self.pid);
         let _ = retry_on_intr(|| rustix::process::waitpid(Some(self.pid), WaitOptions::empty()));
     }
 }

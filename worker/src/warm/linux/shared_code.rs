@@ -11,18 +11,18 @@ use std::sync::{Arc, OnceLock, Weak};
 
 use floodlit_shim::Remapping;
 use floodlit_store::Stamp;
+use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use rustix::process::Pid;
 
 use super::huge_pages::{Budget, FORKS_BEFORE_COPYING, Grant, HUGE_PAGE, huge_file};
 use crate::observe::unobserved;
-use crate::sync::Lock;
 
 /// A file with less code than this has too few whole huge pages to matter.
 const LEAST_CODE: u64 = 2 * HUGE_PAGE;
 
 #[derive(Default)]
-pub struct SharedCode(Lock<FxHashMap<Stamp, Weak<LargeFile>>>);
+pub struct SharedCode(Mutex<FxHashMap<Stamp, Weak<LargeFile>>>);
 
 struct LargeFile {
     path: PathBuf,
@@ -35,7 +35,7 @@ struct LargeFile {
 pub struct Loaded {
     file: Arc<LargeFile>,
     /// Those that still come from the file itself.
-    parts: Lock<Vec<Remapping>>,
+    parts: Mutex<Vec<Remapping>>,
 }
 
 impl SharedCode {
@@ -58,7 +58,7 @@ impl SharedCode {
             if !parts.iter().any(is_aligned) {
                 return None;
             }
-            let (file, parts) = (self.file(path, stamp), Lock::new(parts));
+            let (file, parts) = (self.file(path, stamp), Mutex::new(parts));
             loaded.push(Loaded { file, parts });
         }
         Some(loaded)

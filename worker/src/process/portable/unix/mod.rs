@@ -5,4 +5,4 @@ mod tree;
 
 pub use crate::process::unix::{descriptor_limit, device, is_executable_file, is_shortage};
 pub use spawn::{pipe, spawn};
-pub use tree::{Janitor, Tree};
+pub use tree::{CleanupProcess, ProcessTree};

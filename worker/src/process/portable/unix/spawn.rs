@@ -12,7 +12,7 @@ use std::sync::RwLock;
 use floodlit_proto::text;
 use rustix::process::{Pid, setrlimit};
 
-use super::Tree;
+use super::ProcessTree;
 use crate::process::unix::{c_strings, pointers, resource_limit};
 use crate::process::{Child, Launch, Streams};
 
@@ -52,7 +52,7 @@ impl Words {
     }
 }
 
-pub fn spawn(launch: &Launch, streams: Streams, tree: &Tree) -> io::Result<Child> {
+pub fn spawn(launch: &Launch, streams: Streams, tree: &ProcessTree) -> io::Result<Child> {
     let program = CString::new(text::to_bytes(&launch.program))?;
     let args = Words::new(launch.args.iter().cloned())?;
     let env = Words::new(launch.env.iter().map(|(k, v)| format!("{k}={v}")))?;

@@ -6,12 +6,11 @@ use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::sync::Arc;
 
+use parking_lot::Mutex;
 use rustix::process::{Pid, Signal, kill_process, kill_process_group, test_kill_process_group};
 
-use crate::sync::Lock;
-
 /// Reads `+ GROUP` and `- GROUP` until its input closes, as it does however we end.
-const JANITOR: &str = r#"
+const CLEANUP_SCRIPT: &str = r#"
 groups=' '
 while read -r sign group; do
   case $sign$groups in
@@ -24,15 +23,18 @@ exec /bin/rm -rf -- "$0"
 "#;
 
 /// A process that outlives us by a moment, to clear up even after `kill -9`.
-pub struct Janitor(Child);
+pub struct CleanupProcess(Child);
 
-impl Janitor {
+impl CleanupProcess {
     /// If we die, it kills the watched groups and removes `folder`.
-    pub fn start(folder: &Path) -> io::Result<Janitor> {
+    pub fn start(folder: &Path) -> io::Result<CleanupProcess> {
         let mut shell = Command::new("/bin/sh");
-        shell.args(["-c", JANITOR]).arg(folder).process_group(0);
+        shell
+            .args(["-c", CLEANUP_SCRIPT])
+            .arg(folder)
+            .process_group(0);
         shell.stdout(Stdio::null()).stderr(Stdio::null());
-        shell.stdin(Stdio::piped()).spawn().map(Janitor)
+        shell.stdin(Stdio::piped()).spawn().map(CleanupProcess)
     }
 
     fn tell(&self, sign: char, group: Pid) {
@@ -42,16 +44,16 @@ impl Janitor {
     }
 }
 
-impl Drop for Janitor {
+impl Drop for CleanupProcess {
     fn drop(&mut self) {
         let _ = self.0.kill();
         let _ = self.0.wait();
     }
 }
 
-pub struct Tree {
-    janitor: Arc<Janitor>,
-    groups: Lock<Vec<Pid>>,
+pub struct ProcessTree {
+    cleanup: Arc<CleanupProcess>,
+    groups: Mutex<Vec<Pid>>,
 }
 
 struct Process {
@@ -61,14 +63,17 @@ struct Process {
     command_line: String,
 }
 
-impl Tree {
-    pub fn new(janitor: Arc<Janitor>, _temporary_folder: Option<String>) -> io::Result<Tree> {
-        let groups = Lock::default();
-        Ok(Tree { janitor, groups })
+impl ProcessTree {
+    pub fn new(
+        cleanup: Arc<CleanupProcess>,
+        _temporary_folder: Option<String>,
+    ) -> io::Result<ProcessTree> {
+        let groups = Mutex::default();
+        Ok(ProcessTree { cleanup, groups })
     }
 
     pub(super) fn add(&self, group: Pid) {
-        self.janitor.tell('+', group);
+        self.cleanup.tell('+', group);
         self.groups.lock().push(group);
     }
 
@@ -77,7 +82,7 @@ impl Tree {
         self.groups.lock().retain(|&group| {
             let is_alive = test_kill_process_group(group).is_ok();
             if !is_alive {
-                self.janitor.tell('-', group);
+                self.cleanup.tell('-', group);
             }
             is_alive
         });
@@ -120,11 +125,11 @@ impl Tree {
     }
 }
 
-impl Drop for Tree {
+impl Drop for ProcessTree {
     fn drop(&mut self) {
         for &group in self.groups.lock().iter() {
             let _ = kill_process_group(group, Signal::KILL);
-            self.janitor.tell('-', group);
+            self.cleanup.tell('-', group);
         }
     }
 }

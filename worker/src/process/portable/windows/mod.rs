@@ -16,7 +16,7 @@ use windows_sys::Win32::Foundation::{
 #[cfg(feature = "fleet")]
 pub use spawn::expect_missing_libraries;
 pub use spawn::spawn;
-pub use tree::{Janitor, Tree};
+pub use tree::{CleanupProcess, ProcessTree};
 
 /// The end to read, and the end to write.
 pub fn pipe() -> io::Result<(File, File)> {

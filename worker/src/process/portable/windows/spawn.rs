@@ -25,7 +25,7 @@ use windows_sys::Win32::System::Threading::{
 };
 
 use super::command_line::{command_line, environment_block, wide};
-use super::{Tree, checked};
+use super::{ProcessTree, checked};
 use crate::process::{Child, Launch, Status, Streams};
 
 /// What a program exits with when its libraries cannot be loaded.
@@ -46,7 +46,7 @@ pub fn expect_missing_libraries() {
     LIBRARIES_MAY_BE_MISSING.store(true, Relaxed);
 }
 
-pub fn spawn(launch: &Launch, streams: Streams, tree: &Tree) -> io::Result<Child> {
+pub fn spawn(launch: &Launch, streams: Streams, tree: &ProcessTree) -> io::Result<Child> {
     let (program, directory) = (wide(&launch.program)?, wide(&launch.directory)?);
     // A bare name, such as `cmd`, is for Windows to find.
     let is_found = Path::new(&launch.program).is_absolute();

@@ -29,19 +29,19 @@ const KILLED_CODE: u32 = 15;
 const MOST_NAMED: usize = 64;
 
 /// Needs no process here: Windows ends a job's members when we die, by closing its handle.
-pub struct Janitor;
+pub struct CleanupProcess;
 
-impl Janitor {
-    pub fn start(_folder: &Path) -> io::Result<Janitor> {
+impl CleanupProcess {
+    pub fn start(_folder: &Path) -> io::Result<CleanupProcess> {
         // SAFETY: it only sets flags. Tests inherit them, so no dialog waits for a click.
         unsafe {
             SetErrorMode(SEM_FAILCRITICALERRORS | SEM_NOGPFAULTERRORBOX | SEM_NOOPENFILEERRORBOX);
         }
-        Ok(Janitor)
+        Ok(CleanupProcess)
     }
 }
 
-pub struct Tree {
+pub struct ProcessTree {
     job: OwnedHandle,
 }
 
@@ -53,8 +53,11 @@ struct Members {
     ids: [usize; MOST_NAMED],
 }
 
-impl Tree {
-    pub fn new(_janitor: Arc<Janitor>, _temporary_folder: Option<String>) -> io::Result<Tree> {
+impl ProcessTree {
+    pub fn new(
+        _cleanup: Arc<CleanupProcess>,
+        _temporary_folder: Option<String>,
+    ) -> io::Result<ProcessTree> {
         // SAFETY: the result is null, or a new handle that is ours alone.
         let job =
             unsafe { HandleOrNull::from_raw_handle(CreateJobObjectW(ptr::null(), ptr::null())) };
@@ -71,7 +74,7 @@ impl Tree {
                 size_of_val(&limits) as u32,
             )
         })?;
-        Ok(Tree { job })
+        Ok(ProcessTree { job })
     }
 
     pub(super) fn job(&self) -> HANDLE {

@@ -1,13 +1,13 @@
 //! Options as Python's `gnu_getopt` reads them, with its messages.
 
 #[derive(Debug, Default, PartialEq)]
-pub struct Parsed {
+pub struct Arguments {
     /// Each option's letter or long name, and its value.
     pub options: Vec<(String, String)>,
     pub operands: Vec<String>,
 }
 
-impl Parsed {
+impl Arguments {
     pub fn has(&self, name: &str) -> bool {
         self.value(name).is_some()
     }
@@ -20,8 +20,8 @@ impl Parsed {
 }
 
 /// In `letters`, a colon follows each that takes a value. Long options take none.
-pub fn getopt(args: Vec<String>, letters: &str, long_names: &[&str]) -> Result<Parsed, String> {
-    let mut parsed = Parsed::default();
+pub fn getopt(args: Vec<String>, letters: &str, long_names: &[&str]) -> Result<Arguments, String> {
+    let mut parsed = Arguments::default();
     let mut args = args.into_iter();
     while let Some(arg) = args.next() {
         if arg == "--" {
@@ -59,7 +59,7 @@ pub fn getopt(args: Vec<String>, letters: &str, long_names: &[&str]) -> Result<P
 mod tests {
     use super::*;
 
-    fn parse(line: &str) -> Result<Parsed, String> {
+    fn parse(line: &str) -> Result<Arguments, String> {
         getopt(
             line.split(' ').map(String::from).collect(),
             "uU:",

@@ -1,22 +1,24 @@
-//! The worker's end of a sandbox's process. Tests can reach that process, so it is not trusted.
+//! The parent's end of a sandbox's process. Tests can reach that process, so it is not trusted.
 
 use std::collections::HashMap;
+use std::ffi::OsString;
 use std::io;
 use std::process::Stdio;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
 use floodlit_proto::grpc::fleet::Identity;
-use floodlit_proto::{Attempt, Job, Message as _, Outcome, lock};
-use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _, BufReader};
-use tokio::process::{ChildStdout, Command};
+use floodlit_proto::{Attempt, Job, Message, Outcome};
+use parking_lot::Mutex;
+use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
+use tokio::process::{ChildStdin, Command};
 use tokio::sync::{mpsc, oneshot, watch};
 use tokio::time::timeout;
+use tokio_stream::StreamExt as _;
+use tokio_util::codec::FramedRead;
 
-use super::Options;
-use crate::sandbox::{Moment, Reply, Request, Root, frame};
+use super::messages::{JobRequest, JobResponse, codec, frame};
 
-const MAX_REPLY_BYTES: u32 = 256 << 20;
 const START_TIMEOUT: Duration = Duration::from_secs(60);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(20);
 
@@ -24,22 +26,18 @@ const CANCEL_TIMEOUT: Duration = Duration::from_secs(20);
 type Waiting = Mutex<Option<HashMap<u64, oneshot::Sender<Outcome>>>>;
 
 /// Dropping it kills the process, and every test in it.
-pub(super) struct Host {
-    pub started: Moment,
-    requests: mpsc::UnboundedSender<Request>,
+pub(super) struct SandboxProcess {
+    requests: mpsc::UnboundedSender<JobRequest>,
     waiting: Arc<Waiting>,
     /// Sending stops the process, and the channel closes when it has stopped.
     stop: watch::Sender<()>,
 }
 
-impl Host {
-    pub async fn start(options: &Options, root: &Root, identity: Identity) -> io::Result<Host> {
-        let started = root.now();
-        let (program, arguments) = &options.host_command;
+impl SandboxProcess {
+    pub async fn start(command: &[OsString], identity: Identity) -> io::Result<SandboxProcess> {
+        let (program, arguments) = command.split_first().ok_or(io::ErrorKind::InvalidInput)?;
         let mut child = Command::new(program)
             .args(arguments)
-            .arg(root.path())
-            .arg(options.slots.to_string())
             .env_clear()
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
@@ -59,20 +57,17 @@ impl Host {
             String::from_utf8_lossy(&first).trim().to_owned()
         });
         // If it has ended already, it has said why.
-        input.write_all(&frame(&identity)).await.ok();
-        let mut output = BufReader::new(output);
-        if timeout(START_TIMEOUT, read_reply(&mut output))
-            .await?
-            .is_err()
-        {
+        send(&mut input, &identity).await.ok();
+        let responses = FramedRead::new(output, codec());
+        let mut responses = responses.map_while(|it| JobResponse::decode(it.ok()?).ok());
+        if timeout(START_TIMEOUT, responses.next()).await?.is_none() {
             return Err(io::Error::other(complaint.await?));
         }
 
         let (requests, mut queued) = mpsc::unbounded_channel();
         let (stop, mut stopped) = watch::channel(());
         let waiting = Arc::new(Mutex::new(Some(HashMap::new())));
-        let host = Host {
-            started,
+        let process = SandboxProcess {
             requests,
             waiting: waiting.clone(),
             stop,
@@ -80,12 +75,12 @@ impl Host {
         tokio::spawn(async move {
             let write = async {
                 while let Some(request) = queued.recv().await
-                    && input.write_all(&frame(&request)).await.is_ok()
+                    && send(&mut input, &request).await.is_ok()
                 {}
             };
             let read = async {
-                while let Ok(Reply { id, outcome }) = read_reply(&mut output).await {
-                    let waiter = lock(&waiting).as_mut().and_then(|it| it.remove(&id));
+                while let Some(JobResponse { id, outcome }) = responses.next().await {
+                    let waiter = waiting.lock().as_mut().and_then(|it| it.remove(&id));
                     waiter.and_then(|it| it.send(outcome?).ok());
                 }
             };
@@ -94,7 +89,7 @@ impl Host {
                 () = read => {}
                 _ = stopped.changed() => {}
             }
-            lock(&waiting).take();
+            waiting.lock().take();
             child.kill().await.ok();
             // The pipe closes when the processes inside have ended.
             if let Ok(Ok(complaint)) = timeout(CANCEL_TIMEOUT, complaint).await
@@ -104,11 +99,11 @@ impl Host {
             }
             drop(stopped);
         });
-        Ok(host)
+        Ok(process)
     }
 
     pub fn is_alive(&self) -> bool {
-        lock(&self.waiting).is_some()
+        self.waiting.lock().is_some()
     }
 
     /// `None` if the process ended. After `cancelled` it still waits, for the job to stop.
@@ -120,8 +115,8 @@ impl Host {
         cancelled: impl Future,
     ) -> Option<Outcome> {
         let (waiter, mut outcome) = oneshot::channel();
-        lock(&self.waiting).as_mut()?.insert(id, waiter);
-        let request = Request {
+        self.waiting.lock().as_mut()?.insert(id, waiter);
+        let request = JobRequest {
             id,
             job: Some(job),
             attempt: Some(attempt),
@@ -132,9 +127,9 @@ impl Host {
             _ = cancelled => {}
         }
         self.requests
-            .send(Request {
+            .send(JobRequest {
                 id,
-                ..Request::default()
+                ..JobRequest::default()
             })
             .ok()?;
         let outcome = timeout(CANCEL_TIMEOUT, outcome).await;
@@ -150,12 +145,6 @@ impl Host {
     }
 }
 
-async fn read_reply(output: &mut BufReader<ChildStdout>) -> io::Result<Reply> {
-    let length = output.read_u32().await?;
-    if length > MAX_REPLY_BYTES {
-        return Err(io::ErrorKind::InvalidData.into());
-    }
-    let mut encoded = vec![0; length as usize];
-    output.read_exact(&mut encoded).await?;
-    Ok(Reply::decode(&encoded[..])?)
+async fn send(input: &mut ChildStdin, message: &impl Message) -> io::Result<()> {
+    input.write_all(&frame(message)?).await
 }

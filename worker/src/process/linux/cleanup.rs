@@ -18,19 +18,19 @@ use super::spawn::close_from;
 /// Far more process groups than run at once on any machine.
 const MOST_GROUPS: usize = 16 * 1024;
 
-pub struct Janitor {
+pub struct CleanupProcess {
     pid: Pid,
-    /// The groups to kill, in memory that the janitor shares. 0 is a free place.
+    /// The groups to kill, in memory that the process shares. 0 is a free place.
     groups: &'static [AtomicI32],
-    /// The janitor wakes when this closes, as it does however we end.
-    _lifeline: File,
+    /// The process wakes when this closes, as it does however we end.
+    _open_while_alive: File,
 }
 
-impl Janitor {
+impl CleanupProcess {
     /// If we die, it kills the watched groups and removes `folder`.
-    pub fn start(folder: &Path) -> io::Result<Janitor> {
+    pub fn start(folder: &Path) -> io::Result<CleanupProcess> {
         let folder = CString::new(folder.as_os_str().as_bytes())?;
-        let (watched_end, lifeline) = pipe()?;
+        let (watched_end, open_while_alive) = pipe()?;
         // SAFETY: the mapping is zeroed, never unmapped, and used only through atomics.
         let groups = unsafe {
             let memory = libc::mmap(
@@ -53,10 +53,10 @@ impl Janitor {
                 pid => Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error)?,
             }
         };
-        Ok(Janitor {
+        Ok(CleanupProcess {
             pid,
             groups,
-            _lifeline: lifeline,
+            _open_while_alive: open_while_alive,
         })
     }
 
@@ -74,7 +74,7 @@ impl Janitor {
     }
 }
 
-impl Drop for Janitor {
+impl Drop for CleanupProcess {
     fn drop(&mut self) {
         let _ = rustix::process::kill_process(self.pid, Signal::KILL);
         let _ = rustix::process::waitpid(Some(self.pid), WaitOptions::empty());
@@ -83,12 +83,12 @@ impl Drop for Janitor {
 
 /// # Safety
 /// Only for a new process.
-unsafe fn wait_and_clear_up(lifeline: &File, groups: &[AtomicI32], folder: &CStr) -> ! {
+unsafe fn wait_and_clear_up(open_while_alive: &File, groups: &[AtomicI32], folder: &CStr) -> ! {
     // SAFETY: every pointer is to a live C string or array of this frame.
     unsafe {
         // Out of reach of what is sent to our group, such as Ctrl-C.
         libc::setsid();
-        libc::dup2(lifeline.as_raw_fd(), 0);
+        libc::dup2(open_while_alive.as_raw_fd(), 0);
         close_from(1);
         while libc::read(0, [0u8].as_mut_ptr().cast(), 1) < 0 {}
         for group in groups.iter().map(|group| group.load(SeqCst)) {

@@ -3,11 +3,12 @@
 use std::fs;
 use std::path::{Component, PathBuf};
 
-use floodlit_lit_compat::syntax::Word;
 use floodlit_proto::text;
 
+use super::Word;
+
 /// Sorted absolute paths, or the word itself if it is no glob or matches nothing. Never empty.
-pub fn expand(word: &Word, directory: &str) -> Vec<String> {
+pub fn expand_glob(word: &Word, directory: &str) -> Vec<String> {
     if !word.is_glob {
         return vec![word.text.clone()];
     }

@@ -1,0 +1,98 @@
+//! Running tasks in a root, for a worker of the fleet or for an engine's action.
+
+use std::ffi::OsString;
+use std::io;
+use std::sync::Arc;
+
+use floodlit_proto::grpc::fleet::Identity;
+use floodlit_proto::{Attempt, Job, Observation, Outcome};
+use tokio::sync::Mutex;
+
+use super::changes::Moment;
+use super::process::SandboxProcess;
+use super::root::Root;
+
+/// Why a job has no outcome.
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum SandboxError {
+    #[error("the worker's sandbox ended while the test ran")]
+    Ended,
+    #[error("the test may have filled the worker's disk")]
+    FilledDisk,
+    /// The machine's own fault, whatever the job.
+    #[error(transparent)]
+    Unusable(#[from] io::Error),
+}
+
+/// A root, and the process inside it, which is started again whenever it has ended.
+pub(crate) struct Sandbox {
+    /// With the moment at which it was started.
+    process: Mutex<Option<(Arc<SandboxProcess>, Moment)>>,
+    /// It calls [`serve`](super::serve) for the root.
+    command: Vec<OsString>,
+    identity: Identity,
+    pub root: Root,
+}
+
+impl Sandbox {
+    pub fn new(root: Root, command: Vec<OsString>, identity: Identity) -> Sandbox {
+        let process = Mutex::default();
+        Sandbox {
+            process,
+            command,
+            identity,
+            root,
+        }
+    }
+
+    /// Starts the process now, to learn whether this machine allows it.
+    pub async fn start(&self) -> io::Result<()> {
+        self.process().await.map(drop)
+    }
+
+    /// Also returns whether inputs arrived under the job, which makes its observation untrue.
+    pub async fn run(
+        &self,
+        id: u64,
+        job: Job,
+        attempt: Attempt,
+        cancelled: impl Future,
+    ) -> Result<(Outcome, bool), SandboxError> {
+        self.root.check_room()?;
+        let ((process, since), started) = (self.process().await?, self.root.now());
+        let outcome = process.run(id, job, attempt, cancelled).await;
+        self.root.check_room()?;
+        let outcome = outcome.ok_or(SandboxError::Ended)?;
+        // The tool may have removed what filled the disk.
+        if outcome.output.contains("No space left on device") {
+            return Err(SandboxError::FilledDisk);
+        }
+        let seen = outcome.observation.as_ref();
+        let is_disturbed = seen.is_some_and(|it| self.root.disturbed(it, started));
+        let outdates = |it: &Observation| self.root.outdates(it, since);
+        let is_outdated = !is_disturbed && seen.is_some_and(outdates);
+        if is_outdated {
+            // Its warm tools would go on seeing the files as they were. It ends with its last test.
+            (self.process.lock().await).take_if(|current| Arc::ptr_eq(&current.0, &process));
+        }
+        Ok((outcome, is_disturbed || is_outdated))
+    }
+
+    pub async fn stop(&self) {
+        if let Some((process, _)) = self.process.lock().await.take() {
+            process.stop().await;
+        }
+    }
+
+    async fn process(&self) -> io::Result<(Arc<SandboxProcess>, Moment)> {
+        let mut current = self.process.lock().await;
+        match &*current {
+            Some(last) if last.0.is_alive() => return Ok(last.clone()),
+            Some(last) => last.0.stop().await,
+            None => {}
+        }
+        let since = self.root.now();
+        let process = SandboxProcess::start(&self.command, self.identity).await?;
+        Ok(current.insert((Arc::new(process), since)).clone())
+    }
+}
