@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use floodlit_proto::grpc::fleet::Disposition;
 use floodlit_proto::Verdict;
+use floodlit_proto::grpc::fleet::Disposition;
 
 use crate::fixture::{Fleet, damage, file, output, upload};
 use crate::support::wait_until;

@@ -26,6 +26,7 @@ mod server;
 pub use crate::compat::sandbox::*;
 pub use changes::Moment;
 pub(crate) use driver::{Sandbox, SandboxError};
+pub use platform::enter;
 pub(crate) use platform::remove_tree;
 pub(crate) use relocation::Relocation;
 pub use root::{LayoutError, Root};
