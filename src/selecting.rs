@@ -1,7 +1,7 @@
 //! From what was discovered to what is selected, for `run`, `list` and `why` alike.
 
 use floodlit_client::changed::Since;
-use floodlit_client::{Memory, Selection};
+use floodlit_client::{Selection, Store};
 use floodlit_lit_compat::{Discovery, LoadError};
 
 use crate::failure::say;
@@ -25,7 +25,7 @@ pub fn found(discovered: Result<Discovery, LoadError>) -> Result<Discovery, Fail
 pub fn select(
     flags: &Flags,
     discovery: Discovery,
-    memory: &Memory,
+    store: &Store,
 ) -> Result<Option<Selection>, Failure> {
     let wanted = &flags.selection;
     let discovered = discovery.tests.len();
@@ -63,9 +63,9 @@ pub fn select(
     }
     // After the shard is cut: machines differ in their history, and so in what this keeps.
     if let Some(revision) = &wanted.changed {
-        retain_changed(&mut selection, revision.as_deref(), flags, memory)?;
+        retain_changed(&mut selection, revision.as_deref(), flags, store)?;
     }
-    selection.sort(wanted.order(), flags.execution.workers(), memory);
+    selection.sort(wanted.order(), flags.execution.workers(), store);
     selection.truncate(wanted.max_tests.unwrap_or(usize::MAX));
     Ok(Some(selection))
 }
@@ -74,7 +74,7 @@ fn retain_changed(
     selection: &mut Selection,
     revision: Option<&str>,
     flags: &Flags,
-    memory: &Memory,
+    store: &Store,
 ) -> Result<(), Failure> {
     let mut outputs: Vec<_> = reports::files(&flags.reports).map(|it| it.1).collect();
     outputs.extend(flags.reports.pages.baseline.iter().cloned());
@@ -85,7 +85,7 @@ fn retain_changed(
         outputs: &outputs,
         test_paths: &flags.paths,
     };
-    let summary = (selection.retain_changed(since, memory)).map_err(Failure::usage)?;
+    let summary = (selection.retain_changed(since, store)).map_err(Failure::usage)?;
     flags.note(summary);
     summary.left_out().into_iter().for_each(|it| flags.note(it));
     if let Some(warning) = &summary.warning

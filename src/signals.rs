@@ -35,9 +35,8 @@ impl Signals {
         Arc::clone(&self.received)
     }
 
-    /// From now on, a signal only sets the flag that this returns.
-    pub fn defer(&self) -> Arc<AtomicBool> {
+    /// From now on, a signal only sets the flag.
+    pub fn defer(&self) {
         self.exit_at_once.store(false, Ordering::SeqCst);
-        self.flag()
     }
 }

@@ -1,26 +1,34 @@
-//! Owns one run, on the machine that has the files.
+//! Owns runs, on the machine that has the files.
 //!
-//! [`Memory`] opens the store. A [`Runner`] takes it, and discovers the tests. A [`Selection`]
-//! narrows and orders them, and [`Runner::run`] sees each through to its record in [`Finished`]:
-//! from the cache, from a slot of this machine, or from a [`Backend`]. Wherever a pass comes from,
-//! a [`Checker`] compares what it read with this machine's files, and wherever a failure comes from,
-//! the `policy` has the plain path confirm it.
+//! A [`Session`] holds what outlives a run: the [`Store`] and the warm tools. A [`Selection`]
+//! narrows and orders the discovered tests, and the session makes a [`RunPlan`] of it, which never
+//! changes. [`Session::run`] then sees each test through to its record in [`Finished`], and tells a
+//! listener of each [`Event`]. Nothing here prints.
+//!
+//! `run/lifecycle.rs` decides what happens next to a test, and `run/driver.rs` does it, with the
+//! stores of passes in `cache` and the other machines in [`remote`].
 
+mod cache;
 pub mod changed;
+mod compat;
 pub mod github;
 mod grep;
-mod memory;
-mod parallel;
-mod policy;
+mod job;
+mod paths;
 pub mod remote;
 mod rules;
 mod run;
 mod selection;
+mod session;
+mod store;
 mod why;
 
+#[allow(deprecated)]
+pub use compat::{Answer, Backend, Checker, Memory, Offer, Remembering, Reply, Runner};
 pub use grep::Grep;
-pub use memory::{Checker, DEFAULT_MAX_BYTES, Memory, Remembering, default_cache_folder};
 pub use rules::{SuiteRules, history_id};
-pub use run::{Answer, Backend, Ending, Finished, Offer, Reply, Runner, Settings, Tally};
+pub use run::{Ending, Event, Finished, RunPlan, Settings, Tally};
 pub use selection::Selection;
+pub use session::{RunError, Session};
+pub use store::{DEFAULT_MAX_BYTES, Store, StoreOptions, default_cache_folder};
 pub use why::Explanation;

@@ -8,7 +8,7 @@ use floodlit_lit_compat::{Suite, Test};
 use floodlit_proto::{Job, text};
 use floodlit_store::{Past, Roots};
 
-use crate::changed::path_from;
+use crate::paths::path_from;
 
 /// A test's name in history. Each build tree has its own.
 pub fn history_id(test: &Test) -> String {

@@ -1,25 +1,26 @@
 //! Which of the discovered tests run, and in which order.
 
 use std::cmp::Reverse;
-use std::collections::HashSet;
 use std::fs;
 use std::sync::Arc;
 
 use floodlit_lit_compat::times::Times;
 use floodlit_lit_compat::{Discovery, Order, Test};
 use floodlit_store::Past;
+use rayon::prelude::*;
 
 use crate::changed::ChangedSummary;
-use crate::parallel::ask_each;
-use crate::{Grep, Memory, SuiteRules, history_id};
+use crate::{Grep, Store, SuiteRules, history_id};
 
 /// Starts with every test, in the order of their names, and is narrowed step by step.
+#[derive(Clone)]
 pub struct Selection {
     pub(crate) discovery: Arc<Discovery>,
     /// By suite id.
     pub(crate) rules: Vec<SuiteRules>,
     pub(crate) chosen: Vec<Chosen>,
     pub(crate) change: Option<ChangedSummary>,
+    has_read_history: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -58,6 +59,7 @@ impl Selection {
             rules: rules?,
             chosen,
             change: None,
+            has_read_history: false,
             discovery: Arc::new(discovery),
         })
     }
@@ -96,11 +98,8 @@ impl Selection {
     /// A test that cannot be read is kept, so that its run reports it.
     pub fn retain_matching(&mut self, grep: &Grep) {
         let tests = &self.discovery.tests;
-        let chosen = Vec::from_iter(self.chosen.iter().map(|it| it.index));
-        let matches = |test: usize| grep.matches(&tests[test].file()).unwrap_or(true);
-        let found = ask_each(&chosen, |test| matches(test).then_some(()));
-        let found: HashSet<usize> = found.into_iter().map(|(test, ())| test).collect();
-        self.chosen.retain(|it| found.contains(&it.index));
+        let matches = |it: &&Chosen| grep.matches(&tests[it.index].file()).unwrap_or(true);
+        self.chosen = self.chosen.par_iter().filter(matches).copied().collect();
     }
 
     /// Keeps every `count`th test, from number `number` on. Before [`Selection::sort`], that does
@@ -110,14 +109,20 @@ impl Selection {
         self.chosen = shard.copied().collect();
     }
 
-    /// Reads the tests' history, and puts them in the order in which they start.
-    pub fn sort(&mut self, order: Order, workers: usize, memory: &Memory) {
-        if let Some(history) = memory.history() {
+    /// Only the first call reads it.
+    pub(crate) fn read_history(&mut self, store: &Store) {
+        let is_first = !std::mem::replace(&mut self.has_read_history, true);
+        if let Some(history) = store.history().filter(|_| is_first) {
             let pasts = history.pasts(self.tests().map(history_id));
             for (chosen, past) in self.chosen.iter_mut().zip(pasts) {
                 chosen.past = past;
             }
         }
+    }
+
+    /// Puts the tests in the order in which they start.
+    pub fn sort(&mut self, order: Order, workers: usize, store: &Store) {
+        self.read_history(store);
         let tests = &self.discovery.tests;
         // The bits of floats that are not negative are in the floats' order.
         let longest_first = |seconds: f32| Reverse(seconds.abs().to_bits());

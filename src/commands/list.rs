@@ -3,8 +3,8 @@
 use std::fmt::Write;
 use std::process::ExitCode;
 
-use floodlit_client::{Memory, Remembering};
-use floodlit_lit_compat::{Test, discover};
+use floodlit_client::{Store, StoreOptions};
+use floodlit_lit_compat::{Test, find_tests};
 use floodlit_report::console::Level;
 
 use crate::failure::print;
@@ -19,12 +19,12 @@ pub struct Args {
 
 pub fn run(Args { flags }: Args) -> Result<ExitCode, Failure> {
     flags.selection.shard()?;
-    let memory = Memory::open(&Remembering {
+    let store = Store::open(&StoreOptions {
         results: false,
-        ..flags.shortcuts.remembering()
+        ..flags.shortcuts.store_options()
     });
-    let discovery = selecting::found(discover(&flags.load_options(), &mut |_| {}))?;
-    let Some(selection) = selecting::select(&flags, discovery, &memory)? else {
+    let discovery = selecting::found(find_tests(&flags.load_options()))?;
+    let Some(selection) = selecting::select(&flags, discovery, &store)? else {
         return Ok(ExitCode::SUCCESS);
     };
     let mut tests: Vec<&Test> = selection.tests().collect();

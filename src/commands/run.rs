@@ -2,14 +2,12 @@
 
 use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
-use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
-use floodlit_client::remote::{self, Remote};
-use floodlit_client::{Ending, Finished, Memory, Runner, Selection, Settings, Tally};
-use floodlit_lit_compat::Test;
-use floodlit_report::console::{self, write_histogram, write_summary};
+use floodlit_client::{Ending, Event, Finished, RunError, Session, Settings, Store, Tally, remote};
+use floodlit_lit_compat::find_tests;
+use floodlit_proto::text;
+use floodlit_report::console::{self, Display, write_histogram, write_summary};
 use floodlit_report::{Run, TestRecord};
 
 use super::service::start_logging;
@@ -36,25 +34,18 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
     }
     let is_shard = flags.selection.shard()?.is_some();
     let mut reports = Reports::check(&flags.reports)?;
-    let memory = Memory::open(&flags.shortcuts.remembering());
-    let mut runner = Runner::new(settings(&flags, &reports), memory).map_err(cannot_start)?;
-
-    let by_name = |test: &Test| flags.selection.accepts_name(test);
-    let starts_early =
-        flags.selection.goes_by_name_alone() && !show.any() && !flags.remote.names_a_service();
-    let will_run = starts_early.then_some(&by_name as &dyn Fn(&Test) -> bool);
-    let discovery = selecting::found(runner.discover(&flags.load_options(), will_run))?;
+    let store = Store::open(&flags.shortcuts.store_options());
+    let session = Session::new(store, flags.execution.workers());
+    let session = session.map_err(|error| run_failure(error.into()))?;
+    let discovery = selecting::found(find_tests(&flags.load_options()))?;
     if show.any() {
         return print(&show.text(&discovery)?).map(|()| ExitCode::SUCCESS);
     }
-    let Some(selection) = selecting::select(&flags, discovery, runner.memory())? else {
+    let Some(selection) = selecting::select(&flags, discovery, session.store())? else {
         return Ok(ExitCode::SUCCESS);
     };
     let discovery = selection.discovery();
-    for notice in [&discovery.notices[..], &runner.notices(&selection)].concat() {
-        flags.note(notice);
-    }
-
+    discovery.notices.iter().for_each(|it| flags.note(it));
     let (warnings, errors) = (discovery.warnings, discovery.errors);
     let lit_version = discovery.lit_version;
     let console = console::Options {
@@ -63,14 +54,25 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
     };
     reports.before_tests(&selection, &flags.load_options());
     let left_out = selection.change().and_then(|change| change.left_out());
-    let remote = connect(&flags, &runner, &selection, signals.flag())?;
-    let backend = remote.as_ref().map(Remote::backend);
-    let finished = runner.run(selection, backend, &console, &signals.defer());
-    let mut finished = finished.map_err(cannot_start)?;
-    let fault = remote.map(Remote::finish).and_then(|aftermath| {
-        finished.warnings.extend(aftermath.warnings);
-        aftermath.fault
-    });
+    let services = flags.remote.options(&selection)?;
+    if let Some(level) = flags.remote.remote_log {
+        start_logging(level);
+    }
+    let plan = session.plan(selection, settings(&flags, &reports), services);
+    plan.notices().iter().for_each(|it| flags.note(it));
+
+    let (mut display, mut fault) = (None, None);
+    let mut listener = |event: Event| match event {
+        Event::ServiceFailed(cause) => fault = Some(cause.to_owned()),
+        Event::Started { .. } => {
+            signals.defer();
+            show_event(event, &mut display, &console);
+        }
+        _ => show_event(event, &mut display, &console),
+    };
+    let finished = session.run(plan, &signals.flag(), &mut listener);
+    let mut finished = finished.map_err(run_failure)?;
+    (finished.warnings).extend(session.close().err().map(|fault| fault.to_string()));
     match fault.filter(|_| finished.ending == Ending::Interrupted) {
         Some(fault) => say("error", format!("{fault}; skipping remaining tests")),
         None => say_why_it_ended(finished.ending),
@@ -102,29 +104,42 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
     )))
 }
 
-fn connect(
-    flags: &Flags,
-    runner: &Runner,
-    selection: &Selection,
-    stop: Arc<AtomicBool>,
-) -> Result<Option<Remote>, Failure> {
-    let options = flags.remote.options(selection)?;
-    let Some(options) = options.filter(|_| !flags.shortcuts.plain) else {
-        return Ok(None);
-    };
-    flags.remote.remote_log.into_iter().for_each(start_logging);
-    let remote =
-        Remote::connect(&options, runner, selection, stop).map_err(|error| match error {
-            remote::Error::Refused(_) => Failure::usage(error),
-            _ => Failure::unfinished(error),
-        })?;
-    warn(flags, &remote.warnings());
-    Ok(Some(remote))
-}
-
-fn warn(flags: &Flags, warnings: &[String]) {
-    if flags.output.diagnostics >= Diagnostics::Warning {
-        warnings.iter().for_each(|it| say("warning", it));
+fn show_event(event: Event, display: &mut Option<Display>, options: &console::Options) {
+    match (event, &mut *display) {
+        (
+            Event::Started {
+                selected,
+                discovered,
+                workers,
+                expected_seconds,
+            },
+            _,
+        ) => {
+            *display = Some(Display::start(
+                options,
+                selected,
+                discovered,
+                workers,
+                expected_seconds,
+            ));
+        }
+        (
+            Event::Decided {
+                record,
+                expected_seconds,
+            },
+            Some(it),
+        ) => it.update(record, expected_seconds),
+        (Event::Warning(warning), Some(it)) => {
+            it.note(&format!("floodlit: warning: {}", text::display(warning)));
+        }
+        (Event::Warning(warning), None) => say("warning", warning),
+        (Event::Ended(ending), _) => {
+            if let Some(it) = display.take() {
+                it.finish(ending == Ending::Interrupted);
+            }
+        }
+        _ => {}
     }
 }
 
@@ -144,8 +159,11 @@ fn settings(flags: &Flags, reports: &Reports) -> Settings {
     }
 }
 
-fn cannot_start(error: io::Error) -> Failure {
-    Failure::unfinished(format!("cannot start running tests: {error}"))
+fn run_failure(error: RunError) -> Failure {
+    match error {
+        RunError::Remote(remote::Error::Refused(_)) => Failure::usage(error),
+        _ => Failure::unfinished(error),
+    }
 }
 
 fn say_why_it_ended(ending: Ending) {
@@ -177,7 +195,9 @@ fn remark_on(finished: &Finished, flags: &Flags) {
         audited,
         disagreements,
     } = &finished.tally;
-    warn(flags, &finished.warnings);
+    if flags.output.diagnostics >= Diagnostics::Warning {
+        finished.warnings.iter().for_each(|it| say("warning", it));
+    }
     let ran_elsewhere = |test: &&TestRecord| test.shortcuts.contains(&"remote");
     let elsewhere = &finished.records.iter().filter(ran_elsewhere).count();
     let counts = [

@@ -5,8 +5,8 @@ use std::process::ExitCode;
 use std::{env, fs};
 
 use floodlit_client::changed::{Base, Repository, Since, describe_change};
-use floodlit_client::{Memory, Remembering, Selection};
-use floodlit_lit_compat::{LoadOptions, discover};
+use floodlit_client::{Selection, Store, StoreOptions};
+use floodlit_lit_compat::{LoadOptions, find_tests};
 use floodlit_proto::text;
 use floodlit_report::write_change_summary;
 
@@ -71,7 +71,7 @@ pub fn run(mut args: Args) -> Result<ExitCode, Failure> {
 }
 
 fn selected_tests(args: &Args, base: &Base) -> Result<Vec<String>, Failure> {
-    let memory = Memory::open(&Remembering {
+    let store = Store::open(&StoreOptions {
         folder: args.cache_folder.path().ok(),
         results: false,
     });
@@ -79,7 +79,7 @@ fn selected_tests(args: &Args, base: &Base) -> Result<Vec<String>, Failure> {
         inputs: args.paths.clone(),
         ..args.configs.load_options()
     };
-    let discovery = selecting::found(discover(&options, &mut |_| {}))?;
+    let discovery = selecting::found(find_tests(&options))?;
     let mut selection = Selection::of_all(discovery).map_err(Failure::usage)?;
     let since = Since {
         revision: Some(&base.commit),
@@ -87,7 +87,7 @@ fn selected_tests(args: &Args, base: &Base) -> Result<Vec<String>, Failure> {
         outputs: &[],
         test_paths: &[],
     };
-    (selection.retain_changed(since, &memory)).map_err(Failure::usage)?;
+    (selection.retain_changed(since, &store)).map_err(Failure::usage)?;
     let names = selection.tests().map(|test| test.full_name());
     Ok(names.map(|it| text::display(&it).into_owned()).collect())
 }

@@ -3,7 +3,8 @@
 use std::fmt::Write;
 use std::process::ExitCode;
 
-use floodlit_client::{Memory, Runner, Settings};
+use floodlit_client::{Session, Settings, Store};
+use floodlit_lit_compat::find_tests;
 
 use crate::failure::print;
 use crate::flags::Flags;
@@ -22,17 +23,15 @@ pub fn run(Args { flags }: Args) -> Result<ExitCode, Failure> {
         plain: flags.shortcuts.plain,
         ..Settings::default()
     };
-    let memory = Memory::open(&flags.shortcuts.remembering());
-    let mut runner = Runner::new(settings, memory).map_err(Failure::unfinished)?;
-    let discovery = selecting::found(runner.discover(&flags.load_options(), None))?;
-    let Some(selection) = selecting::select(&flags, discovery, runner.memory())? else {
+    let store = Store::open(&flags.shortcuts.store_options());
+    let session = Session::new(store, 1).map_err(Failure::unfinished)?;
+    let discovery = selecting::found(find_tests(&flags.load_options()))?;
+    let Some(selection) = selecting::select(&flags, discovery, session.store())? else {
         return Ok(ExitCode::SUCCESS);
     };
-    if let Some(options) = flags.remote.options(&selection)? {
-        options.choose_keys(runner.memory());
-    }
-    let explained = runner.explain(&selection);
-    let mut explained: Vec<_> = explained
+    let services = flags.remote.options(&selection)?;
+    let plan = session.plan(selection, settings, services);
+    let mut explained: Vec<_> = (plan.explain())
         .map(|(test, why)| (test.full_name(), why))
         .collect();
     explained.sort_by(|a, b| a.0.cmp(&b.0));

@@ -11,7 +11,7 @@ pub mod words;
 use std::ffi::OsString;
 use std::path::PathBuf;
 
-use floodlit_client::{Remembering, default_cache_folder};
+use floodlit_client::{StoreOptions, default_cache_folder};
 
 use crate::Failure;
 pub use output::{Diagnostics, OutputFlags};
@@ -108,8 +108,8 @@ pub struct ShortcutFlags {
 }
 
 impl ShortcutFlags {
-    pub fn remembering(&self) -> Remembering {
-        Remembering {
+    pub fn store_options(&self) -> StoreOptions {
+        StoreOptions {
             folder: self.cache_folder.path().ok(),
             results: !self.plain && !self.no_cache,
         }

@@ -59,14 +59,6 @@ pub struct RemoteFlags {
 }
 
 impl RemoteFlags {
-    /// Whether the flags alone send tests or questions elsewhere.
-    pub fn names_a_service(&self) -> bool {
-        let mut urls = [&self.coordinator, &self.remote_executor, &self.remote_cache]
-            .into_iter()
-            .flatten();
-        urls.any(|url| !url.is_empty())
-    }
-
     /// `None` if no service is named. A flag overrides `[fleet]`, even when it is empty.
     pub fn options(&self, selection: &Selection) -> Result<Option<Options>, Failure> {
         let setting = |flag: &Option<String>, key: fn(&Fleet) -> &Option<String>| {

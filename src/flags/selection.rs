@@ -94,14 +94,4 @@ impl SelectionFlags {
         let matches = |pattern: &Regex| pattern.search(&test.full_name());
         self.filter.as_ref().is_none_or(matches) && !self.filter_out.as_ref().is_some_and(matches)
     }
-
-    /// Whether [`SelectionFlags::accepts_name`] alone decides, so that a test may start as soon as
-    /// it is found.
-    pub fn goes_by_name_alone(&self) -> bool {
-        !self.filter_failed
-            && self.grep.is_none()
-            && self.changed.is_none()
-            && self.max_tests.is_none()
-            && self.num_shards.is_none()
-    }
 }

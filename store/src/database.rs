@@ -9,12 +9,11 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use floodlit_proto::{Message, Sha256, sha256};
 use parking_lot::Mutex;
 use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior};
+use rusqlite_migration::{HookError, M, Migrations};
 use rustc_hash::FxHashMap;
 
 /// How long another run may hold the write lock.
 const PATIENCE: Duration = Duration::from_secs(20);
-
-const COMMON_TABLES: &str = "CREATE TABLE contents (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);";
 
 #[derive(Debug, thiserror::Error)]
 pub enum StoreError {
@@ -53,8 +52,10 @@ impl Content {
 
 pub(crate) struct Layout {
     pub file_name: &'static str,
-    pub version: u32,
-    pub tables: &'static str,
+    /// The SQL that leads from each format version to the next, starting from an empty file. So
+    /// their number is the current version. The first makes the table `contents`, among others.
+    /// A released one is never edited.
+    pub migrations: &'static [&'static str],
 }
 
 type Change = Box<dyn FnOnce(&Connection) -> rusqlite::Result<()> + Send>;
@@ -274,7 +275,9 @@ fn prepare(path: &Path, layout: &Layout) -> Result<Connection, StoreError> {
     let deadline = Instant::now() + PATIENCE;
     loop {
         match connect_with_tables(path, layout) {
-            Ok((connection, found)) if found == layout.version => return Ok(connection),
+            Ok((connection, found)) if found as usize == layout.migrations.len() => {
+                return Ok(connection);
+            }
             Ok((_, found)) => {
                 let path = path.to_owned();
                 return Err(StoreError::Newer { path, found });
@@ -291,22 +294,36 @@ fn prepare(path: &Path, layout: &Layout) -> Result<Connection, StoreError> {
     }
 }
 
-/// Returns the file's format version too.
+/// Brings a file of an older format up to date. Returns its format version too.
 fn connect_with_tables(path: &Path, layout: &Layout) -> rusqlite::Result<(Connection, u32)> {
     let version = |connection: &Connection| number(connection, "PRAGMA user_version");
     let mut connection = connect(path)?;
-    if version(&connection)? == 0 {
-        connection.execute_batch("PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL")?;
-        let transaction = connection.transaction_with_behavior(TransactionBehavior::Immediate)?;
-        if version(&transaction)? == 0 {
-            transaction.execute_batch(COMMON_TABLES)?;
-            transaction.execute_batch(layout.tables)?;
-            transaction.pragma_update(None, "user_version", layout.version)?;
+    loop {
+        let found = version(&connection)?;
+        if found >= layout.migrations.len() as u64 {
+            return Ok((connection, found as u32));
         }
-        transaction.commit()?;
+        if found == 0 {
+            let modes = "PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL";
+            connection.execute_batch(modes)?;
+        }
+        // The library reads the version before it takes the write lock, and another run may come
+        // in between.
+        let is_still_due = move |transaction: &rusqlite::Transaction| match version(transaction)? {
+            now if now == found => Ok(()),
+            _ => Err(HookError::Hook("another run has migrated it".into())),
+        };
+        let steps = (layout.migrations.iter()).map(|sql| M::up_with_hook(sql, is_still_due));
+        connection.set_transaction_behavior(TransactionBehavior::Immediate);
+        let migrated = Migrations::new(steps.collect()).to_latest(&mut connection);
+        connection.set_transaction_behavior(TransactionBehavior::Deferred);
+        match migrated {
+            Err(_) if version(&connection)? != found => {}
+            Err(rusqlite_migration::Error::RusqliteError { err, .. }) => return Err(err),
+            Err(other) => return Err(rusqlite::Error::ToSqlConversionFailure(other.into())),
+            Ok(()) => {}
+        }
     }
-    let found = version(&connection)? as u32;
-    Ok((connection, found))
 }
 
 fn classify(path: &Path, error: rusqlite::Error) -> StoreError {
@@ -344,4 +361,37 @@ fn create_private_folder(folder: &Path) -> io::Result<()> {
     #[cfg(unix)]
     std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
     builder.recursive(true).create(folder)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn an_older_format_is_migrated_once_and_keeps_its_rows() {
+        const STEPS: [&str; 2] = [
+            "CREATE TABLE counts (n); INSERT INTO counts VALUES (5);",
+            "UPDATE counts SET n = n * 2;",
+        ];
+        let folder = tempfile::tempdir().unwrap();
+        let count_with = |migrations| {
+            let file_name = "test.sqlite";
+            let database = Database::open(
+                folder.path(),
+                &Layout {
+                    file_name,
+                    migrations,
+                },
+            );
+            database.map(|it| it.read(|it| number(it, "SELECT n FROM counts")).unwrap())
+        };
+        assert_eq!(count_with(&STEPS[..1]).unwrap(), 5);
+        std::thread::scope(|scope| {
+            for _ in 0..8 {
+                scope.spawn(|| assert_eq!(count_with(&STEPS).unwrap(), 10));
+            }
+        });
+        let older = count_with(&STEPS[..1]);
+        assert!(matches!(older, Err(StoreError::Newer { found: 2, .. })));
+    }
 }

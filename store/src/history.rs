@@ -1,4 +1,5 @@
-//! What earlier runs showed of each test. It orders and explains, and never decides a verdict.
+//! What earlier runs showed of each test. It orders and explains tests, its marks keep a test
+//! from shortcuts or from the cache, and its hashes stand for the content of large files.
 
 use std::collections::HashMap;
 use std::path::Path;
@@ -13,8 +14,8 @@ use crate::results::{InputDigests, Inputs};
 
 const LAYOUT: Layout = Layout {
     file_name: "history.sqlite",
-    version: 1,
-    tables: "
+    migrations: &["
+        CREATE TABLE contents (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);
         CREATE TABLE tests (
             id TEXT PRIMARY KEY,
             seconds REAL NOT NULL,
@@ -38,7 +39,7 @@ const LAYOUT: Layout = Layout {
             seen_at INTEGER NOT NULL
         ) WITHOUT ROWID;
         CREATE TABLE sweep (bytes_after INTEGER NOT NULL);
-        INSERT INTO sweep VALUES (0);",
+        INSERT INTO sweep VALUES (0);"],
 };
 
 const DAY: i64 = 24 * 3600;

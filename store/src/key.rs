@@ -63,6 +63,12 @@ impl Keys {
         }
     }
 
+    /// Passes that another build of floodlit made are then under other keys.
+    pub fn for_build(self, build: &str) -> Keys {
+        let version = sha256(build.as_bytes());
+        Keys { version, ..self }
+    }
+
     /// For passes that any machine of a platform may have given.
     pub fn for_platform(&self, description: &str) -> Keys {
         Keys {
@@ -236,6 +242,18 @@ mod tests {
             set("SSH_TTY", "1"),
         ];
         assert_eq!(BTreeSet::from(digests).len(), digests.len());
+    }
+
+    #[test]
+    fn another_build_has_other_keys() {
+        let key = |build| {
+            let keys = Keys::for_this_machine()
+                .for_build(build)
+                .for_platform("any");
+            keys.key(&Job::default(), &Roots::default(), false).digest
+        };
+        assert_eq!(key("a"), key("a"));
+        assert_ne!(key("a"), key("b"));
     }
 
     #[test]

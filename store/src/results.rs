@@ -11,8 +11,8 @@ use crate::database::{
 
 const LAYOUT: Layout = Layout {
     file_name: "results.sqlite",
-    version: 1,
-    tables: "
+    migrations: &["
+        CREATE TABLE contents (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);
         CREATE TABLE passes (
             key BLOB NOT NULL,
             own BLOB NOT NULL,
@@ -21,7 +21,7 @@ const LAYOUT: Layout = Layout {
             checksum BLOB NOT NULL,
             details BLOB NOT NULL,
             UNIQUE (key, own, shared)
-        );",
+        );"],
 };
 
 /// Enough to switch among a few branches or builds.

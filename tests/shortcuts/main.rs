@@ -5,7 +5,6 @@
 mod support;
 
 mod checker;
-mod early;
 mod no_bash;
 mod split;
 mod warm;

@@ -7,8 +7,9 @@ use floodlit_proto::text;
 use floodlit_report::{ChangeSummary, ChangedFile, FileStatus};
 use serde_json::Value;
 
-use super::ChangeError;
+use super::error::ChangeError;
 use super::git::{Base, GitError, Repository, real_path};
+use crate::paths::path_from;
 
 /// Describes what differs between `base` and the tracked files of the work tree. The author and
 /// the description come from the commits, unless `event`, a file of GitHub's, has a pull request.
@@ -91,7 +92,7 @@ fn changed_files(repository: &Repository, base: &Base) -> Result<Vec<ChangedFile
 
 fn teams(repository: &Repository, config: &Config, files: &[ChangedFile]) -> Vec<String> {
     let root = real_path(&config.root);
-    let from_config = |it: &ChangedFile| super::path_from(&root, &repository.root().join(&it.path));
+    let from_config = |it: &ChangedFile| path_from(&root, &repository.root().join(&it.path));
     let paths: Vec<String> = files.iter().filter_map(from_config).collect();
     let teams = config.summary.teams.iter();
     let concerned = teams.filter(|(_, globs)| paths.iter().any(|path| globs.matches(path)));

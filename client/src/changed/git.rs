@@ -7,6 +7,8 @@ use std::process::{Command, Stdio};
 
 use floodlit_proto::text;
 
+use crate::paths::path_from;
+
 const SUBMODULE_MODE: &str = "160000";
 const LINK_MODE: &str = "120000";
 const MOST_PATHS_ASKED_OF: usize = 20;
@@ -140,7 +142,7 @@ impl Repository {
 
     /// Empty for the root. `None` for a path outside. Links in `path` must have been resolved.
     pub(super) fn relative(&self, path: &Path) -> Option<String> {
-        super::path_from(&self.root, path)
+        path_from(&self.root, path)
     }
 
     /// The merge base of HEAD and `revision`, or the default branch.
@@ -231,12 +233,11 @@ impl Repository {
 
     /// From `commit` to the work tree. A renamed file is deleted and added.
     pub(super) fn changes(&self, commit: &str, untracked: bool) -> Result<Vec<Change>, GitError> {
-        let (listing, others) = std::thread::scope(|scope| {
-            let others = ["ls-files", "-z", "--others", "--exclude-standard"];
-            let others = untracked.then(|| scope.spawn(move || self.git(&others)));
-            let listing = self.diff(commit, &["--raw", "-z", "--no-renames", "--no-abbrev"]);
-            (listing, others.map(super::joined).transpose())
-        });
+        let others = ["ls-files", "-z", "--others", "--exclude-standard"];
+        let (listing, others) = rayon::join(
+            || self.diff(commit, &["--raw", "-z", "--no-renames", "--no-abbrev"]),
+            || untracked.then(|| self.git(&others)).transpose(),
+        );
         let (listing, others) = (listing?, others?.unwrap_or_default());
         let change = |path: &str, kind| Change {
             // A repository inside this one is listed as a folder.

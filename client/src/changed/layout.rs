@@ -2,7 +2,8 @@
 
 use std::collections::HashSet;
 
-use super::scene::{Scene, folders_above, split};
+use super::checkout::Checkout;
+use crate::paths::{folders_above, split};
 
 pub(super) const INPUTS_FOLDER: &str = "Inputs";
 
@@ -17,8 +18,8 @@ pub(super) struct Layout<'a> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn of(scene: &'a Scene) -> Layout<'a> {
-        let paths = scene.test_paths.iter().flatten();
+    pub fn of(checkout: &'a Checkout) -> Layout<'a> {
+        let paths = checkout.test_paths.iter().flatten();
         let tests: HashSet<&str> = paths.map(String::as_str).collect();
         let own_folders: HashSet<&str> = tests.iter().map(|path| split(path).0).collect();
         let with_those_above = |&folder: &&'a str| folders_above(folder).chain([folder]);
@@ -31,9 +32,9 @@ impl<'a> Layout<'a> {
     }
 
     /// Any other file that a test reads may be built into a tool too.
-    pub fn is_suites_own(&self, scene: &Scene, path: &str) -> bool {
+    pub fn is_suites_own(&self, checkout: &Checkout, path: &str) -> bool {
         // A suite that is the whole repository holds the tools' sources too.
-        scene.suite_around(path).is_some_and(|root| {
+        checkout.suite_around(path).is_some_and(|root| {
             !root.is_empty()
                 || owner_of_inputs(path).is_some()
                 || self.own_folders.contains(split(path).0)

@@ -6,11 +6,14 @@ use std::path::{Path, PathBuf};
 
 use floodlit_config::{Changed, FILE_NAME, Targets, levels_up};
 use globset::GlobSetBuilder;
+use rayon::prelude::*;
 use regex::bytes::RegexBuilder;
 
+use super::checkout::Checkout;
+use super::error::ChangeError;
 use super::git::real_path;
-use super::scene::{Scene, folders_above, is_within, split};
-use super::{ChangeError, Reason, ask_each, first_of, path_from};
+use super::summary::{Reason, first_of};
+use crate::paths::{folders_above, is_within, path_from, split};
 
 #[derive(Default)]
 pub(super) struct Applied {
@@ -22,11 +25,11 @@ pub(super) struct Applied {
 
 /// Suites with different `floodlit.toml` files each go by their own.
 pub(super) fn select(
-    scene: &Scene,
+    checkout: &Checkout,
     explained: &HashSet<&str>,
     reasons: &mut [Option<Reason>],
 ) -> Result<Applied, ChangeError> {
-    let selection = scene.selection;
+    let selection = checkout.selection;
     let config_of = |suite: usize| &selection.rules()[suite].config;
     let mut groups: BTreeMap<&Path, Vec<usize>> = BTreeMap::new();
     for suite in 0..selection.rules().len() {
@@ -42,16 +45,16 @@ pub(super) fn select(
             own.preset_for(&real_path(&selection.discovery().suites[suite].source_root))
         });
         let preset = preset.iter().map(|(root, rules)| (root.clone(), rules));
-        let books: Vec<_> = preset.chain([(real_path(root), own)]).collect();
-        let mut tests = scene.undecided(reasons);
-        tests.retain(|&test| suites.contains(&scene.tests()[test].suite().id));
+        let rule_sets: Vec<_> = preset.chain([(real_path(root), own)]).collect();
+        let mut tests = checkout.undecided(reasons);
+        tests.retain(|&test| suites.contains(&checkout.tests()[test].suite().id));
         let mut group = Group {
-            scene,
+            checkout,
             tests,
             reasons,
             applied: &mut applied,
         };
-        let selected = group.select(&books, explained);
+        let selected = group.select(&rule_sets, explained);
         selected.map_err(|error| ChangeError::Rules {
             root: root.to_owned(),
             cause: error.to_string(),
@@ -62,38 +65,38 @@ pub(super) fn select(
 
 /// The tests that go by the same rules.
 struct Group<'a> {
-    scene: &'a Scene<'a>,
+    checkout: &'a Checkout<'a>,
     tests: Vec<usize>,
     reasons: &'a mut [Option<Reason>],
     applied: &'a mut Applied,
 }
 
 /// A rule that covers some changed files.
-struct Fired<'a> {
+struct MatchedRule<'a> {
     targets: Targets,
     files: Vec<&'a str>,
 }
 
 impl<'a> Group<'a> {
-    /// `books` are the rules, each with the folder that its paths start at.
+    /// `rule_sets` are the rules, each with the folder that its paths start at.
     fn select(
         &mut self,
-        books: &[(PathBuf, &Changed)],
+        rule_sets: &[(PathBuf, &Changed)],
         explained: &HashSet<&str>,
     ) -> Result<(), Box<dyn Error>> {
-        let paths = self.scene.changes.iter().map(|change| &*change.path);
+        let paths = self.checkout.changes.iter().map(|change| &*change.path);
         let mut unexplained: BTreeSet<&str> = paths.filter(|it| !explained.contains(it)).collect();
         let mut sources = unexplained.clone();
         let (mut mentions, mut built) = (HashMap::new(), Vec::new());
-        for (root, book) in books {
-            let frame = Frame::new(self.scene, root);
-            let (fired, ignored) = self.fire(book, &frame)?;
+        for (root, rule_set) in rule_sets {
+            let rules_folder = RulesFolder::new(self.checkout, root);
+            let (matched, ignored) = self.match_rules(rule_set, &rules_folder)?;
             for path in ignored.into_iter().filter(|it| !explained.contains(it)) {
                 unexplained.remove(path);
                 sources.remove(path);
                 self.note("`ignore`".to_owned(), &[path]);
             }
-            for Fired { targets, files } in self.select_by_path(fired, &frame)? {
+            for MatchedRule { targets, files } in self.select_by_path(matched, &rules_folder)? {
                 for file in &files {
                     unexplained.remove(file);
                     match targets.tests.is_empty() {
@@ -119,24 +122,24 @@ impl<'a> Group<'a> {
     }
 
     /// The rules that cover a changed file, and the files that are ignored.
-    fn fire(
+    fn match_rules(
         &self,
-        book: &Changed,
-        frame: &Frame,
-    ) -> Result<(Vec<Fired<'a>>, Vec<&'a str>), globset::Error> {
+        rule_set: &Changed,
+        rules_folder: &RulesFolder,
+    ) -> Result<(Vec<MatchedRule<'a>>, Vec<&'a str>), globset::Error> {
         let mut covered: BTreeMap<(usize, String), Vec<&str>> = BTreeMap::new();
         let mut ignored = Vec::new();
-        for change in &self.scene.changes {
+        for change in &self.checkout.changes {
             // The rules cannot vouch for a change to themselves.
             let is_rules = split(&change.path).1 == FILE_NAME;
-            let Some(path) = frame.path(&change.path).filter(|_| !is_rules) else {
+            let Some(path) = rules_folder.path(&change.path).filter(|_| !is_rules) else {
                 continue;
             };
-            if book.ignore.matches(&path) {
+            if rule_set.ignore.matches(&path) {
                 ignored.push(&*change.path);
                 continue;
             }
-            for (number, rule) in book.rules.iter().enumerate() {
+            for (number, rule) in rule_set.rules.iter().enumerate() {
                 if let Some(name) = rule.name_in(&path) {
                     covered
                         .entry((number, name))
@@ -145,23 +148,23 @@ impl<'a> Group<'a> {
                 }
             }
         }
-        let mut fired = Vec::new();
+        let mut matched = Vec::new();
         for ((number, name), files) in covered {
-            let targets = book.rules[number].targets(&name)?;
-            fired.push(Fired { targets, files });
+            let targets = rule_set.rules[number].targets(&name)?;
+            matched.push(MatchedRule { targets, files });
         }
-        Ok((fired, ignored))
+        Ok((matched, ignored))
     }
 
     /// Returns the rules that lead to some file. The others are mistaken or out of date.
     fn select_by_path(
         &mut self,
-        fired: Vec<Fired<'a>>,
-        frame: &Frame,
-    ) -> Result<Vec<Fired<'a>>, globset::Error> {
+        matched: Vec<MatchedRule<'a>>,
+        rules_folder: &RulesFolder,
+    ) -> Result<Vec<MatchedRule<'a>>, globset::Error> {
         let mut globs = GlobSetBuilder::new();
         let mut owners = Vec::new();
-        for (rule, Fired { targets, .. }) in fired.iter().enumerate() {
+        for (rule, MatchedRule { targets, .. }) in matched.iter().enumerate() {
             for test in &targets.tests {
                 globs.add(test.glob.clone());
                 owners.push((rule, test));
@@ -169,7 +172,7 @@ impl<'a> Group<'a> {
         }
         let globs = globs.build()?;
         let matching = |path: &str| {
-            let path = frame.path(path).filter(|_| !globs.is_empty());
+            let path = rules_folder.path(path).filter(|_| !globs.is_empty());
             let levels = path.as_deref().map(levels_up);
             let found = path.map(|path| globs.matches(path)).unwrap_or_default();
             let found = found.into_iter().map(|glob| owners[glob]);
@@ -178,7 +181,7 @@ impl<'a> Group<'a> {
         };
 
         let mut unproved: HashSet<usize> = owners.iter().map(|&(rule, _)| rule).collect();
-        for path in &self.scene.tracked.files {
+        for path in &self.checkout.tracked.files {
             if unproved.is_empty() {
                 break;
             }
@@ -187,15 +190,17 @@ impl<'a> Group<'a> {
             }
         }
         for &test in &self.tests {
-            let path = self.scene.test_paths[test].as_deref().unwrap_or_default();
+            let path = self.checkout.test_paths[test]
+                .as_deref()
+                .unwrap_or_default();
             if let Some((rule, _)) = matching(path).find(|(rule, _)| !unproved.contains(rule)) {
-                let title = fired[rule].targets.title.clone();
+                let title = matched[rule].targets.title.clone();
                 self.reasons[test].get_or_insert(Reason::Rule(title));
             }
         }
-        let fired = fired.into_iter().enumerate();
-        let proved = fired.filter(|(rule, _)| !unproved.contains(rule));
-        Ok(proved.map(|(_, fired)| fired).collect())
+        let matched = matched.into_iter().enumerate();
+        let proved = matched.filter(|(rule, _)| !unproved.contains(rule));
+        Ok(proved.map(|(_, matched)| matched).collect())
     }
 
     /// `titles` leads from each word, in lower case, to its rule.
@@ -210,16 +215,17 @@ impl<'a> Group<'a> {
         let mut words = RegexBuilder::new(&Vec::from_iter(words).join("|"));
         let words = words.unicode(false).case_insensitive(true).build()?;
         self.tests.retain(|&test| self.reasons[test].is_none());
-        let scene = self.scene;
-        let mentioning = ask_each(&self.tests, |test| {
-            let Some(content) = scene.content(test) else {
+        let checkout = self.checkout;
+        let reason_of = |test| {
+            let Some(content) = checkout.content(test) else {
                 return Some(Reason::PossibleReader);
             };
             let word = words.find(&content)?.as_bytes().to_ascii_lowercase();
             let title = titles.get(&*String::from_utf8_lossy(&word))?;
             Some(Reason::Rule(title.clone()))
-        });
-        for (test, reason) in mentioning {
+        };
+        let found = (self.tests.par_iter()).filter_map(|&test| Some((test, reason_of(test)?)));
+        for (test, reason) in found.collect::<Vec<_>>() {
             self.reasons[test] = Some(reason);
         }
         Ok(())
@@ -232,7 +238,7 @@ impl<'a> Group<'a> {
 }
 
 /// Turns paths in the repository into paths from the folder of some rules.
-enum Frame {
+enum RulesFolder {
     /// That folder is in the repository, at this path.
     Inside(String),
     /// The repository is in that folder, at this path.
@@ -240,22 +246,22 @@ enum Frame {
     Apart,
 }
 
-impl Frame {
-    fn new(scene: &Scene, root: &Path) -> Frame {
-        let inside = scene.repository.relative(root).map(Frame::Inside);
-        let around = || path_from(root, scene.repository.root()).map(Frame::Around);
-        inside.or_else(around).unwrap_or(Frame::Apart)
+impl RulesFolder {
+    fn new(checkout: &Checkout, root: &Path) -> RulesFolder {
+        let inside = checkout.repository.relative(root).map(RulesFolder::Inside);
+        let around = || path_from(root, checkout.repository.root()).map(RulesFolder::Around);
+        inside.or_else(around).unwrap_or(RulesFolder::Apart)
     }
 
     fn path(&self, path: &str) -> Option<String> {
         match self {
-            Frame::Inside(root) => {
+            RulesFolder::Inside(root) => {
                 let mut folders = [&**root].into_iter().chain(folders_above(root)).enumerate();
                 let (levels, shared) = folders.find(|(_, folder)| is_within(path, folder))?;
                 Some("../".repeat(levels) + path[shared.len()..].trim_start_matches('/'))
             }
-            Frame::Around(repository) => Some(format!("{repository}/{path}")),
-            Frame::Apart => None,
+            RulesFolder::Around(repository) => Some(format!("{repository}/{path}")),
+            RulesFolder::Apart => None,
         }
     }
 }

@@ -8,22 +8,22 @@ use std::path::{Path, PathBuf};
 use floodlit_lit_compat::{Plan, Suite};
 use floodlit_proto::text;
 
-use super::first_of;
+use super::checkout::Checkout;
 use super::git::real_path;
-use super::scene::Scene;
+use super::summary::first_of;
 
 /// Of a suite's tests, so many are tried for one that has a job.
 const MOST_PLANS: usize = 100;
 
 /// A warning if one of `sources` is newer than every tool. A build need not touch each of them.
-pub(super) fn staleness(scene: &Scene, sources: &BTreeSet<String>) -> Option<String> {
+pub(super) fn staleness(checkout: &Checkout, sources: &BTreeSet<String>) -> Option<String> {
     if sources.is_empty() {
         return None;
     }
     let modified = |path: &Path| fs::metadata(path).and_then(|it| it.modified()).ok();
-    let tools = tools(scene).into_iter();
+    let tools = tools(checkout).into_iter();
     let (built, tool) = (tools.filter_map(|tool| Some((modified(&tool)?, tool)))).max()?;
-    let is_newer = |source: &&String| modified(&scene.absolute(source)) > Some(built);
+    let is_newer = |source: &&String| modified(&checkout.absolute(source)) > Some(built);
     let newer: BTreeSet<&String> = sources.iter().filter(is_newer).collect();
     (!newer.is_empty()).then(|| {
         format!(
@@ -35,33 +35,36 @@ pub(super) fn staleness(scene: &Scene, sources: &BTreeSet<String>) -> Option<Str
 }
 
 /// The files that the suites name and that were built, since neither git nor the system has them.
-fn tools(scene: &Scene) -> Vec<PathBuf> {
+fn tools(checkout: &Checkout) -> Vec<PathBuf> {
     let system: HashSet<PathBuf> = env::split_paths(&env::var_os("PATH").unwrap_or_default())
         .chain(["/dev".into()])
         .collect();
     let is_system = |path: &PathBuf| path.ancestors().take(2).any(|it| system.contains(it));
     let mut places = BTreeSet::new();
-    for suite in &scene.selection.discovery().suites {
-        let config = &scene.selection.rules()[suite.id].config;
+    for suite in &checkout.selection.discovery().suites {
+        let config = &checkout.selection.rules()[suite.id].config;
         places.extend(config.changed.tools.iter().map(|it| config.root.join(it)));
-        let named = search_path(scene, suite).into_iter();
+        let named = search_path(checkout, suite).into_iter();
         places.extend(named.chain(substituted(suite)).filter(|it| !is_system(it)));
     }
     let files_at = |place: PathBuf| match fs::read_dir(&place) {
         Ok(entries) => entries.flatten().map(|entry| entry.path()).collect(),
         Err(_) => vec![place],
     };
-    let changed: HashSet<&str> = scene.changes.iter().map(|it| &*it.path).collect();
+    let changed: HashSet<&str> = checkout.changes.iter().map(|it| &*it.path).collect();
     let is_source = |file: &PathBuf| {
-        let path = scene.repository.relative(&real_path(file));
-        path.is_some_and(|it| scene.tracked.files.contains(&it) || changed.contains(&*it))
+        let path = checkout.repository.relative(&real_path(file));
+        path.is_some_and(|it| checkout.tracked.files.contains(&it) || changed.contains(&*it))
     };
     let files = places.into_iter().flat_map(files_at);
     files.filter(|it| it.is_file() && !is_source(it)).collect()
 }
 
-fn search_path(scene: &Scene, suite: &Suite) -> Vec<PathBuf> {
-    let tests = scene.tests().iter().filter(|it| it.suite().id == suite.id);
+fn search_path(checkout: &Checkout, suite: &Suite) -> Vec<PathBuf> {
+    let tests = checkout
+        .tests()
+        .iter()
+        .filter(|it| it.suite().id == suite.id);
     let found = tests.take(MOST_PLANS).find_map(|test| match test.plan() {
         Plan::Run { job, .. } => job.env.get("PATH").map(|it| text::to_os(it)),
         _ => None,

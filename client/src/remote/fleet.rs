@@ -1,28 +1,30 @@
-//! Running errands on a coordinator's workers, across its restarts.
+//! Running attempts on a coordinator's workers, across its restarts.
 
 use std::collections::BTreeMap;
 use std::convert::Infallible;
 use std::env::consts;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use floodlit_proto::Job;
-use floodlit_proto::grpc::fleet::{Disposition, OpenRun, Task, TaskResult};
+use floodlit_proto::grpc::fleet::{Disposition, Identity, OpenRun, Task, TaskResult};
 use floodlit_proto::grpc::{
     Backoff, RunResults, RunSender, SharedSet, Status, Target, describe, is_transient, open_run,
 };
-use floodlit_worker::sandbox;
 use futures_util::future::BoxFuture;
+use parking_lot::Mutex;
 use tokio::sync::oneshot;
 
-use super::errand::{Errand, Farm, Placement, Ran, Trouble};
+use super::attempt::{RemoteAttempt, RemoteExecutor, RemoteOutcome};
+use super::options::{Error, Options};
+use super::problems::Problems;
 use super::uploads::{Uploads, is_unsendable};
-use super::{Error, Options, lock, open_storage};
 use crate::Selection;
+use crate::job::Placement;
 
 /// A test's own inputs go inside its task up to this many, and as a blob beyond.
 const MOST_INLINE: usize = 256;
-/// For one errand. A store that loses them more often is too small.
+/// For one attempt. A store that loses them more often is too small.
 const UPLOAD_TRIES: usize = 4;
 /// A call that lasted this long was no failed attempt to reconnect.
 const STEADY: Duration = Duration::from_secs(10);
@@ -34,7 +36,7 @@ pub(super) struct Fleet {
     open: OpenRun,
     patience: Duration,
     uploads: Uploads,
-    trouble: Arc<Trouble>,
+    problems: Arc<Problems>,
     state: Mutex<State>,
     /// When the run began.
     slots: usize,
@@ -42,7 +44,7 @@ pub(super) struct Fleet {
 
 struct State {
     sender: RunSender,
-    unfinished: BTreeMap<u64, (Arc<Errand>, Waiter)>,
+    unfinished: BTreeMap<u64, (Arc<RemoteAttempt>, Waiter)>,
     submitted: u64,
 }
 
@@ -51,16 +53,16 @@ impl Fleet {
         target: &Target,
         options: &Options,
         selection: &Selection,
-        trouble: Arc<Trouble>,
+        problems: Arc<Problems>,
     ) -> Result<Arc<Fleet>, Error> {
         let (open, patience) = (opening(options, selection), options.patience);
         // On two sockets, so that results do not wait behind uploads.
         let run = async { open_run(target.connect().await?, open.clone()).await };
-        let ((sender, results), cache) = tokio::try_join!(run, open_storage(target, options))
+        let ((sender, results), cache) = tokio::try_join!(run, options.open_storage(target))
             .map_err(|status| Error::of(&format!("the coordinator at {target}"), &status))?;
         if results.opened.workers == 0 {
             let seconds = patience.as_secs();
-            trouble.warn(format!(
+            problems.warn(format!(
                 "no worker of {target} suits this run; tests wait {seconds} s for one, and then run here"
             ));
         }
@@ -69,7 +71,7 @@ impl Fleet {
             open,
             patience,
             uploads: Uploads::new(cache),
-            trouble,
+            problems,
             state: Mutex::new(State {
                 sender,
                 unfinished: BTreeMap::new(),
@@ -81,16 +83,16 @@ impl Fleet {
         Ok(fleet)
     }
 
-    async fn see_through(&self, mut errand: Errand) -> Option<Ran> {
-        if !is_inline(&errand) {
-            errand.shared.push(Arc::clone(&errand.own));
+    async fn upload_and_run(&self, mut remote: RemoteAttempt) -> Option<RemoteOutcome> {
+        if !is_inline(&remote) {
+            remote.shared.push(Arc::clone(&remote.own));
         }
-        let errand = Arc::new(errand);
+        let remote = Arc::new(remote);
         let mut why = "the coordinator keeps losing their files; raise its --max-size".to_owned();
         for _ in 0..UPLOAD_TRIES {
             let epoch = self.uploads.epoch();
-            let inline = is_inline(&errand).then_some(&*errand.own);
-            match self.uploads.send_parcels(&errand.shared, inline).await {
+            let inline = is_inline(&remote).then_some(&*remote.own);
+            match self.uploads.send_bundles(&remote.shared, inline).await {
                 Ok(()) => {}
                 Err(status) if is_unsendable(&status) => {
                     why = describe(&status);
@@ -98,10 +100,10 @@ impl Fleet {
                 }
                 Err(status) => return self.give_up(&status).await,
             }
-            let (result, shared) = self.submit(&errand).await.ok()?;
+            let (result, shared) = self.submit(&remote).await.ok()?;
             match result.disposition() {
                 Disposition::Ran => {
-                    return Some(Ran {
+                    return Some(RemoteOutcome {
                         outcome: result.outcome?,
                         shared,
                         worker: result.worker,
@@ -109,16 +111,16 @@ impl Fleet {
                 }
                 Disposition::MissingBlobs => self.uploads.doubt(epoch),
                 Disposition::NoWorker => {
-                    if matches!(errand.placement, Placement::Anywhere) {
+                    if matches!(remote.placement, Placement::First | Placement::Anywhere) {
                         let target = &self.target;
                         let text = format!("tests ran here, since no worker of {target} took them");
-                        self.trouble.warn(text);
+                        self.problems.warn(text);
                     }
                     return None;
                 }
                 Disposition::Poison => {
-                    let name = &errand.job.name;
-                    (self.trouble).warn(format!(
+                    let name = &remote.job.name;
+                    (self.problems).warn(format!(
                         "{name} ran here: three workers were lost while they had it"
                     ));
                     return None;
@@ -129,18 +131,21 @@ impl Fleet {
                 }
             }
         }
-        tracing::debug!(test = errand.job.name, why, "it runs here");
-        (self.trouble).warn(format!("tests ran here: {why}"));
+        tracing::debug!(test = remote.job.name, why, "it runs here");
+        (self.problems).warn(format!("tests ran here: {why}"));
         None
     }
 
-    fn submit(&self, errand: &Arc<Errand>) -> oneshot::Receiver<(TaskResult, Option<SharedSet>)> {
+    fn submit(
+        &self,
+        remote: &Arc<RemoteAttempt>,
+    ) -> oneshot::Receiver<(TaskResult, Option<SharedSet>)> {
         let (waiter, result) = oneshot::channel();
-        let mut state = lock(&self.state);
+        let mut state = self.state.lock();
         state.submitted += 1;
         let id = state.submitted;
-        if state.sender.submit(task(id, errand)).is_ok() {
-            state.unfinished.insert(id, (Arc::clone(errand), waiter));
+        if state.sender.submit(task(id, remote)).is_ok() {
+            state.unfinished.insert(id, (Arc::clone(remote), waiter));
         }
         result
     }
@@ -168,7 +173,7 @@ impl Fleet {
     async fn receive(&self, results: &mut RunResults) -> Result<Infallible, Status> {
         loop {
             for (result, shared) in results.next().await? {
-                let waiting = lock(&self.state).unfinished.remove(&result.id);
+                let waiting = self.state.lock().unfinished.remove(&result.id);
                 waiting.and_then(|(_, waiter)| waiter.send((result, shared)).ok());
             }
         }
@@ -176,9 +181,9 @@ impl Fleet {
 
     async fn open_again(&self) -> Result<RunResults, Status> {
         let (sender, results) = open_run(self.target.connect().await?, self.open.clone()).await?;
-        let mut state = lock(&self.state);
-        for (id, (errand, _)) in &state.unfinished {
-            sender.submit(task(*id, errand))?;
+        let mut state = self.state.lock();
+        for (id, (remote, _)) in &state.unfinished {
+            sender.submit(task(*id, remote))?;
         }
         state.sender = sender;
         Ok(results)
@@ -187,25 +192,25 @@ impl Fleet {
     async fn give_up<T>(&self, status: &Status) -> T {
         let (target, cause) = (&self.target, describe(status));
         let fault = format!("cannot go on with the coordinator at {target}: {cause}");
-        self.trouble.give_up(fault).await
+        self.problems.give_up(fault).await
     }
 }
 
-impl Farm for Fleet {
-    fn run(&self, errand: Errand) -> BoxFuture<'_, Option<Ran>> {
-        Box::pin(self.see_through(errand))
+impl RemoteExecutor for Fleet {
+    fn run(&self, remote: RemoteAttempt) -> BoxFuture<'_, Option<RemoteOutcome>> {
+        Box::pin(self.upload_and_run(remote))
     }
 
     fn slots(&self) -> usize {
         self.slots
     }
 
-    fn places_errands(&self) -> bool {
+    fn can_choose_worker(&self) -> bool {
         true
     }
 
     fn refute(&self, worker: &str) {
-        lock(&self.state).sender.refute(worker);
+        self.state.lock().sender.refute(worker);
     }
 }
 
@@ -227,34 +232,34 @@ fn opening(options: &Options, selection: &Selection) -> OpenRun {
             .collect(),
         groups: discovery.parallelism_groups.clone(),
         patience_seconds: options.patience.as_secs() as u32,
-        identity: Some(sandbox::identity()),
+        identity: Some(Identity::of_this_process()),
         ..OpenRun::default()
     }
 }
 
-fn is_inline(errand: &Errand) -> bool {
-    errand.own.set.inputs.len() <= MOST_INLINE
+fn is_inline(remote: &RemoteAttempt) -> bool {
+    remote.own.files.len() <= MOST_INLINE
 }
 
-fn task(id: u64, errand: &Errand) -> Task {
-    let sets = errand.shared.iter().filter(|it| !it.set.inputs.is_empty());
-    let (only_worker, avoid_workers) = match errand.placement.clone() {
-        Placement::Anywhere => (String::new(), Vec::new()),
+fn task(id: u64, remote: &RemoteAttempt) -> Task {
+    let sets = remote.shared.iter().filter(|it| !it.files.is_empty());
+    let (only_worker, avoid_workers) = match remote.placement.clone() {
+        Placement::First | Placement::Anywhere => (String::new(), Vec::new()),
         Placement::Only(worker) => (worker, Vec::new()),
         Placement::Avoid(worker) => (String::new(), vec![worker]),
     };
     Task {
         id,
-        job: Some(Job::clone(&errand.job)),
-        attempt: Some(errand.attempt),
-        expected_milliseconds: (errand.expected_seconds * 1000.0) as u32,
-        input_sets: sets.map(|parcel| parcel.digest.clone()).collect(),
-        inputs: is_inline(errand).then(|| errand.own.set.clone()),
-        restore_inputs: errand.is_repeat,
-        group: errand.group.clone().unwrap_or_default(),
-        urgent: errand.is_repeat,
+        job: Some(Job::clone(&remote.job)),
+        attempt: Some(remote.attempt),
+        expected_milliseconds: (remote.expected_seconds * 1000.0) as u32,
+        input_sets: sets.map(|bundle| bundle.digest.clone()).collect(),
+        inputs: is_inline(remote).then(|| remote.own.to_set()),
+        restore_inputs: remote.is_repeat,
+        group: remote.group.clone().unwrap_or_default(),
+        urgent: remote.is_repeat,
         avoid_workers,
         only_worker,
-        whole_paths: errand.whole_paths.clone(),
+        whole_paths: remote.whole_paths.clone(),
     }
 }

@@ -1,26 +1,25 @@
 //! Joining the small requests of many tests into few calls.
 
 use std::pin::Pin;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 use std::time::Duration;
 
+use parking_lot::Mutex;
 use tokio::sync::{Semaphore, watch};
-
-use super::lock;
 
 const LINGER: Duration = Duration::from_millis(4);
 const CALLS_AT_ONCE: usize = 4;
 
 type Call<T, R> = dyn Fn(Vec<T>) -> Pin<Box<dyn Future<Output = R> + Send>> + Send + Sync;
 
-pub(super) struct Gather<T, R> {
+pub(crate) struct Gather<T, R> {
     /// The items of the next call, and the way to its answer.
     open: Mutex<Option<(Vec<T>, Ticket<R>)>>,
     turns: Semaphore,
     call: Box<Call<T, R>>,
 }
 
-pub(super) struct Ticket<R>(watch::Receiver<Option<Arc<R>>>);
+pub(crate) struct Ticket<R>(watch::Receiver<Option<Arc<R>>>);
 
 impl<R> Clone for Ticket<R> {
     fn clone(&self) -> Self {
@@ -48,14 +47,14 @@ impl<T: Send + 'static, R: Send + Sync + 'static> Gather<T, R> {
     }
 
     pub fn add(self: &Arc<Self>, item: T) -> Ticket<R> {
-        let mut open = lock(&self.open);
+        let mut open = self.open.lock();
         let (items, ticket) = open.get_or_insert_with(|| {
             let (answer, ticket) = watch::channel(None);
             let gather = Arc::clone(self);
             tokio::spawn(async move {
                 tokio::time::sleep(LINGER).await;
                 let _turn = gather.turns.acquire().await;
-                let items = lock(&gather.open).take().map(|(items, _)| items);
+                let items = gather.open.lock().take().map(|(items, _)| items);
                 let answered = (gather.call)(items.unwrap_or_default()).await;
                 answer.send_replace(Some(Arc::new(answered)));
             });

@@ -5,7 +5,8 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
-use floodlit_proto::{Input, text};
+use floodlit_inputs::Fact;
+use floodlit_proto::text;
 
 const SYSTEM: [&str; 8] = [
     "/bin", "/etc", "/lib", "/lib32", "/lib64", "/nix", "/sbin", "/usr",
@@ -38,13 +39,13 @@ impl<'a> Privacy<'a> {
         Privacy { suites, installed }
     }
 
-    pub fn is_in_suite(&self, input: &Input) -> bool {
+    pub fn is_in_suite(&self, input: &Fact) -> bool {
         let path = text::to_path(&input.path);
         self.suites.iter().any(|tree| is_shown_in(tree, &path))
     }
 
     /// For a file's content, or a folder's names.
-    pub fn allows(&self, input: &Input) -> bool {
+    pub fn allows(&self, input: &Fact) -> bool {
         let path = text::to_path(&input.path);
         let is_public = |tree: &PathBuf| {
             let mut above = path.ancestors().skip(1).take_while(|it| *it != tree);
@@ -52,11 +53,11 @@ impl<'a> Privacy<'a> {
                 && (path == *tree || above.all(|it| mode(it) & READABLE_BY_ALL != 0))
         };
         self.is_in_suite(input)
-            || input.mode & READABLE_BY_ALL != 0 && self.installed.iter().any(is_public)
+            || input.state.mode() & READABLE_BY_ALL != 0 && self.installed.iter().any(is_public)
     }
 
     /// For what was not even asked for, but lies near something that was.
-    pub fn allows_unasked(&self, input: &Input) -> bool {
+    pub fn allows_unasked(&self, input: &Fact) -> bool {
         !Path::new(&input.path).starts_with("/etc") && self.allows(input)
     }
 }
@@ -127,10 +128,9 @@ mod tests {
             ("credentials.json", 0o644, false),
             ("/etc/shadow", 0o640, false),
         ] {
-            let input = Input {
+            let input = Fact {
                 path: text::from_os(root.join(name)),
-                mode,
-                ..Input::default()
+                state: floodlit_inputs::State::File { mode, size: 0 },
             };
             assert_eq!(privacy.allows(&input), expected, "{name}");
         }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
 use floodlit_proto::text;
-use floodlit_worker::sandbox::loader_of;
+use floodlit_worker::loader_of;
 
 /// Linux reads no more of a script's first line.
 const FIRST_LINE_BYTES: u64 = 256;

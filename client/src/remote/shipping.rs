@@ -1,19 +1,20 @@
 //! Guessing what a test needs elsewhere, and correcting the guess by what it was seen to miss.
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::{BTreeSet, HashMap, HashSet, VecDeque};
 use std::hash::Hash;
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, OnceLock};
+use std::sync::{Arc, OnceLock};
 use std::time::UNIX_EPOCH;
 
-use floodlit_proto::{Input, InputSet, Job, Kind, Observation, Sha256, text};
-use floodlit_store::{Depth, Files, History};
-use floodlit_worker::named_paths;
+use floodlit_inputs::{Depth, Evidence, Fact, State};
+use floodlit_lit_compat::syntax::named_paths;
+use floodlit_proto::{Job, Sha256, text};
+use floodlit_store::{Files, History};
+use parking_lot::Mutex;
 
-use super::lock;
-use super::parcel::{Packer, Parcel, is_plain, modified_seconds};
+use super::bundle::{BundleBuilder, InputBundle, is_plain, modified_seconds};
 use super::privacy::Privacy;
-use super::tools::{Tool, folders_in, pack_program, teach};
+use super::tools::{Tool, add_missed_files, add_program, folders_in};
 
 const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 const EXECUTABLE: u32 = 0o111;
@@ -53,7 +54,7 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
     }
 
     pub fn get(&self, key: K, make: impl FnOnce() -> V) -> V {
-        let cell = Arc::clone(lock(&self.0).entry(key).or_default());
+        let cell = Arc::clone(self.0.lock().entry(key).or_default());
         cell.get_or_init(make).clone()
     }
 }
@@ -61,59 +62,68 @@ impl<K: Hash + Eq, V: Clone> Memo<K, V> {
 /// What goes with one test.
 pub(super) struct Shipment {
     pub tools: Vec<Arc<Tool>>,
-    /// Others than its tools', which tests share.
-    shared: Vec<Arc<Parcel>>,
-    pub own: Arc<Parcel>,
+    /// The bundles that it shares with other tests, beside those of its tools.
+    shared: Vec<Arc<InputBundle>>,
+    pub own: Arc<InputBundle>,
     /// History has all that it read on its last pass.
     pub is_known: bool,
-    /// What stands for the observation, where there is none.
-    pub declared: Option<Observation>,
-    /// What is shipped whole, there.
+    /// Where reads cannot be observed, the inputs that the commands name.
+    pub declared: Option<Evidence>,
+    /// Where reads cannot be observed, the folders and files that are shipped whole.
     pub whole_paths: Vec<String>,
-    /// Paths that it has been corrected for, and whether in depth.
-    corrected: HashSet<(String, bool)>,
+    /// Paths that it has been corrected for, each with the depth.
+    corrected: BTreeSet<(String, Depth)>,
 }
 
 impl Shipment {
-    pub fn whole(shared: Vec<Arc<Parcel>>, paths: Vec<String>, declared: Observation) -> Shipment {
+    pub fn whole(
+        shared: Vec<Arc<InputBundle>>,
+        paths: Vec<String>,
+        declared: Evidence,
+    ) -> Shipment {
         Shipment {
             tools: Vec::new(),
             shared,
-            own: Arc::new(Parcel::merged([])),
+            own: Arc::new(InputBundle::merged([])),
             is_known: true,
             declared: Some(declared),
             whole_paths: paths,
-            corrected: HashSet::new(),
+            corrected: BTreeSet::new(),
         }
     }
 
-    pub fn shared(&self) -> Vec<Arc<Parcel>> {
-        let tools = self.tools.iter().flat_map(|tool| tool.parcels());
+    pub fn shared(&self) -> Vec<Arc<InputBundle>> {
+        let tools = self.tools.iter().flat_map(|tool| tool.bundles());
         tools.chain(self.shared.iter().cloned()).collect()
     }
 }
 
-/// Inputs of an outcome that differ from this machine's.
-#[derive(Default)]
-pub(super) struct Mismatches {
-    pub own: Vec<Input>,
-    pub shared: Vec<Input>,
+/// The facts of a remote attempt that are not true on this machine.
+pub(super) struct Mismatches<'a> {
+    pub own: Vec<&'a Fact>,
+    pub shared: Vec<&'a Fact>,
 }
 
-pub(super) struct Shipper {
-    pub files: Arc<Files>,
+impl Mismatches<'_> {
+    pub fn all(&self) -> impl Iterator<Item = &Fact> {
+        self.own.iter().chain(&self.shared).copied()
+    }
+}
+
+pub(super) struct InputShipper {
+    files: Arc<Files>,
     /// The suites' source and output folders.
     suites: Vec<PathBuf>,
     /// By path and `LD_LIBRARY_PATH`.
     tools: Memo<(PathBuf, Option<String>), Option<Arc<Tool>>>,
-    folders: Memo<String, Arc<Parcel>>,
+    folders: Memo<String, Arc<InputBundle>>,
     /// By the digest of the set in history, and those of the tools that cover part of it.
-    remembered: Memo<(Sha256, Vec<String>), Arc<Parcel>>,
+    remembered: Memo<(Sha256, Vec<String>), Arc<InputBundle>>,
 }
 
-impl Shipper {
-    pub fn new(files: Arc<Files>, suites: impl Iterator<Item = PathBuf>) -> Shipper {
-        Shipper {
+impl InputShipper {
+    pub fn new(files: Arc<Files>, suites: impl Iterator<Item = PathBuf>) -> InputShipper {
+        InputShipper {
             files,
             suites: suites.map(|it| it.canonicalize().unwrap_or(it)).collect(),
             tools: Memo::new(),
@@ -130,7 +140,7 @@ impl Shipper {
             return None;
         }
         let is_known = past.is_some();
-        let mut own = Packer::new(&self.files);
+        let mut own = BundleBuilder::new(&self.files);
         let (mut tools, mut shared) = (Vec::<Arc<Tool>>::new(), Vec::new());
         let output_folder = text::to_path(&job.scratch_base).with_file_name("");
         for folder in [text::to_path(&job.directory), output_folder] {
@@ -142,25 +152,28 @@ impl Shipper {
                 tool.count_user();
                 tools.push(tool);
             } else if let Some(found) = own.read(&path)
-                && found.kind() == Kind::Folder
+                && found.state.is_folder()
                 && !is_known
             {
                 shared.extend(self.named_folder(found));
             }
         }
         if let Some((history, trace)) = past {
-            let load = |digest| history.input_set(digest).unwrap_or_default();
-            pack_again(&mut own, &load(&trace.inputs.own));
-            let starts: Vec<_> = tools.iter().flat_map(|it| it.parcels().next()).collect();
+            let load = |digest| Fact::from_set(history.input_set(digest).unwrap_or_default());
+            add_earlier_inputs(&mut own, &load(&trace.inputs.own));
+            let starts: Vec<_> = tools.iter().flat_map(|it| it.bundles().next()).collect();
             let names = starts.iter().map(|it| it.digest.hash.clone()).collect();
             let rest = self.remembered.get((trace.inputs.shared, names), || {
                 let mut set = load(&trace.inputs.shared);
-                set.inputs.retain(|input| {
-                    is_listing(input) || !starts.iter().any(|start| start.has(&input.path))
+                set.retain(|input| {
+                    is_listing(input)
+                        || !starts
+                            .iter()
+                            .any(|start| start.files.contains_key(&input.path))
                 });
-                let mut packer = Packer::new(&self.files);
-                pack_again(&mut packer, &set);
-                Arc::new(packer.finish())
+                let mut builder = BundleBuilder::new(&self.files);
+                add_earlier_inputs(&mut builder, &set);
+                Arc::new(builder.finish())
             });
             shared.push(rest);
         }
@@ -171,15 +184,14 @@ impl Shipper {
             is_known,
             declared: None,
             whole_paths: Vec::new(),
-            corrected: HashSet::new(),
+            corrected: BTreeSet::new(),
         })
     }
 
     /// Adds what is really at the paths. False if all that has been tried.
     pub fn correct(&self, shipment: &mut Shipment, job: &Job, wrong: &Mismatches) -> bool {
-        let all = wrong.own.iter().chain(&wrong.shared);
         let tried = shipment.corrected.len();
-        (shipment.corrected).extend(all.map(|it| (it.path.clone(), !it.sha256.is_empty())));
+        (shipment.corrected).extend(wrong.all().map(|it| (it.path.clone(), it.state.depth())));
         if shipment.corrected.len() == tried {
             return false;
         }
@@ -190,34 +202,34 @@ impl Shipper {
             .flat_map(|name| folders_in(job, name));
         let privacy = Privacy::new(&self.suites, beside.chain(searched));
         if !wrong.shared.is_empty() {
-            let lesson = self.truth_of(&wrong.shared, job, &privacy);
-            teach(&shipment.tools, &lesson);
-            shipment.shared.push(Arc::new(lesson));
+            let missed = self.as_it_is_here(&wrong.shared, job, &privacy);
+            add_missed_files(&shipment.tools, &missed);
+            shipment.shared.push(Arc::new(missed));
         }
-        let own = self.truth_of(&wrong.own, job, &privacy);
-        shipment.own = Arc::new(Parcel::merged([&*shipment.own, &own]));
+        let own = self.as_it_is_here(&wrong.own, job, &privacy);
+        shipment.own = Arc::new(InputBundle::merged([&*shipment.own, &own]));
         true
     }
 
-    fn truth_of(&self, wrong: &[Input], job: &Job, privacy: &Privacy) -> Parcel {
-        let mut packer = Packer::new(&self.files);
+    fn as_it_is_here(&self, wrong: &[&Fact], job: &Job, privacy: &Privacy) -> InputBundle {
+        let mut builder = BundleBuilder::new(&self.files);
         let mut near = HashSet::new();
         for seen in wrong {
-            let Some(found) = packer.look(&text::to_path(&seen.path)) else {
+            let Some(found) = builder.look(&text::to_path(&seen.path)) else {
                 continue;
             };
             let path = text::to_path(&found.path);
-            match found.kind() {
+            match found.state.outline() {
                 _ if !privacy.allows(&found) => {}
-                Kind::File => {
-                    packer.read(&path);
-                    if found.mode & EXECUTABLE != 0 || found.path.contains(".so") {
-                        pack_program(&mut packer, &path, job, &mut Vec::new());
+                State::File { mode, .. } => {
+                    builder.read(&path);
+                    if mode & EXECUTABLE != 0 || found.path.contains(".so") {
+                        add_program(&mut builder, &path, job, &mut Vec::new());
                     }
                     near.extend(path.parent().map(|it| (it.to_owned(), NEAR_A_MISS.levels)));
                 }
-                Kind::Folder if is_listing(seen) => {
-                    packer.list(&path, MOST_LISTED);
+                State::Folder { .. } if is_listing(seen) => {
+                    builder.list(&path, MOST_LISTED);
                     near.insert((path, 1));
                 }
                 _ => {}
@@ -228,16 +240,16 @@ impl Shipper {
                 levels,
                 ..NEAR_A_MISS
             };
-            pack_around(&mut packer, &folder, reach, privacy);
+            add_nearby(&mut builder, &folder, reach, privacy);
         }
-        packer.finish_removing(|path| {
+        builder.finish_removing(|path| {
             is_plain(Path::new(path)) && wrong.iter().any(|seen| seen.path == path)
         })
     }
 
     fn tool(&self, path: &Path, job: &Job) -> Option<Arc<Tool>> {
-        let found = self.files.describe_found("", &path.metadata(), Depth::Look);
-        if !found.is_ok_and(|it| it.kind() == Kind::File && it.mode & EXECUTABLE != 0) {
+        let found = self.files.fact_found("", &path.metadata(), Depth::Look);
+        if !found.is_ok_and(|it| it.state.is_file() && it.state.mode() & EXECUTABLE != 0) {
             return None;
         }
         let key = (path.to_owned(), job.env.get("LD_LIBRARY_PATH").cloned());
@@ -245,63 +257,65 @@ impl Shipper {
         self.tools.get(key, examine)
     }
 
-    /// Only a suite's: commands also name `/usr` and `/tmp`, mostly as text.
-    fn named_folder(&self, folder: Input) -> Option<Arc<Parcel>> {
+    /// Only a suite's folders are shipped, since commands also name `/usr` and `/tmp`, mostly as text.
+    fn named_folder(&self, folder: Fact) -> Option<Arc<InputBundle>> {
         let privacy = Privacy::new(&self.suites, std::iter::empty());
         let path = text::to_path(&folder.path);
         privacy.is_in_suite(&folder).then(|| {
             self.folders.get(folder.path, || {
-                let mut packer = Packer::new(&self.files);
-                pack_around(&mut packer, &path, NAMED_FOLDER, &privacy);
-                Arc::new(packer.finish())
+                let mut builder = BundleBuilder::new(&self.files);
+                add_nearby(&mut builder, &path, NAMED_FOLDER, &privacy);
+                Arc::new(builder.finish())
             })
         })
     }
 }
 
-fn is_listing(input: &Input) -> bool {
-    input.kind() == Kind::Folder && !input.sha256.is_empty()
+fn is_listing(fact: &Fact) -> bool {
+    matches!(fact.state, State::Listing { .. })
 }
 
 /// Adds what is now at the paths of an earlier observation.
-fn pack_again(packer: &mut Packer, earlier: &InputSet) {
-    for input in &earlier.inputs {
+fn add_earlier_inputs(builder: &mut BundleBuilder, earlier: &[Fact]) {
+    for input in earlier {
         let path = text::to_path(&input.path);
-        match input.kind() {
-            Kind::Absent | Kind::Other => {}
-            Kind::File if !input.sha256.is_empty() => drop(packer.read(&path)),
+        match input.state {
+            State::Absent | State::Special | State::Unknown => {}
+            State::Content { .. } => drop(builder.read(&path)),
             _ => {
-                let found = packer.look(&path).filter(|_| is_listing(input));
-                found.map(|folder| packer.list(&text::to_path(&folder.path), MOST_LISTED));
+                let found = builder.look(&path).filter(|_| is_listing(input));
+                found.map(|folder| builder.list(&text::to_path(&folder.path), MOST_LISTED));
             }
         }
     }
 }
 
-/// Such as a build's log. It would change before it was sent, and keep the tests at home.
-fn is_being_written(file: &Input) -> bool {
+/// A file such as a build's log would change before it was sent, and the tests would run here.
+fn is_being_written(file: &Fact) -> bool {
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
     modified_seconds(&file.path).is_some_and(|then| now.abs_diff(then) <= 1)
 }
 
 /// Nearest first, while the budget lasts.
-fn pack_around(packer: &mut Packer, folder: &Path, reach: Reach, privacy: &Privacy) {
-    let start = packer.look(folder).filter(|it| privacy.allows_unasked(it));
+fn add_nearby(builder: &mut BundleBuilder, folder: &Path, reach: Reach, privacy: &Privacy) {
+    let start = builder.look(folder).filter(|it| privacy.allows_unasked(it));
     let mut folders = VecDeque::from_iter(start.map(|folder| (folder, 1)));
     let (mut paths, mut bytes) = (0, 0);
     while let Some((folder, level)) = folders.pop_front()
         && paths < REACH_PATHS
         && bytes < REACH_BYTES
     {
-        let entries = packer.list(&text::to_path(&folder.path), reach.entries);
+        let entries = builder.list(&text::to_path(&folder.path), reach.entries);
         paths += entries.len();
         for entry in entries.into_iter().filter(|it| privacy.allows_unasked(it)) {
-            match entry.kind() {
-                Kind::Folder if level < reach.levels => folders.push_back((entry, level + 1)),
-                Kind::File if is_being_written(&entry) => {}
-                Kind::File if entry.size <= reach.file_bytes && bytes < REACH_BYTES => {
-                    bytes += entry.size;
-                    packer.read(&text::to_path(&entry.path));
+            match entry.state {
+                State::Folder { .. } if level < reach.levels => {
+                    folders.push_back((entry, level + 1))
+                }
+                State::File { .. } if is_being_written(&entry) => {}
+                State::File { size, .. } if size <= reach.file_bytes && bytes < REACH_BYTES => {
+                    bytes += size;
+                    builder.read(&text::to_path(&entry.path));
                 }
                 _ => {}
             }

@@ -1,19 +1,19 @@
 //! What a run knows of each program that its tests name.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
-use floodlit_proto::{Job, Kind, text};
+use floodlit_proto::{Job, text};
 use floodlit_store::Files;
+use parking_lot::Mutex;
 use tokio::sync::watch;
 
-use super::lock;
-use super::parcel::{Packer, Parcel};
+use super::bundle::{BundleBuilder, InputBundle};
 use super::programs::{Start, start_of};
 
-/// While a tool is being learned, the tests let through double this often.
+/// Until it is known what a tool needs, the number of its tests that are sent doubles this often.
 const WIDEN_EVERY: Duration = Duration::from_secs(2);
 /// Linux's limit on scripts that are each other's interpreters.
 const MOST_INTERPRETERS: usize = 4;
@@ -21,28 +21,28 @@ const MOST_INTERPRETERS: usize = 4;
 pub(crate) struct Tool {
     /// Where it is named and where it really is, and the same for its interpreters.
     pub places: Vec<PathBuf>,
-    start: Arc<Parcel>,
+    start: Arc<InputBundle>,
     /// What its tests have turned out to need.
-    lessons: Mutex<Option<Arc<Parcel>>>,
+    missed_files: Mutex<Option<Arc<InputBundle>>>,
     /// Tests that name it.
     users: AtomicU32,
-    /// Tests that have asked to go while it was not yet learned.
-    scouts: AtomicU32,
-    /// Whether a test of it has been seen through.
-    learned: watch::Sender<bool>,
+    /// Tests that have asked to be sent before it was known what the tool needs.
+    waiting_tests: AtomicU32,
+    /// Whether one of its tests has ended, so that it is known what the tool needs.
+    is_known: watch::Sender<bool>,
 }
 
 impl Tool {
     /// `None` if the file is no program.
     pub fn examine(program: &Path, job: &Job, files: &Files) -> Option<Tool> {
-        let (mut packer, mut places) = (Packer::new(files), Vec::new());
-        pack_program(&mut packer, program, job, &mut places).then(|| Tool {
+        let (mut builder, mut places) = (BundleBuilder::new(files), Vec::new());
+        add_program(&mut builder, program, job, &mut places).then(|| Tool {
             places,
-            start: Arc::new(packer.finish()),
-            lessons: Mutex::default(),
+            start: Arc::new(builder.finish()),
+            missed_files: Mutex::default(),
             users: AtomicU32::new(0),
-            scouts: AtomicU32::new(0),
-            learned: watch::Sender::new(false),
+            waiting_tests: AtomicU32::new(0),
+            is_known: watch::Sender::new(false),
         })
     }
 
@@ -50,22 +50,25 @@ impl Tool {
         self.users.fetch_add(1, Relaxed);
     }
 
-    pub fn parcels(&self) -> impl Iterator<Item = Arc<Parcel>> + use<> {
-        [Some(Arc::clone(&self.start)), lock(&self.lessons).clone()]
-            .into_iter()
-            .flatten()
+    pub fn bundles(&self) -> impl Iterator<Item = Arc<InputBundle>> + use<> {
+        [
+            Some(Arc::clone(&self.start)),
+            self.missed_files.lock().clone(),
+        ]
+        .into_iter()
+        .flatten()
     }
 }
 
 /// Adds a program with its loader and libraries, or its interpreter. False if it is no program.
-pub(super) fn pack_program(
-    packer: &mut Packer,
+pub(super) fn add_program(
+    builder: &mut BundleBuilder,
     program: &Path,
     job: &Job,
     places: &mut Vec<PathBuf>,
 ) -> bool {
     let library_path = job.env.get("LD_LIBRARY_PATH").map(String::as_str);
-    let Some(found) = packer.read(program).filter(|it| it.kind() == Kind::File) else {
+    let Some(found) = builder.read(program).filter(|it| it.state.is_file()) else {
         return false;
     };
     let real = text::to_path(&found.path);
@@ -77,11 +80,11 @@ pub(super) fn pack_program(
         Start::Binary(None) => {}
         Start::Binary(Some(linked)) => {
             for folder in folders_in(job, "LD_LIBRARY_PATH") {
-                packer.look(&folder);
+                builder.look(&folder);
             }
             let libraries = linked.libraries.into_iter().map(|(_, path)| path);
             for path in libraries.chain([linked.loader, "/etc/ld.so.cache".into()]) {
-                packer.read(&path);
+                builder.read(&path);
             }
         }
         Start::Script(_) if places.len() > 2 * MOST_INTERPRETERS => {}
@@ -91,7 +94,7 @@ pub(super) fn pack_program(
             for word in words.iter().map(|word| text::to_path(word)) {
                 let mut candidates = search_path.iter().map(|it| it.join(&word));
                 let interpreter = candidates.find(|path| path.is_file()).unwrap_or(word);
-                pack_program(packer, &interpreter, job, places);
+                add_program(builder, &interpreter, job, places);
             }
         }
     }
@@ -105,33 +108,33 @@ pub(super) fn folders_in(job: &Job, variable: &str) -> Vec<PathBuf> {
 
 /// Holds a test back while others find out what its tools need, but not for long: the first may
 /// be a slow one.
-pub(super) async fn wait_for_scouts(tools: &[Arc<Tool>]) {
+pub(super) async fn wait_for_first_tests(tools: &[Arc<Tool>]) {
     // All tests wait in one order, so that no two wait for each other.
     let mut tools: Vec<&Arc<Tool>> = tools.iter().collect();
     tools.sort_by_key(|tool| Arc::as_ptr(tool));
-    for tool in tools.into_iter().filter(|tool| !*tool.learned.borrow()) {
-        let patience = WIDEN_EVERY * (tool.scouts.fetch_add(1, Relaxed) + 1).ilog2();
-        let mut learned = tool.learned.subscribe();
-        let _ = tokio::time::timeout(patience, learned.wait_for(|learned| *learned)).await;
+    for tool in tools.into_iter().filter(|tool| !*tool.is_known.borrow()) {
+        let patience = WIDEN_EVERY * (tool.waiting_tests.fetch_add(1, Relaxed) + 1).ilog2();
+        let mut is_known = tool.is_known.subscribe();
+        let _ = tokio::time::timeout(patience, is_known.wait_for(|is_known| *is_known)).await;
     }
 }
 
-pub(super) fn mark_learned(tools: &[Arc<Tool>]) {
+pub(super) fn mark_known(tools: &[Arc<Tool>]) {
     for tool in tools {
-        (tool.learned).send_if_modified(|learned| !std::mem::replace(learned, true));
+        (tool.is_known).send_if_modified(|is_known| !std::mem::replace(is_known, true));
     }
 }
 
 /// Which program missed a file is not known. It is taken to be a new one, or else the rarest, so
 /// that Python's library does not travel with every test that uses FileCheck.
-pub(super) fn teach(tools: &[Arc<Tool>], lesson: &Parcel) {
-    let mut pupils: Vec<_> = tools.iter().filter(|it| !*it.learned.borrow()).collect();
-    if pupils.is_empty() {
-        pupils.extend(tools.iter().min_by_key(|tool| tool.users.load(Relaxed)));
+pub(super) fn add_missed_files(tools: &[Arc<Tool>], missed: &InputBundle) {
+    let mut candidates: Vec<_> = tools.iter().filter(|it| !*it.is_known.borrow()).collect();
+    if candidates.is_empty() {
+        candidates.extend(tools.iter().min_by_key(|tool| tool.users.load(Relaxed)));
     }
-    for tool in pupils {
-        let mut lessons = lock(&tool.lessons);
-        let merged = Parcel::merged(lessons.as_deref().into_iter().chain([lesson]));
-        *lessons = Some(Arc::new(merged));
+    for tool in candidates {
+        let mut missed_files = tool.missed_files.lock();
+        let merged = InputBundle::merged(missed_files.as_deref().into_iter().chain([missed]));
+        *missed_files = Some(Arc::new(merged));
     }
 }

@@ -5,11 +5,12 @@
 
 use std::path::Path;
 
+use floodlit_lit_compat::syntax::loose_words;
 use floodlit_proto::{Job, Shell};
 
 /// Whether a command's failure may let the test pass. It errs towards yes.
 pub(super) fn forgives_failure(job: &Job) -> bool {
-    let is_negation = |word: &str| {
+    let is_negation = |word: &String| {
         let name = word.rsplit(['/', '\\']).next().unwrap_or(word);
         name == "!"
             || ["not", "not.exe"]
@@ -22,7 +23,8 @@ pub(super) fn forgives_failure(job: &Job) -> bool {
         } else {
             &["|", ";"]
         };
-        operators.iter().any(|it| command.contains(it)) || words(command).any(is_negation)
+        operators.iter().any(|it| command.contains(it))
+            || loose_words(command).iter().any(is_negation)
     };
     // bash and cmd have many more ways.
     matches!(job.shell(), Shell::External | Shell::Cmd) || commands(job).any(forgives)
@@ -30,19 +32,15 @@ pub(super) fn forgives_failure(job: &Job) -> bool {
 
 /// Whether a relative path may lead out of the folders.
 pub(super) fn climbs_out(job: &Job) -> bool {
-    let climbs = |word: &str| {
-        !Path::new(word).is_absolute() && word.split(['/', '\\']).any(|it| it.ends_with(".."))
+    let climbs = |word: String| {
+        !Path::new(&word).is_absolute() && word.split(['/', '\\']).any(|it| it.ends_with(".."))
     };
-    commands(job).flat_map(words).any(climbs)
+    commands(job).flat_map(loose_words).any(climbs)
 }
 
 fn commands(job: &Job) -> impl Iterator<Item = &str> {
     let lines = job.lines.iter().map(|line| &line.command);
     lines.chain(&job.argv).map(String::as_str)
-}
-
-fn words(command: &str) -> impl Iterator<Item = &str> {
-    command.split(|c: char| c.is_whitespace() || "|&;()<>='\"".contains(c))
 }
 
 #[cfg(test)]

@@ -1,15 +1,15 @@
 //! Getting blobs into a service's store, asking about each only once.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex};
 
 use floodlit_proto::grpc::{Cache, Code, Source, Status};
-use floodlit_proto::{Digest, Message as _};
+use floodlit_proto::{Digest, Message};
+use parking_lot::Mutex;
 
+use super::bundle::InputBundle;
 use super::gather::{Gather, Ticket};
-use super::lock;
-use super::parcel::Parcel;
 
 /// The blobs of one call that were not stored.
 type Failures = HashMap<Digest, Status>;
@@ -30,12 +30,12 @@ impl Uploads {
 
     /// It ends when the service turns out to have lost something.
     pub fn epoch(&self) -> u64 {
-        lock(&self.sent).0
+        self.sent.lock().0
     }
 
     /// Doubts all that was sent in `epoch`, unless another test has already done so.
     pub fn doubt(&self, epoch: u64) {
-        let mut sent = lock(&self.sent);
+        let mut sent = self.sent.lock();
         if sent.0 == epoch {
             *sent = (epoch + 1, HashMap::new());
         }
@@ -45,7 +45,7 @@ impl Uploads {
     pub async fn send(&self, blobs: Vec<(Digest, Source)>) -> Result<(), Status> {
         let mut tickets = Vec::new();
         {
-            let sent = &mut lock(&self.sent).1;
+            let sent = &mut self.sent.lock().1;
             for (digest, source) in blobs {
                 let add = || self.gather.add((digest.clone(), source));
                 let ticket = sent.entry(digest.clone()).or_insert_with(add).clone();
@@ -61,21 +61,20 @@ impl Uploads {
         Ok(())
     }
 
-    /// Sends the files of all the parcels, and the sets of those that go by their digest.
-    pub async fn send_parcels(
+    /// Sends the files of all the bundles, and the sets of those that go by their digest.
+    pub async fn send_bundles(
         &self,
-        by_digest: &[Arc<Parcel>],
-        inline: Option<&Parcel>,
+        by_digest: &[Arc<InputBundle>],
+        inline: Option<&InputBundle>,
     ) -> Result<(), Status> {
         let epoch = self.epoch();
         let unsent = by_digest
             .iter()
             .filter(|it| it.sent_in.load(Relaxed) != epoch);
         let unsent: Vec<_> = unsent.collect();
-        let mut blobs: Vec<_> = inline.into_iter().flat_map(Parcel::contents).collect();
-        for parcel in &unsent {
-            let set = Source::Bytes(parcel.set.encode_to_vec().into());
-            blobs.extend(parcel.contents().chain([(parcel.digest.clone(), set)]));
+        let mut blobs: Vec<_> = inline.into_iter().flat_map(InputBundle::contents).collect();
+        for bundle in &unsent {
+            blobs.extend(bundle.contents().chain([blob(&bundle.to_set())]));
         }
         self.send(blobs).await?;
         unsent
@@ -107,4 +106,9 @@ pub(super) fn is_unsendable(status: &Status) -> bool {
         status.code(),
         Code::InvalidArgument | Code::ResourceExhausted
     )
+}
+
+pub(crate) fn blob(message: &impl Message) -> (Digest, Source) {
+    let encoded = message.encode_to_vec();
+    (Digest::of(&encoded), Source::Bytes(encoded.into()))
 }

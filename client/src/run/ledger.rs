@@ -7,8 +7,9 @@ use floodlit_lit_compat::times::Times;
 use floodlit_proto::text;
 use floodlit_report::{Code, TestRecord};
 
-use super::slot::{Done, Shared};
-use crate::policy::Finding;
+use super::lifecycle::Finding;
+use super::plan::RunPlan;
+use super::records::{Conclusion, Records};
 
 /// Why a run ended.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -41,23 +42,26 @@ pub struct Finished {
     pub elapsed: f64,
     pub ending: Ending,
     pub tally: Tally,
-    /// Of trouble that changed no verdict.
+    /// What went wrong, and changed no verdict.
     pub warnings: Vec<String>,
 }
 
-pub(super) struct Ledger {
+pub(super) struct Ledger<'a> {
+    plan: &'a RunPlan,
     /// By position in the selection.
     records: Vec<Option<TestRecord>>,
     usual_seconds: Vec<f32>,
     unpacked: BTreeMap<usize, Vec<TestRecord>>,
-    pub count: usize,
+    count: usize,
     pub failures: usize,
     tally: Tally,
 }
 
-impl Ledger {
-    pub fn new(selected: usize) -> Ledger {
+impl<'a> Ledger<'a> {
+    pub fn new(plan: &'a RunPlan) -> Self {
+        let selected = plan.selection.len();
         Ledger {
+            plan,
             records: vec![None; selected],
             usual_seconds: vec![0.0; selected],
             unpacked: BTreeMap::new(),
@@ -71,11 +75,13 @@ impl Ledger {
         self.count == self.records.len()
     }
 
-    pub fn enter(&mut self, done: Done, keep_output_of_pass: bool) {
-        let mut record = done.record;
+    pub fn enter(&mut self, position: usize, conclusion: Conclusion) {
+        let mut record = conclusion.record;
         let tally = &mut self.tally;
-        match done.finding {
-            Finding::Excused | Finding::ShortcutsToBlame => tally.passed_only_plainly += 1,
+        match conclusion.finding {
+            Finding::Excused | Finding::WorkerToBlame | Finding::ShortcutsToBlame => {
+                tally.passed_only_plainly += 1
+            }
             Finding::AuditAgreed => tally.audited += 1,
             Finding::AuditDisagreed => {
                 tally.audited += 1;
@@ -86,20 +92,20 @@ impl Ledger {
         if record.code == Code::PASS {
             tally.passes += 1;
             tally.cached += usize::from(record.cached);
-            if !keep_output_of_pass {
+            if !self.plan.settings.reports_passes {
                 record.output = Box::default();
             }
         }
         self.failures += usize::from(record.code.is_failure);
-        let seconds = done.usual_seconds.or(record.elapsed);
-        self.usual_seconds[done.position] = seconds.unwrap_or_default() as f32;
-        (self.unpacked).extend(done.unpacked.map(|cases| (done.position, cases)));
-        self.count += usize::from(self.records[done.position].replace(record).is_none());
+        let seconds = conclusion.usual_seconds.or(record.elapsed);
+        self.usual_seconds[position] = seconds.unwrap_or_default() as f32;
+        (self.unpacked).extend(conclusion.cases.map(|cases| (position, cases)));
+        self.count += usize::from(self.records[position].replace(record).is_none());
     }
 
     /// Updates lit's timing files. Returns a warning for each that could not be written.
-    pub fn record_times(&self, run: &Shared) -> Vec<String> {
-        let suites = &run.selection.discovery.suites;
+    fn record_times(&self) -> Vec<String> {
+        let suites = &self.plan.selection.discovery.suites;
         let mut positions_by_suite = vec![Vec::new(); suites.len()];
         for (position, record) in self.records.iter().enumerate() {
             if let Some(record) = record {
@@ -114,7 +120,7 @@ impl Ledger {
             let mut times = Times::read(suite);
             for (position, failed) in positions {
                 let seconds = self.usual_seconds[position].into();
-                times.set(run.test(position).path(), seconds, failed);
+                times.set(self.plan.test(position).path(), seconds, failed);
             }
             let written = fs::create_dir_all(&suite.exec_root).and_then(|()| times.write(suite));
             if let Err(error) = written {
@@ -126,8 +132,9 @@ impl Ledger {
     }
 
     /// Tests without a result are skipped.
-    pub fn close(self, run: &Shared, ending: Ending, elapsed: f64) -> Finished {
-        let skipped = |position| run.records.bare(run.test(position), Code::SKIPPED);
+    pub fn close(self, maker: &Records, ending: Ending, elapsed: f64) -> Finished {
+        let warnings = (self.plan.settings.record_times).then(|| self.record_times());
+        let skipped = |position| maker.bare(self.plan.test(position), Code::SKIPPED);
         let mut records: Vec<TestRecord> = (self.records.into_iter().enumerate())
             .filter(|(position, _)| !self.unpacked.contains_key(position))
             .map(|(position, record)| record.unwrap_or_else(|| skipped(position)))
@@ -135,22 +142,22 @@ impl Ledger {
         records.extend(self.unpacked.into_values().flatten());
         let selected = records.len();
 
-        let tests = &run.selection.discovery.tests;
+        let tests = &self.plan.selection.discovery.tests;
         let mut is_selected = vec![false; tests.len()];
-        for chosen in &run.selection.chosen {
+        for chosen in &self.plan.selection.chosen {
             is_selected[chosen.index] = true;
         }
         // lit cannot name the cases of a shard that did not run, and leaves the shard out.
         let excluded = (tests.iter().zip(is_selected))
             .filter(|(test, is_selected)| !is_selected && !test.is_gtest_shard());
-        records.extend(excluded.map(|(test, _)| run.records.bare(test, Code::EXCLUDED)));
+        records.extend(excluded.map(|(test, _)| maker.bare(test, Code::EXCLUDED)));
         Finished {
             records,
             selected,
             elapsed,
             ending,
             tally: self.tally,
-            warnings: Vec::new(),
+            warnings: warnings.unwrap_or_default(),
         }
     }
 }

@@ -1,216 +1,188 @@
-//! Running a selection.
+//! One run.
 //!
-//! Each [`slot`] thread does everything for the test that it takes: its plan, the cache, its
-//! [`attempts`] on the [`local`] machine or a [`backend`]. One thread shows the results, in
-//! [`dispatch`], and keeps them in the [`ledger`].
+//! The calling thread feeds the tests of the [`plan`] to the [`slots`], emits an [`Event`] for each
+//! result, keeps it in the [`ledger`], and decides when to stop. On a slot, the [`driver`] takes a
+//! test through its [`lifecycle`].
 
-mod attempts;
-mod backend;
-mod dispatch;
-mod early;
+mod driver;
 mod ledger;
-pub(crate) mod local;
+mod lifecycle;
+#[cfg(test)]
+mod lifecycle_tests;
+mod plan;
+mod recording;
 mod records;
-mod slot;
+mod slots;
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::thread::{self, JoinHandle};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, RecvTimeoutError};
-use floodlit_coordinator::embedded::Queue;
-use floodlit_lit_compat::{Discovery, LoadError, LoadOptions, Test, discover};
-use floodlit_report::console::{self, Display};
+use crossbeam::channel::{self, Receiver, RecvTimeoutError};
+use floodlit_report::TestRecord;
 use floodlit_worker::Executor;
 
-use crate::{DEFAULT_MAX_BYTES, Memory, Selection};
-pub use backend::{Answer, Backend, Offer, Reply};
-use dispatch::Dispatcher;
-use early::Early;
+use crate::job::Backends;
+use crate::{DEFAULT_MAX_BYTES, Store};
+use driver::Driver;
 use ledger::Ledger;
 pub use ledger::{Ending, Finished, Tally};
-use local::Local;
-use records::Records;
-use slot::Shared;
+pub use plan::{RunPlan, Settings};
+use slots::{Concluded, Slots};
 
-/// About what a killed run loses.
+/// The most tests that are queued or under way. It keeps memory flat, and can still feed a fleet.
+const WINDOW: usize = 16_384;
+/// Results that may wait for a slow listener before the slots do.
+const BACKLOG: usize = 256;
+/// How soon a signal is noticed.
+const TICK: Duration = Duration::from_millis(50);
+/// How long cancelled slots get to end.
+const GRACE: Duration = Duration::from_secs(1);
+/// A run that is killed loses about this much of what it learned.
 const FLUSH_EVERY: Duration = Duration::from_millis(500);
 
-#[derive(Clone, Debug, Default)]
-pub struct Settings {
-    pub workers: usize,
-    pub plain: bool,
-    pub audit_percent: f64,
-    pub update_tests: bool,
-    pub max_failures: Option<usize>,
-    pub max_time: Option<Duration>,
-    /// Update lit's timing files.
-    pub record_times: bool,
-    /// A backend's warnings are shown as they come.
-    pub shows_warnings: bool,
-    /// The console shows the output of passes.
-    pub shows_passes: bool,
-    /// A report needs the output of passes, so it is kept until the end.
-    pub reports_passes: bool,
+/// What a run tells its listener, on the thread that called it.
+#[non_exhaustive]
+pub enum Event<'a> {
+    Started {
+        selected: usize,
+        discovered: usize,
+        /// Tests that can run at once, here and elsewhere.
+        workers: usize,
+        expected_seconds: f64,
+    },
+    /// It comes exactly once for each test that gets a verdict.
+    Decided {
+        record: &'a TestRecord,
+        expected_seconds: f64,
+    },
+    /// Something went wrong with a service, and changed no verdict.
+    Warning(&'a str),
+    /// No further test will be decided.
+    Ended(Ending),
+    /// It follows `Ended`, and says why the run stopped itself.
+    ServiceFailed(&'a str),
 }
 
-/// Exists from before discovery, so that tests can start while that goes on.
-pub struct Runner {
-    settings: Settings,
-    slots: usize,
-    pub(crate) local: Arc<Local>,
-    early: EarlySlots,
+pub(crate) fn execute(
+    plan: RunPlan,
+    executor: &Arc<Executor>,
+    backends: Backends,
+    stop: &AtomicBool,
+    listener: &mut dyn FnMut(Event),
+) -> io::Result<Finished> {
+    let began = Instant::now();
+    let driver = Arc::new(Driver::new(plan, Arc::clone(executor), &backends));
+    let (plan, selection) = (&driver.plan, &driver.plan.selection);
+    let remote_slots = backends.runner.as_ref().map_or(0, |it| it.slots());
+    let mut run = Run {
+        driver: &driver,
+        slots: Slots::new(Arc::clone(&driver)),
+        ledger: Ledger::new(plan),
+        backends,
+        listener,
+    };
+    run.emit_warnings();
+    (run.listener)(Event::Started {
+        selected: selection.len(),
+        discovered: selection.discovery.tests.len(),
+        workers: (plan.settings.workers.saturating_add(remote_slots)).min(selection.len()),
+        expected_seconds: selection
+            .chosen
+            .iter()
+            .map(|it| it.expected_seconds())
+            .sum(),
+    });
+    let (sender, results) = channel::bounded(BACKLOG);
+    let threads = run.slots.start(sender)?;
+    let ending = while_flushing(&plan.store, || {
+        let ending = run.collect(&results, stop);
+        if run.stop(&results) {
+            threads.into_iter().for_each(|it| _ = it.join());
+        }
+        ending
+    });
+    (run.listener)(Event::Ended(ending));
+    let finished = (run.ledger).close(&driver.records, ending, began.elapsed().as_secs_f64());
+    let limits = (selection.rules.iter()).filter_map(|rules| rules.config.cache.max_bytes);
+    plan.store.tidy(limits.max().unwrap_or(DEFAULT_MAX_BYTES));
+    Ok(finished)
 }
 
-/// Dropping it ends what was started early.
-struct EarlySlots {
-    early: Arc<Early>,
-    cancel: floodlit_worker::Cancel,
-    thread: Option<JoinHandle<()>>,
+struct Run<'a> {
+    driver: &'a Driver,
+    slots: Arc<Slots>,
+    ledger: Ledger<'a>,
+    backends: Backends,
+    listener: &'a mut dyn FnMut(Event),
 }
 
-impl Drop for EarlySlots {
-    fn drop(&mut self) {
-        self.early.close();
-        self.cancel.cancel();
-        let _already_reported = self.thread.take().map(JoinHandle::join);
-    }
-}
-
-impl Runner {
-    pub fn new(settings: Settings, memory: Memory) -> io::Result<Runner> {
-        let slots = Executor::slots_that_fit(settings.workers).max(1);
-        let local = Arc::new(Local::new(memory, slots, settings.plain)?);
-        let early = EarlySlots {
-            early: Arc::default(),
-            cancel: local.cancel.clone(),
-            thread: None,
-        };
-        Ok(Runner {
-            settings,
-            slots,
-            local,
-            early,
-        })
-    }
-
-    pub fn memory(&self) -> &Memory {
-        &self.local.memory
-    }
-
-    /// Finds the tests. If that is slow, those that `will_run` accepts start meanwhile.
-    pub fn discover(
-        &mut self,
-        options: &LoadOptions,
-        will_run: Option<&dyn Fn(&Test) -> bool>,
-    ) -> Result<Discovery, LoadError> {
-        // Discovery itself keeps one slot busy.
-        let idle = self.slots - 1;
-        // Only what a test was seen to read can show that a later config did not matter to it.
-        let can_check = !self.settings.plain && self.local.blind.is_none();
-        let will_run = will_run.filter(|_| idle > 0 && can_check);
-        discover(options, &mut |tests| {
-            let Some(will_run) = will_run.filter(|_| !tests.is_empty()) else {
-                return;
-            };
-            let slots = &mut self.early;
-            slots.early.add(tests.iter().filter(|test| will_run(test)));
-            if slots.thread.is_none() {
-                let (early, local) = (Arc::clone(&slots.early), Arc::clone(&self.local));
-                let serve = move || early.serve(&local, idle);
-                slots.thread = thread::Builder::new().spawn(serve).ok();
+impl Run<'_> {
+    fn collect(&mut self, results: &Receiver<Concluded>, stop: &AtomicBool) -> Ending {
+        let (began, plan) = (Instant::now(), &self.driver.plan);
+        let mut unsubmitted = 0..plan.selection.len();
+        (unsubmitted.by_ref().take(WINDOW)).for_each(|it| self.slots.submit(it));
+        while !self.ledger.is_complete() {
+            let received = results.recv_timeout(TICK);
+            self.emit_warnings();
+            let is_late = (plan.settings.max_time).is_some_and(|limit| began.elapsed() > limit);
+            let interrupted = stop.load(SeqCst).then_some(Ending::Interrupted);
+            if let Some(ending) = interrupted.or(is_late.then_some(Ending::MaxTime)) {
+                self.driver.cancel.cancel();
+                (received.into_iter().chain(results.try_iter())).for_each(|it| self.report(it));
+                return ending;
             }
-        })
+            match received {
+                Ok(concluded) => self.report(concluded),
+                Err(RecvTimeoutError::Timeout) => continue,
+                Err(RecvTimeoutError::Disconnected) => return Ending::LostTests,
+            }
+            if Some(self.ledger.failures) == plan.settings.max_failures {
+                return Ending::MaxFailures;
+            }
+            unsubmitted.next().inspect(|&it| self.slots.submit(it));
+        }
+        Ending::Complete
     }
 
-    /// What the user should hear once, before `selection` runs.
-    pub fn notices(&self, selection: &Selection) -> Vec<String> {
-        let mut notices = Vec::new();
-        if self.slots < self.settings.workers.min(selection.len()) {
-            let slots = self.slots;
-            notices.push(format!(
-                "running {slots} tests at once, since few files may be open (see ulimit -n)"
-            ));
+    /// Cancels what still runs. Returns whether the slots ended in time; the others are left to the
+    /// process's exit.
+    fn stop(&self, results: &Receiver<Concluded>) -> bool {
+        self.driver.cancel.cancel();
+        self.slots.close();
+        self.driver.plan.selection.discovery.pool.stop();
+        let deadline = Instant::now() + GRACE;
+        loop {
+            if let Err(error) = results.recv_deadline(deadline) {
+                return error.is_disconnected();
+            }
         }
-        let mut rules = selection.rules().iter();
-        if let Some(reason) = &self.local.blind
-            && cfg!(target_os = "linux")
-            && self.memory().results().is_some()
-            && rules.any(|rules| !rules.config.cache.declared_inputs)
-        {
-            notices.push(format!(
-                "nothing is cached, since what tests read cannot be observed: {reason}"
-            ));
-        }
-        notices
     }
 
-    /// Shows results on stdout as they come. Stops soon after `interrupted` is set.
-    pub fn run(
-        self,
-        selection: Selection,
-        backend: Option<Arc<dyn Backend>>,
-        console: &console::Options,
-        interrupted: &AtomicBool,
-    ) -> io::Result<Finished> {
-        let began = Instant::now();
-        let workers = (self.settings.workers)
-            .saturating_add(backend.as_ref().map_or(0, |backend| backend.slots()));
-        let mut display = Display::start(
-            console,
-            selection.len(),
-            selection.discovery.tests.len(),
-            workers.min(selection.len()),
-            selection
-                .chosen
-                .iter()
-                .map(|it| it.expected_seconds())
-                .sum(),
-        );
-        let mut ledger = Ledger::new(selection.len());
-        let run = Arc::new(Shared {
-            queue: Arc::new(Queue::new(
-                self.slots,
-                &selection.discovery.parallelism_groups,
-            )),
-            records: Records::new(&selection.discovery),
-            checker: self.local.checker(),
-            local: self.local,
-            settings: self.settings,
-            selection,
-            backend,
-            streak: Default::default(),
-            failures: Default::default(),
-            stopping: Default::default(),
+    fn report(&mut self, (position, conclusion): Concluded) {
+        (self.listener)(Event::Decided {
+            record: &conclusion.record,
+            expected_seconds: self.driver.plan.selection.chosen[position].expected_seconds(),
         });
+        self.ledger.enter(position, conclusion);
+    }
 
-        let mut dispatcher = Dispatcher::start(&run, &self.early.early, self.slots)?;
-        let ending = flushing(&run.local.memory, || {
-            let ending = dispatcher.collect(&mut ledger, &mut display, interrupted);
-            dispatcher.stop();
-            ending
-        });
-        drop(self.early);
-        display.finish(ending == Ending::Interrupted);
-        let elapsed = began.elapsed().as_secs_f64();
-
-        let times = run.settings.record_times.then(|| ledger.record_times(&run));
-        let mut finished = ledger.close(&run, ending, elapsed);
-        finished.warnings.extend(times.into_iter().flatten());
-        finished.warnings.extend(put_away(run));
-        Ok(finished)
+    fn emit_warnings(&mut self) {
+        let is_wanted = self.driver.plan.settings.shows_warnings;
+        let take = self.backends.take_warnings.iter().filter(|_| is_wanted);
+        (take.flat_map(|take| take())).for_each(|it| (self.listener)(Event::Warning(&it)));
     }
 }
 
 /// Writes to the store in batches while `work` runs, on a thread that no test waits for.
-fn flushing<T>(memory: &Memory, work: impl FnOnce() -> T) -> T {
+fn while_flushing<T>(store: &Store, work: impl FnOnce() -> T) -> T {
     let (working, work_ended) = channel::bounded::<()>(0);
     thread::scope(|scope| {
         let flush = move || {
             while work_ended.recv_timeout(FLUSH_EVERY) == Err(RecvTimeoutError::Timeout) {
-                memory.flush();
+                store.flush();
             }
         };
         // Without the thread, everything is written at the end.
@@ -218,15 +190,4 @@ fn flushing<T>(memory: &Memory, work: impl FnOnce() -> T) -> T {
         let _working = working;
         work()
     })
-}
-
-/// Ends the executor and closes the store. Returns a warning if the store had a fault.
-fn put_away(run: Arc<Shared>) -> Option<String> {
-    let limits = run.selection.rules.iter();
-    let limits = limits.filter_map(|rules| rules.config.cache.max_bytes);
-    let local = Arc::clone(&run.local);
-    local.memory.tidy(limits.max().unwrap_or(DEFAULT_MAX_BYTES));
-    drop(run);
-    let fault = Arc::into_inner(local)?.memory.close().err();
-    fault.map(|fault| fault.to_string())
 }

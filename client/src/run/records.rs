@@ -3,16 +3,41 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use floodlit_lit_compat::gtest::Shard;
+use floodlit_lit_compat::gtest::{self, Shard};
 use floodlit_lit_compat::{Decided, Discovery, PythonMetric, PythonResult, ResultCode, Test};
-use floodlit_proto::{Job, Outcome, Verdict, text};
+use floodlit_proto::{Verdict, text};
 use floodlit_report::{Code, Metric, MicroResult, Suite, TestRecord};
+
+use super::lifecycle::Finding;
+use super::recording::Decision;
+use crate::job::{PlannedJob, Source};
+
+/// All that a run keeps of a test that has its verdict.
+pub(super) struct Conclusion {
+    pub record: TestRecord,
+    /// What takes the place of a GoogleTest shard once it has been shown.
+    pub cases: Option<Vec<TestRecord>>,
+    /// How long the test takes, where that is not how long this run spent on it.
+    pub usual_seconds: Option<f64>,
+    pub finding: Finding,
+}
+
+impl From<TestRecord> for Conclusion {
+    fn from(record: TestRecord) -> Conclusion {
+        Conclusion {
+            record,
+            cases: None,
+            usual_seconds: None,
+            finding: Finding::Nothing,
+        }
+    }
+}
 
 pub(super) struct Records {
     /// By id.
     suites: Vec<Arc<Suite>>,
     xpass_is_failure: bool,
-    pub local_worker: Arc<str>,
+    local_worker: Arc<str>,
 }
 
 impl Records {
@@ -51,12 +76,9 @@ impl Records {
         record
     }
 
-    pub fn executed(
-        &self,
-        test: &Test,
-        (job, expect_failure): (&Job, bool),
-        outcome: &Outcome,
-    ) -> TestRecord {
+    pub fn executed(&self, test: &Test, job: &PlannedJob, decision: &Decision) -> Conclusion {
+        let (decider, finding) = (decision.decider(), decision.finding);
+        let (outcome, expect_failure) = (&decider.outcome, job.expect_failure);
         let code = match outcome.verdict() {
             Verdict::Pass if outcome.attempts > 1 => "FLAKYPASS",
             Verdict::Pass if expect_failure => "XPASS",
@@ -68,21 +90,48 @@ impl Records {
         };
         let mut record = self.with_output(test, code, &outcome.output);
         record.shortcuts = outcome.used.unwrap_or_default().names().collect();
-        // An attempt that was aborted before it started has no times.
+        // A stored pass, and an attempt that was aborted before it started, have no start.
         if outcome.start_seconds > 0.0 {
             record.start = Some(outcome.start_seconds);
             record.elapsed = Some(outcome.elapsed_seconds);
         }
         if outcome.attempts > 1 {
-            record.details_mut().attempts = Some((outcome.attempts, job.retries + 1));
+            record.details_mut().attempts = Some((outcome.attempts, job.job.retries + 1));
         }
         if !outcome.leaked.is_empty() {
             record.details_mut().leaked = outcome.leaked.clone();
         }
-        record
+        if record.code.is_failure && (finding == Finding::Flaky || job.past.flaky) {
+            record.details_mut().flaky = true;
+        }
+        match &decider.source {
+            Source::ThisMachine | Source::LocalCache { .. } => {}
+            Source::TeamCache { name } => record.worker = Arc::clone(name),
+            Source::Worker { name, slot } => {
+                (record.worker, record.slot) = (Arc::clone(name), *slot);
+                record.shortcuts = [&*record.shortcuts, &["remote"]].concat().into();
+            }
+        }
+        record.cached = decider.is_cached();
+        let shard = (test.is_gtest_shard()).then(|| gtest::finish(test, &job.job, outcome));
+        Conclusion {
+            cases: shard.map(|shard| self.unpack_shard(&mut record, shard)),
+            usual_seconds: record.cached.then_some(outcome.elapsed_seconds),
+            finding,
+            record,
+        }
     }
 
-    pub fn python(&self, test: &Test, result: PythonResult) -> TestRecord {
+    /// Names the slot of this machine, in the records that no worker gave.
+    pub fn set_slot(&self, conclusion: &mut Conclusion, slot: u32) {
+        let cases = conclusion.cases.iter_mut().flatten();
+        let records = cases.chain([&mut conclusion.record]);
+        let local = records.filter(|it| Arc::ptr_eq(&it.worker, &self.local_worker));
+        local.for_each(|record| record.slot = slot);
+    }
+
+    pub fn python(&self, test: &Test, result: PythonResult) -> Conclusion {
+        let shard = (test.is_gtest_shard()).then(|| gtest::finish_python(test, &result));
         let mut record = self.bare(test, python_code(result.code));
         record.output = text::display(&result.output).into();
         (record.start, record.elapsed) = (Some(result.start), Some(result.elapsed));
@@ -101,11 +150,14 @@ impl Records {
         details.updater_outputs = result.updater_outputs;
         details.metrics = metrics(result.metrics);
         details.micro_results = result.micro_results.into_iter().map(micro).collect();
-        record
+        Conclusion {
+            cases: shard.map(|shard| self.unpack_shard(&mut record, shard)),
+            ..record.into()
+        }
     }
 
     /// Gives `record` the shard's result. Returns what takes its place in summaries and reports.
-    pub fn unpack_shard(&self, record: &mut TestRecord, shard: Shard) -> Vec<TestRecord> {
+    fn unpack_shard(&self, record: &mut TestRecord, shard: Shard) -> Vec<TestRecord> {
         record.code = self.code(shard.code);
         record.output = text::display(&shard.output).into();
         let mut start = record.start.unwrap_or_default();
@@ -115,7 +167,7 @@ impl Records {
             let mut entry = TestRecord::new(Arc::clone(&record.suite), case.path, code);
             entry.output = text::display(&case.output).into();
             (entry.start, entry.elapsed) = (Some(start), Some(case.elapsed));
-            (entry.worker, entry.slot) = (Arc::clone(&record.worker), record.slot);
+            entry.worker = Arc::clone(&record.worker);
             entry.details_mut().file = Some(record.file());
             start += case.elapsed;
             unpacked.push(entry);

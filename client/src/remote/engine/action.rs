@@ -6,17 +6,16 @@ use std::path::PathBuf;
 use std::{env, io};
 
 use floodlit_proto::grpc::Source;
-use floodlit_proto::grpc::fleet::Task;
+use floodlit_proto::grpc::batch::{BATCH_FILE, BLOBS_FOLDER, Batch, RESULTS_FILE};
+use floodlit_proto::grpc::fleet::{Identity, Task};
 use floodlit_proto::grpc::reapi::platform::Property;
 use floodlit_proto::grpc::reapi::{Action, Command, Directory, DirectoryNode, FileNode, Platform};
 use floodlit_proto::{Digest, Job, sha256_of_reader};
-use floodlit_worker::batch::{BATCH_FILE, BLOBS_FOLDER, Batch, RESULTS_FILE};
-use floodlit_worker::sandbox;
 
-use super::batches::Waiting;
-use crate::remote::parcel::Parcel;
+use super::batches::QueuedAttempt;
+use crate::remote::bundle::InputBundle;
 use crate::remote::programs::{Start, start_of};
-use crate::remote::team::blob;
+use crate::remote::uploads::blob;
 
 const PROGRAM_FOLDER: &str = "program";
 const PROGRAM: &str = "floodlit";
@@ -65,34 +64,35 @@ pub(super) struct Inputs {
 
 impl Inputs {
     /// The action starts no test after `seconds`.
-    pub fn of(tests: &[Waiting], program: &Program, seconds: f64) -> Inputs {
+    pub fn of(tests: &[QueuedAttempt], program: &Program, seconds: f64) -> Inputs {
         let mut seen = HashSet::new();
-        let parcels = tests.iter().flat_map(Waiting::parcels);
-        let files = Parcel::merged(parcels.filter(|it| seen.insert(&it.digest)).map(|it| &**it));
-        let mut shelves = BTreeMap::<String, BTreeMap<String, Blob>>::new();
+        let bundles = tests.iter().flat_map(QueuedAttempt::bundles);
+        let files =
+            InputBundle::merged(bundles.filter(|it| seen.insert(&it.digest)).map(|it| &**it));
+        let mut by_digit = BTreeMap::<String, BTreeMap<String, Blob>>::new();
         for file in files.contents() {
-            let shelf = shelves.entry(file.0.hash[..1].to_owned()).or_default();
-            shelf.insert(file.0.hash.clone(), file);
+            let folder = by_digit.entry(file.0.hash[..1].to_owned()).or_default();
+            folder.insert(file.0.hash.clone(), file);
         }
-        let task = |test: &Waiting| Task {
-            job: Some(Job::clone(&test.errand.job)),
-            attempt: Some(test.errand.attempt),
+        let task = |test: &QueuedAttempt| Task {
+            job: Some(Job::clone(&test.remote.job)),
+            attempt: Some(test.remote.attempt),
             ..Task::default()
         };
         let batch = blob(&Batch {
             command: program.command.clone(),
-            identity: Some(sandbox::identity()),
-            inputs: Some(files.set),
+            identity: Some(Identity::of_this_process()),
+            inputs: Some(files.to_set()),
             tasks: tests.iter().map(task).collect(),
             seconds,
         });
 
         let mut tree = Tree::default();
-        let shelves = shelves.into_iter();
-        let shelves = shelves.map(|(name, files)| (name, tree.add(files, false, [].into())));
-        let shelves = shelves.collect();
+        let by_digit = by_digit.into_iter();
+        let by_digit = by_digit.map(|(name, files)| (name, tree.add(files, false, [].into())));
+        let by_digit = by_digit.collect();
         let folders = [
-            (BLOBS_FOLDER, tree.add([].into(), false, shelves)),
+            (BLOBS_FOLDER, tree.add([].into(), false, by_digit)),
             (
                 PROGRAM_FOLDER,
                 tree.add(program.files.clone(), true, [].into()),

@@ -1,4 +1,4 @@
-//! Which errands share an action.
+//! Which attempts share an action.
 
 use std::collections::HashSet;
 use std::iter;
@@ -7,8 +7,8 @@ use std::sync::Arc;
 use floodlit_proto::Digest;
 use tokio::sync::oneshot;
 
-use crate::remote::errand::{Errand, Ran};
-use crate::remote::parcel::Parcel;
+use crate::remote::attempt::{RemoteAttempt, RemoteOutcome};
+use crate::remote::bundle::InputBundle;
 
 /// For a test that has never run: about the mean of LLVM's.
 const USUAL_SECONDS: f64 = 0.04;
@@ -18,45 +18,44 @@ const ROOMY_BYTES: u64 = 2 << 30;
 const LITTLE_BYTES: u64 = 16 << 20;
 
 /// Dropping it runs the test here.
-pub(super) struct Waiting {
-    pub errand: Errand,
+pub(super) struct QueuedAttempt {
+    pub remote: RemoteAttempt,
     pub seconds: f64,
-    pub answer: oneshot::Sender<Ran>,
+    pub answer: oneshot::Sender<RemoteOutcome>,
 }
 
-impl Waiting {
-    pub fn new(errand: Errand, answer: oneshot::Sender<Ran>) -> Waiting {
-        let known = Some(errand.expected_seconds).filter(|seconds| *seconds > 0.0);
-        Waiting {
+impl QueuedAttempt {
+    pub fn new(remote: RemoteAttempt, answer: oneshot::Sender<RemoteOutcome>) -> QueuedAttempt {
+        let known = Some(remote.expected_seconds).filter(|seconds| *seconds > 0.0);
+        QueuedAttempt {
             seconds: known.unwrap_or(USUAL_SECONDS),
-            errand,
+            remote,
             answer,
         }
     }
 
-    pub fn parcels(&self) -> impl Iterator<Item = &Arc<Parcel>> {
-        (self.errand.shared.iter()).chain(iter::once(&self.errand.own))
+    pub fn bundles(&self) -> impl Iterator<Item = &Arc<InputBundle>> {
+        (self.remote.shared.iter()).chain(iter::once(&self.remote.own))
     }
 }
 
 #[derive(Default)]
-struct Load {
-    tests: Vec<Waiting>,
+struct Batch {
+    tests: Vec<QueuedAttempt>,
     seconds: f64,
-    parcels: HashSet<Digest>,
-    /// By hash.
-    files: HashSet<Vec<u8>>,
+    bundles: HashSet<Digest>,
+    files: HashSet<Digest>,
     bytes: u64,
 }
 
-impl Load {
+impl Batch {
     /// Counts the test's files in, and returns the bytes that this added.
-    fn count_files(&mut self, test: &Waiting) -> u64 {
-        let parcels = test.parcels();
-        let added: u64 = (parcels.filter(|it| self.parcels.insert(it.digest.clone())))
-            .flat_map(|parcel| &parcel.set.inputs)
-            .filter(|file| !file.sha256.is_empty() && self.files.insert(file.sha256.clone()))
-            .map(|file| file.size)
+    fn count_files(&mut self, test: &QueuedAttempt) -> u64 {
+        let bundles = test.bundles();
+        let added: u64 = (bundles.filter(|it| self.bundles.insert(it.digest.clone())))
+            .flat_map(|bundle| bundle.contents())
+            .filter(|(file, _)| self.files.insert(file.clone()))
+            .map(|(file, _)| file.size_bytes as u64)
             .sum();
         self.bytes += added;
         added
@@ -65,53 +64,51 @@ impl Load {
 
 /// Returns batches of about `seconds`, the longest first, and the tests that do not fill one.
 /// Tests of the same tools go together, since each action copies its tools and warms them anew.
-pub(super) fn cut(mut tests: Vec<Waiting>, seconds: f64) -> (Vec<Vec<Waiting>>, Vec<Waiting>) {
+pub(super) fn cut(
+    mut tests: Vec<QueuedAttempt>,
+    seconds: f64,
+) -> (Vec<Vec<QueuedAttempt>>, Vec<QueuedAttempt>) {
     tests.sort_by_cached_key(|test| {
-        let shared = test.errand.shared.iter();
+        let shared = test.remote.shared.iter();
         let names: Vec<String> = shared.map(|it| it.digest.hash.clone()).collect();
-        (test.seconds < seconds, test.errand.group.clone(), names)
+        (test.seconds < seconds, test.remote.group.clone(), names)
     });
-    let (mut full, mut load) = (Vec::new(), Load::default());
+    let (mut full, mut batch) = (Vec::new(), Batch::default());
     for test in tests {
-        if load.count_files(&test) > LITTLE_BYTES
-            && load.bytes > ROOMY_BYTES
-            && !load.tests.is_empty()
+        if batch.count_files(&test) > LITTLE_BYTES
+            && batch.bytes > ROOMY_BYTES
+            && !batch.tests.is_empty()
         {
-            full.push(std::mem::take(&mut load));
-            load.count_files(&test);
+            full.push(std::mem::take(&mut batch));
+            batch.count_files(&test);
         }
-        load.seconds += test.seconds;
-        load.tests.push(test);
-        if load.seconds >= seconds || load.tests.len() == MOST_TESTS {
-            full.push(std::mem::take(&mut load));
+        batch.seconds += test.seconds;
+        batch.tests.push(test);
+        if batch.seconds >= seconds || batch.tests.len() == MOST_TESTS {
+            full.push(std::mem::take(&mut batch));
         }
     }
     full.sort_by(|one, other| other.seconds.total_cmp(&one.seconds));
-    (full.into_iter().map(|it| it.tests).collect(), load.tests)
+    (full.into_iter().map(|it| it.tests).collect(), batch.tests)
 }
 
 #[cfg(test)]
 mod tests {
-    use floodlit_proto::{Input, InputSet, Job};
+    use floodlit_inputs::State;
+    use floodlit_proto::{Job, sha256};
 
     use super::*;
-    use crate::remote::errand::Placement;
+    use crate::job::Placement;
+    use crate::remote::bundle::FileToShip;
 
-    fn parcel(name: &str, size: u64) -> Arc<Parcel> {
-        let file = Input {
-            size,
-            sha256: name.into(),
-            ..Input::default()
-        };
-        Arc::new(Parcel {
-            set: InputSet { inputs: vec![file] },
-            digest: Digest::of(name.as_bytes()),
-            sent_in: 0.into(),
-        })
+    fn bundle(name: &str, size: u64) -> Arc<InputBundle> {
+        let (mode, hash) = (0, sha256(name.as_bytes()));
+        let file = FileToShip::of(name, State::Content { mode, size, hash });
+        Arc::new(InputBundle::of([(name.to_owned(), file)].into()))
     }
 
-    fn test(name: &str, expected_seconds: f64, tool: Arc<Parcel>) -> Waiting {
-        let errand = Errand {
+    fn test(name: &str, expected_seconds: f64, tool: Arc<InputBundle>) -> QueuedAttempt {
+        let remote = RemoteAttempt {
             job: Arc::new(Job {
                 name: name.to_owned(),
                 ..Job::default()
@@ -120,16 +117,16 @@ mod tests {
             expected_seconds,
             group: None,
             shared: vec![tool],
-            own: parcel(name, 100),
+            own: bundle(name, 100),
             whole_paths: Vec::new(),
             placement: Placement::Anywhere,
             is_repeat: false,
         };
-        Waiting::new(errand, oneshot::channel().0)
+        QueuedAttempt::new(remote, oneshot::channel().0)
     }
 
-    fn names(tests: &[Waiting]) -> String {
-        tests.iter().map(|it| &*it.errand.job.name).collect()
+    fn names(tests: &[QueuedAttempt]) -> String {
+        tests.iter().map(|it| &*it.remote.job.name).collect()
     }
 
     #[test]
@@ -137,7 +134,7 @@ mod tests {
         let tests = [("a", 1.0, "opt"), ("b", 1.0, "llc"), ("c", 9.0, "opt")];
         let more = [("d", 1.0, "opt"), ("e", 1.0, "llc")];
         let tests = tests.into_iter().chain(more);
-        let tests = tests.map(|(name, seconds, tool)| test(name, seconds, parcel(tool, 1)));
+        let tests = tests.map(|(name, seconds, tool)| test(name, seconds, bundle(tool, 1)));
         let (full, rest) = cut(tests.collect(), 2.0);
         let mut full: Vec<_> = full.iter().map(|it| names(it)).collect();
         full[1..].sort();
@@ -147,7 +144,7 @@ mod tests {
 
     #[test]
     fn huge_tools_are_kept_apart_but_one_is_shared() {
-        let tests = ["a", "b", "a", "b"].map(|tool| test(tool, 0.1, parcel(tool, 3 << 30)));
+        let tests = ["a", "b", "a", "b"].map(|tool| test(tool, 0.1, bundle(tool, 3 << 30)));
         let (full, rest) = cut(tests.into(), 2.0);
         let mut all = [names(&full[0]), names(&rest)];
         all.sort();
@@ -160,7 +157,7 @@ mod tests {
             let mut random = fastrand::Rng::with_seed(seed);
             let (count, seconds) = (random.usize(..1500), random.f64() * 200.0);
             let mut make = |number: usize| {
-                let tool = parcel(&random.u8(..5).to_string(), 1 << 20);
+                let tool = bundle(&random.u8(..5).to_string(), 1 << 20);
                 test(&number.to_string(), random.f64().powi(9), tool)
             };
             let (mut batches, rest) = cut((0..count).map(&mut make).collect(), seconds);
@@ -169,7 +166,7 @@ mod tests {
                 let before_last: f64 = batch.iter().rev().skip(1).map(|it| it.seconds).sum();
                 assert!(before_last < seconds && batch.len() <= MOST_TESTS, "{seed}");
             }
-            let names: Vec<_> = (batches.iter().flatten().map(|it| &it.errand.job.name)).collect();
+            let names: Vec<_> = (batches.iter().flatten().map(|it| &it.remote.job.name)).collect();
             let distinct: HashSet<_> = names.iter().collect();
             assert_eq!((names.len(), distinct.len()), (count, count), "{seed}");
         }

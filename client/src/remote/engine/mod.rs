@@ -1,7 +1,7 @@
-//! Running errands on an outside engine, through the Remote Execution API.
+//! Running attempts on an outside engine, through the Remote Execution API.
 //!
-//! Errands are cut into `batches`. Each becomes an `action`, which is executed until its `response`
-//! has results. [`floodlit_worker::batch`] is the other end.
+//! Attempts are cut into `batches`. Each becomes an `action`, which is executed until its `response`
+//! has results. `floodlit_worker::batch` is the other end.
 
 mod action;
 mod batches;
@@ -13,27 +13,28 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 use std::time::{Duration, Instant};
 
+use floodlit_proto::grpc::batch::Step;
 use floodlit_proto::grpc::{
     Backoff, Cache, Code, Execution, Target, Unanswered, describe, is_transient,
 };
-use floodlit_worker::batch::Step;
 use futures_util::future::{BoxFuture, try_join_all};
 use tokio::sync::{Semaphore, mpsc, oneshot};
 use tokio::task::{JoinHandle, block_in_place};
 use tokio::time::{sleep, timeout};
 
-use super::errand::{Errand, Farm, Ran, Trouble};
+use super::attempt::{RemoteAttempt, RemoteExecutor, RemoteOutcome};
+use super::options::{Error, Options};
+use super::problems::Problems;
 use super::uploads::{Uploads, is_unsendable};
-use super::{Error, Options, open_storage};
 use crate::Selection;
 use action::{Inputs, Program};
-use batches::Waiting;
+use batches::QueuedAttempt;
 use response::Response;
 
 /// Each action holds a stream, and servers commonly allow 100 on a socket.
 const SOCKETS: usize = 8;
 const ACTIONS_AT_ONCE: usize = SOCKETS * 64;
-/// Batches are cut when errands have stopped coming for this long, or have kept coming for that.
+/// Batches are cut when attempts have stopped coming for this long, or have kept coming for that.
 const LULL: Duration = Duration::from_millis(50);
 const LONGEST_GATHERING: Duration = Duration::from_millis(500);
 /// A batch that is not full waits for earlier such ones: this long for one, and four times as long
@@ -61,16 +62,16 @@ pub(super) struct Engine {
     turns: Semaphore,
     /// An action runs one test at a time, so it takes one place in each of its tests' groups.
     groups: BTreeMap<String, Semaphore>,
-    queue: mpsc::UnboundedSender<Waiting>,
+    queue: mpsc::UnboundedSender<QueuedAttempt>,
     /// Why actions cannot run as the engine's default user.
     root_failure: OnceLock<String>,
     /// An action has got as far as its own sandbox.
     has_worked: AtomicBool,
-    trouble: Arc<Trouble>,
+    problems: Arc<Problems>,
 }
 
 /// Why a try gave no results.
-enum Setback {
+enum ActionFailure {
     /// It may pass within the run's patience.
     Busy(String),
     Failed(String),
@@ -85,13 +86,15 @@ impl Engine {
         (target, batch_seconds): (&Target, f64),
         options: &Options,
         selection: &Selection,
-        trouble: Arc<Trouble>,
-    ) -> Result<Arc<dyn Farm>, Error> {
+        problems: Arc<Problems>,
+    ) -> Result<Arc<dyn RemoteExecutor>, Error> {
         let service = format!("the executor at {target}");
         let sockets = try_join_all((0..SOCKETS).map(|_| target.connect()));
-        let opened = tokio::try_join!(open_storage(target, options), sockets);
+        let opened = tokio::try_join!(options.open_storage(target), sockets);
         let (cache, sockets) = match opened.map_err(|status| Error::of(&service, &status)) {
-            Err(Error::Unreachable(fault)) => return Ok(Arc::new(Down { fault, trouble })),
+            Err(Error::Unreachable(fault)) => {
+                return Ok(Arc::new(UnreachableEngine { fault, problems }));
+            }
             opened => opened?,
         };
         let abilities = cache.capabilities().execution_capabilities.as_ref();
@@ -124,14 +127,14 @@ impl Engine {
             queue,
             root_failure: OnceLock::new(),
             has_worked: AtomicBool::new(false),
-            trouble,
+            problems,
         });
         tokio::spawn(Arc::clone(&engine).dispatch(arrivals));
         Ok(engine)
     }
 
-    async fn dispatch(self: Arc<Self>, mut arrivals: mpsc::UnboundedReceiver<Waiting>) {
-        let start = |batch| tokio::spawn(Arc::clone(&self).see_through(batch));
+    async fn dispatch(self: Arc<Self>, mut arrivals: mpsc::UnboundedReceiver<QueuedAttempt>) {
+        let start = |batch| tokio::spawn(Arc::clone(&self).run_batch(batch));
         let mut waiting = Vec::new();
         let (mut small, mut last_sent) = (Vec::<JoinHandle<()>>::new(), Instant::now());
         while !waiting.is_empty() || arrivals.recv_many(&mut waiting, 1).await > 0 {
@@ -155,9 +158,9 @@ impl Engine {
         }
     }
 
-    async fn see_through(self: Arc<Self>, tests: Vec<Waiting>) {
+    async fn run_batch(self: Arc<Self>, tests: Vec<QueuedAttempt>) {
         // In one order, so that no two batches wait for each other.
-        let names: BTreeSet<_> = tests.iter().flat_map(|it| &it.errand.group).collect();
+        let names: BTreeSet<_> = tests.iter().flat_map(|it| &it.remote.group).collect();
         let groups: Vec<_> = names.iter().flat_map(|it| self.groups.get(*it)).collect();
         let mut places = Vec::new();
         for limit in groups.into_iter().chain([&self.turns]) {
@@ -171,10 +174,12 @@ impl Engine {
             let (epoch, began) = (self.uploads.epoch(), Instant::now());
             let (cause, counts) = match self.execute(&inputs).await {
                 Ok(response) => return self.deliver(tests, response),
-                Err(Setback::Busy(cause)) => (cause, false),
-                Err(Setback::Failed(cause)) => (cause, true),
-                Err(Setback::Unsendable(cause)) => return self.weed(tests, &cause).await,
-                Err(Setback::Fatal(cause)) => return self.give_up(&cause).await,
+                Err(ActionFailure::Busy(cause)) => (cause, false),
+                Err(ActionFailure::Failed(cause)) => (cause, true),
+                Err(ActionFailure::Unsendable(cause)) => {
+                    return self.requeue_sendable(tests, &cause).await;
+                }
+                Err(ActionFailure::Fatal(cause)) => return self.give_up(&cause).await,
             };
             tracing::debug!(tests = tests.len(), cause, "an action gave no results");
             // Engines differ in how they say that a blob is gone.
@@ -187,11 +192,11 @@ impl Engine {
                 false => return self.give_up(&cause).await,
             }
         };
-        self.trouble.warn(format!("tests ran here: {cause}"));
+        self.problems.warn(format!("tests ran here: {cause}"));
     }
 
     /// The response has results.
-    async fn execute(&self, inputs: &Inputs) -> Result<Response, Setback> {
+    async fn execute(&self, inputs: &Inputs) -> Result<Response, ActionFailure> {
         let mut platform = self.platform.clone();
         let root_failure = self.root_failure.get();
         for (name, value) in ORDINARY_USER.iter().filter(|_| root_failure.is_some()) {
@@ -199,18 +204,18 @@ impl Engine {
         }
         let (action, blobs) = inputs.action(platform);
         (self.uploads.send(blobs).await).map_err(|status| match is_unsendable(&status) {
-            true => Setback::Unsendable(describe(&status)),
-            false => Setback::Fatal(describe(&status)),
+            true => ActionFailure::Unsendable(describe(&status)),
+            false => ActionFailure::Fatal(describe(&status)),
         })?;
 
         let socket = &self.sockets[self.executed.fetch_add(1, Relaxed) % SOCKETS];
         let began = Instant::now();
         let response = tokio::select! {
-            response = socket.execute(&action) => response.map_err(setback)?,
+            response = socket.execute(&action) => response.map_err(classify)?,
             never = self.warn_if_idle() => match never {},
         };
         let response = Response::read(response, &self.cache).await;
-        let response = response.map_err(|status| Setback::Fatal(describe(&status)))?;
+        let response = response.map_err(|status| ActionFailure::Fatal(describe(&status)))?;
         let (tests, seconds) = (response.results.as_ref().map(Vec::len), began.elapsed());
         tracing::debug!(action.hash, tests, ?seconds, "an action ended");
 
@@ -218,14 +223,14 @@ impl Engine {
             self.has_worked.store(true, Relaxed);
         }
         if response.was_turned_away() {
-            Err(Setback::Busy(response.cause()))
+            Err(ActionFailure::Busy(response.cause()))
         } else if response.results.is_some() {
             Ok(response)
         } else if response.exit_code == Step::EnteringAsRoot as i32 && root_failure.is_none() {
             self.root_failure.get_or_init(|| response.cause());
-            Err(Setback::Busy(response.cause()))
+            Err(ActionFailure::Busy(response.cause()))
         } else {
-            Err(Setback::Failed(response.cause()))
+            Err(ActionFailure::Failed(response.cause()))
         }
     }
 
@@ -234,7 +239,7 @@ impl Engine {
         sleep(self.patience).await;
         if !self.has_worked.load(Relaxed) {
             let (url, seconds) = (&self.url, self.patience.as_secs());
-            self.trouble.warn(format!(
+            self.problems.warn(format!(
                 "still waiting for the executor at {url}, which has finished no action in \
                  {seconds} s; check that it has machines which suit --remote-platform"
             ));
@@ -242,7 +247,7 @@ impl Engine {
         std::future::pending().await
     }
 
-    fn deliver(&self, tests: Vec<Waiting>, mut response: Response) {
+    fn deliver(&self, tests: Vec<QueuedAttempt>, mut response: Response) {
         let mut tests = tests.into_iter();
         let results = response.results.take().unwrap_or_default();
         // Each action settles a test, so that none goes round for ever.
@@ -251,8 +256,8 @@ impl Engine {
             test.answer.send(ran).ok();
         }
         if was_cut_off && let Some(test) = tests.next() {
-            let (name, cause) = (&test.errand.job.name, response.cause());
-            self.trouble.warn(format!("{name} ran here: {cause}"));
+            let (name, cause) = (&test.remote.job.name, response.cause());
+            self.problems.warn(format!("{name} ran here: {cause}"));
         }
         for mut test in tests {
             test.seconds *= if was_cut_off { 1.0 } else { UNDERESTIMATE };
@@ -261,11 +266,11 @@ impl Engine {
     }
 
     /// Queues again the tests whose files can be sent, unless the fault is with none of them.
-    async fn weed(&self, tests: Vec<Waiting>, cause: &str) {
-        self.trouble.warn(format!("tests ran here: {cause}"));
+    async fn requeue_sendable(&self, tests: Vec<QueuedAttempt>, cause: &str) {
+        self.problems.warn(format!("tests ran here: {cause}"));
         let (count, mut sound) = (tests.len(), Vec::new());
         for test in tests {
-            let blobs = test.parcels().flat_map(|it| it.contents()).collect();
+            let blobs = test.bundles().flat_map(|it| it.contents()).collect();
             if self.uploads.send(blobs).await.is_ok() {
                 sound.push(test);
             }
@@ -282,37 +287,39 @@ impl Engine {
         {
             fault += &format!(" (that was with unixUID set; without it, {first})");
         }
-        self.trouble.give_up(fault).await
+        self.problems.give_up(fault).await
     }
 }
 
-impl Farm for Engine {
-    fn run(&self, errand: Errand) -> BoxFuture<'_, Option<Ran>> {
+impl RemoteExecutor for Engine {
+    fn run(&self, remote: RemoteAttempt) -> BoxFuture<'_, Option<RemoteOutcome>> {
         let (answer, ran) = oneshot::channel();
-        self.queue.send(Waiting::new(errand, answer)).ok();
+        self.queue.send(QueuedAttempt::new(remote, answer)).ok();
         Box::pin(async { ran.await.ok() })
     }
 }
 
-fn setback(unanswered: Unanswered) -> Setback {
+fn classify(unanswered: Unanswered) -> ActionFailure {
     match unanswered {
-        Unanswered::Gone(status) => Setback::Fatal(describe(&status)),
+        Unanswered::Gone(status) => ActionFailure::Fatal(describe(&status)),
         Unanswered::Failed(status) => match status.code() {
-            Code::Unauthenticated | Code::PermissionDenied => Setback::Fatal(describe(&status)),
-            _ if is_transient(&status) => Setback::Busy(describe(&status)),
-            _ => Setback::Failed(describe(&status)),
+            Code::Unauthenticated | Code::PermissionDenied => {
+                ActionFailure::Fatal(describe(&status))
+            }
+            _ if is_transient(&status) => ActionFailure::Busy(describe(&status)),
+            _ => ActionFailure::Failed(describe(&status)),
         },
     }
 }
 
 /// An engine that could not be reached when the run began.
-struct Down {
+struct UnreachableEngine {
     fault: String,
-    trouble: Arc<Trouble>,
+    problems: Arc<Problems>,
 }
 
-impl Farm for Down {
-    fn run(&self, _: Errand) -> BoxFuture<'_, Option<Ran>> {
-        Box::pin(self.trouble.give_up(self.fault.clone()))
+impl RemoteExecutor for UnreachableEngine {
+    fn run(&self, _: RemoteAttempt) -> BoxFuture<'_, Option<RemoteOutcome>> {
+        Box::pin(self.problems.give_up(self.fault.clone()))
     }
 }

@@ -1,12 +1,12 @@
 //! What an engine's response says of a batch.
 
+use floodlit_proto::grpc::batch::RESULTS_FILE;
 use floodlit_proto::grpc::fleet::TaskResult;
 use floodlit_proto::grpc::reapi::{self, ActionResult, ExecuteResponse};
 use floodlit_proto::grpc::{Cache, Code, SharedSets, Status, describe};
 use floodlit_proto::{Digest, Message as _};
-use floodlit_worker::batch::RESULTS_FILE;
 
-use crate::remote::errand::Ran;
+use crate::remote::attempt::RemoteOutcome;
 
 const MAX_RESULTS_BYTES: i64 = 1 << 30;
 const MAX_STDERR_BYTES: i64 = 1 << 20;
@@ -14,7 +14,7 @@ const SHOWN_CHARACTERS: usize = 600;
 
 pub(super) struct Response {
     /// Of the first tests, in order. `None` if no test was started, or the results are lost.
-    pub results: Option<Vec<Ran>>,
+    pub results: Option<Vec<RemoteOutcome>>,
     pub exit_code: i32,
     /// The engine's own, or else `UNKNOWN` for the command's.
     pub failure: Option<Status>,
@@ -82,11 +82,11 @@ async fn download(
 }
 
 /// As far as they are whole: the action may have been killed in the middle of one.
-fn decode(mut encoded: &[u8], worker: &str) -> Vec<Ran> {
+fn decode(mut encoded: &[u8], worker: &str) -> Vec<RemoteOutcome> {
     let mut sets = SharedSets::default();
     let next = || {
         let mut result = TaskResult::decode_length_delimited(&mut encoded).ok()?;
-        Some(Ran {
+        Some(RemoteOutcome {
             shared: sets.detach(&mut result).ok()?,
             outcome: result.outcome?,
             worker: worker.to_owned(),

@@ -6,25 +6,26 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
 
-use floodlit_proto::{Input, Job, Kind, Observation, text};
-use floodlit_store::{Depth, Files};
-use floodlit_worker::{declared_inputs, named_paths};
+use floodlit_inputs::{Depth, Evidence, Fact, Reason, State};
+use floodlit_lit_compat::syntax::named_paths;
+use floodlit_proto::{Digest, Job, text};
+use floodlit_store::Files;
+use floodlit_worker::declared_evidence;
 
-use super::errand::Trouble;
-use super::parcel::{OUTPUT_FOLDER, Parcel, modified_seconds};
+use super::bundle::{FileToShip, InputBundle, OUTPUT_FOLDER};
+use super::problems::Problems;
 use super::shipping::{Memo, Shipment};
 use super::unobserved::{climbs_out, forgives_failure};
 use crate::Selection;
-use crate::memory::sets;
 
 /// Of one folder.
 const MOST_PATHS: usize = 200_000;
 const MOST_BYTES: u64 = 16 << 30;
 const PROGRAM_ENDINGS: [&str; 4] = ["bat", "cmd", "com", "exe"];
 
-pub(super) struct Declarer {
+pub(super) struct FolderShipper {
     files: Arc<Files>,
-    trouble: Arc<Trouble>,
+    problems: Arc<Problems>,
     /// The suites' source and output folders.
     suites: Vec<PathBuf>,
     /// From `floodlit.toml`. They go with every test.
@@ -37,19 +38,19 @@ pub(super) struct Declarer {
 
 /// A folder with all that is in it, or one file.
 struct Tree {
-    parcel: Arc<Parcel>,
-    hashes: HashSet<Vec<u8>>,
+    bundle: Arc<InputBundle>,
+    contents: HashSet<Digest>,
 }
 
-impl Declarer {
-    pub fn new(files: Arc<Files>, selection: &Selection, trouble: Arc<Trouble>) -> Declarer {
+impl FolderShipper {
+    pub fn new(files: Arc<Files>, selection: &Selection, problems: Arc<Problems>) -> FolderShipper {
         let suites = selection.discovery().suites.iter();
         let configs = selection.rules().iter().map(|rules| &rules.config);
         let configured =
             configs.flat_map(|it| it.fleet.ship.iter().map(|path| normal(&it.root.join(path))));
-        Declarer {
+        FolderShipper {
             files,
-            trouble,
+            problems,
             suites: (suites
                 .flat_map(|it| [&it.source_root, &it.exec_root])
                 .cloned())
@@ -61,27 +62,28 @@ impl Declarer {
     }
 
     /// `None` if the test has to run here.
-    pub fn declare(&self, job: &Job, may_be_cached: bool) -> Option<Shipment> {
+    pub fn shipment(&self, job: &Job, may_be_cached: bool) -> Option<Shipment> {
         let places = self.places(job)?;
         let trees = places.iter().map(|place| self.tree(place));
         let trees: Vec<_> = trees.collect::<Option<_>>()?;
-        let mut declared = Observation::default();
+        let mut declared = Evidence::default();
         if may_be_cached {
-            declared = declared_inputs(job, &self.files);
-            declared.incomplete = false;
-            let was_shipped = |input: &Input| {
-                input.kind() != Kind::File
-                    || is_in(&text::to_path(&input.path), self.system.as_slice())
-                    || trees.iter().any(|tree| tree.hashes.contains(&input.sha256))
+            declared = declared_evidence(job, &self.files);
+            let was_shipped = |fact: &Fact| match fact.state {
+                _ if is_in(&text::to_path(&fact.path), self.system.as_slice()) => true,
+                State::Content { size, hash, .. } => {
+                    let content = Digest::from_hash(&hash, size);
+                    trees.iter().any(|tree| tree.contents.contains(&content))
+                }
+                ref state => !state.is_file(),
             };
-            let (own, shared) = sets(&declared);
-            if !own.inputs.iter().chain(&shared.inputs).all(was_shipped) {
-                declared.uncacheable = "an input changed during the run".into();
+            if !declared.facts().all(was_shipped) {
+                declared.add_reason(Reason::DeclaredInputChanged);
             }
         }
-        let parcels = trees.iter().map(|tree| Arc::clone(&tree.parcel)).collect();
+        let bundles = trees.iter().map(|tree| Arc::clone(&tree.bundle)).collect();
         let places = places.iter().map(text::from_os).collect();
-        Some(Shipment::whole(parcels, places, declared))
+        Some(Shipment::whole(bundles, places, declared))
     }
 
     /// The test's suite, the folders of its programs, and whatever else its commands name.
@@ -136,18 +138,16 @@ impl Declarer {
             let inputs = self.read_tree(place).inspect_err(|cause| {
                 let place = place.display();
                 let text = format!("tests ran here, since {place} cannot be shipped: {cause}");
-                self.trouble.warn(text);
+                self.problems.warn(text);
             });
-            let inputs = inputs.ok()?;
-            Some(Arc::new(Tree {
-                hashes: inputs.values().map(|it| it.sha256.clone()).collect(),
-                parcel: Arc::new(Parcel::of(inputs)),
-            }))
+            let bundle = Arc::new(InputBundle::of(inputs.ok()?));
+            let contents = bundle.contents().map(|(digest, _)| digest).collect();
+            Some(Arc::new(Tree { bundle, contents }))
         })
     }
 
     /// A link is shipped as what it leads to: few accounts on Windows may make one.
-    fn read_tree(&self, place: &Path) -> io::Result<BTreeMap<String, Input>> {
+    fn read_tree(&self, place: &Path) -> io::Result<BTreeMap<String, FileToShip>> {
         let holds_home = env::home_dir().is_some_and(|home| is_in(&home, &[place.to_owned()]));
         if holds_home || place.parent().is_none() {
             return Err(io::Error::other("it is a whole drive, or holds your home"));
@@ -178,9 +178,8 @@ impl Declarer {
             } else {
                 Depth::Look
             };
-            let mut input = self.files.describe_found(&path, &Ok(metadata), depth)?;
-            input.modified_seconds = modified_seconds(&path).unwrap_or_default();
-            Ok((path, input))
+            let fact = self.files.fact_found(&path, &Ok(metadata), depth)?;
+            Ok((path, FileToShip::of(&fact.path, fact.state)))
         };
         found.into_iter().map(describe).collect()
     }

@@ -1,17 +1,30 @@
 //! The changed files and the tests, by their paths in one repository.
 
 use std::collections::HashSet;
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
-use std::thread;
 
 use floodlit_lit_compat::Test;
 use floodlit_proto::text;
 
 use super::git::{Base, Change, ChangeKind, GitError, Repository, Tracked, real_path};
-use super::{Reason, Since, joined};
+use super::summary::Reason;
 use crate::Selection;
+use crate::paths::{is_within, path_from};
 
-pub(super) struct Scene<'a> {
+/// What counts as changed.
+#[derive(Clone, Copy, Debug)]
+pub struct Since<'a> {
+    /// By default the configured base, or the default branch.
+    pub revision: Option<&'a str>,
+    pub with_untracked: bool,
+    /// Files and folders that floodlit writes. They are no change, unless git tracks them.
+    pub outputs: &'a [PathBuf],
+    /// As the user gave them.
+    pub test_paths: &'a [OsString],
+}
+
+pub(super) struct Checkout<'a> {
     pub selection: &'a Selection,
     pub repository: Repository,
     pub base: Base,
@@ -27,8 +40,8 @@ pub(super) struct Scene<'a> {
     pub test_paths: Vec<Option<String>>,
 }
 
-impl<'a> Scene<'a> {
-    pub fn of(selection: &'a Selection, since: Since) -> Result<Scene<'a>, GitError> {
+impl<'a> Checkout<'a> {
+    pub fn of(selection: &'a Selection, since: Since) -> Result<Checkout<'a>, GitError> {
         let discovery = selection.discovery();
         let repository = repository_of(selection)?;
         if since.revision.is_none() {
@@ -37,11 +50,8 @@ impl<'a> Scene<'a> {
         let mut configured = selection.rules().iter();
         let configured = configured.find_map(|rules| rules.config.changed.base.as_deref());
         let base = repository.base(since.revision.or(configured))?;
-        let (changes, tracked) = thread::scope(|scope| {
-            let tracked = scope.spawn(|| repository.tracked());
-            let changes = repository.changes(&base.commit, since.with_untracked);
-            (changes, joined(tracked))
-        });
+        let changes = || repository.changes(&base.commit, since.with_untracked);
+        let (changes, tracked) = rayon::join(changes, || repository.tracked());
 
         let inside = |path: &Path| repository.relative(&real_path(path));
         let suites = || discovery.suites.iter();
@@ -62,7 +72,7 @@ impl<'a> Scene<'a> {
         let suite_roots: Vec<_> = suites().map(|it| inside(&it.source_root)).collect();
         let test_path = |test: &Test| {
             let suite = test.suite();
-            match super::path_from(&suite.source_root, &test.file()) {
+            match path_from(&suite.source_root, &test.file()) {
                 Some(path) => Some(match suite_roots[suite.id].as_deref()? {
                     "" => path,
                     root => format!("{root}/{path}"),
@@ -70,7 +80,7 @@ impl<'a> Scene<'a> {
                 None => inside(&test.file()),
             }
         };
-        Ok(Scene {
+        Ok(Checkout {
             selection,
             base,
             aliases: aliases(&repository, &tracked.links, &changes),
@@ -150,19 +160,4 @@ fn is_output(path: &str, exec_roots: &[String]) -> bool {
             let rest = &path[root.len()..];
             has(rest, "Output") || has(rest, ".lit_test_times.txt")
         })
-}
-
-pub(super) fn is_within(path: &str, folder: &str) -> bool {
-    folder.is_empty() || (path.strip_prefix(folder)).is_some_and(|rest| rest.starts_with('/'))
-}
-
-/// The folders above `path`, nearest first. The last is the root, which is empty.
-pub(super) fn folders_above(path: &str) -> impl Iterator<Item = &str> {
-    let folders = path.rmatch_indices('/').map(|(end, _)| &path[..end]);
-    folders.chain([""])
-}
-
-/// The folder, and the name in it.
-pub(super) fn split(path: &str) -> (&str, &str) {
-    path.rsplit_once('/').unwrap_or(("", path))
 }

@@ -5,25 +5,25 @@
 //! [`InputSet`] of the tools that it read. As outputs, they are kept as long as the result is.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
+use floodlit_inputs::{Evidence, Fact, Validator};
 use floodlit_proto::grpc::reapi::{Action, ActionResult, Command, OutputFile};
-use floodlit_proto::grpc::{Cache, Code, Source, Status, describe};
-use floodlit_proto::{
-    Digest, InputSet, Message, Observation, Outcome, Sha256, SharedPass, Verdict,
-};
-use floodlit_store::{Key, Roots};
-use tokio::sync::{OnceCell, Semaphore};
+use floodlit_proto::grpc::{Cache, Code, Source, Status, Target, describe, is_transient};
+use floodlit_proto::{Digest, InputSet, Message, Sha256, SharedPass};
+use floodlit_store::{Inputs, Key, Roots};
+use futures_util::future::{BoxFuture, try_join_all};
+use parking_lot::Mutex;
+use tokio::runtime::Handle;
+use tokio::sync::{OnceCell, Semaphore, watch};
 
-use super::errand::Trouble;
-use super::gather::Gather;
-use super::uploads::Uploads;
-use super::{Disk, lock};
-use crate::Checker;
-use crate::memory::sets;
-use crate::run::Answer;
+use crate::job::{self, Attempted, PassDetails, PassStore, PlannedJob};
+use crate::remote::Options;
+use crate::remote::gather::Gather;
+use crate::remote::problems::Problems;
+use crate::remote::uploads::{Uploads, blob};
 
 /// Part of every action, so that another encoding has other entries.
 const FORMAT: &str = "floodlit-passes-1";
@@ -36,10 +36,11 @@ type Entry = [Digest; 2];
 type Blobs = Result<HashMap<Digest, Vec<u8>>, Status>;
 type SharedCell = Arc<OnceCell<Option<Arc<InputSet>>>>;
 
-pub(super) struct TeamCache {
+pub(crate) struct TeamCache {
+    runtime: Handle,
     url: String,
     cache: Cache,
-    pub may_write: AtomicBool,
+    may_write: AtomicBool,
     is_down: AtomicBool,
     /// For one lookup, or one write.
     patience: Duration,
@@ -48,20 +49,79 @@ pub(super) struct TeamCache {
     calls: Semaphore,
     command: (Digest, Source),
     shared_sets: Mutex<HashMap<Digest, SharedCell>>,
-    /// Passes that do not stand here, and are kept beside a new one.
+    /// The passes that a lookup found. They are kept beside a new one.
     others: Mutex<HashMap<Sha256, Vec<Entry>>>,
-    checker: Checker,
-    disk: Disk,
-    trouble: Arc<Trouble>,
+    /// Each write that is under way holds a receiver.
+    writes: watch::Sender<()>,
+    problems: Arc<Problems>,
+}
+
+impl PassStore for Arc<TeamCache> {
+    fn find<'a>(
+        &'a self,
+        key: &'a Key,
+        job: &'a PlannedJob,
+        validator: &'a Validator,
+    ) -> BoxFuture<'a, Option<Attempted>> {
+        let passes = self.runtime.spawn(Arc::clone(self).passes(key.digest));
+        let facts = |set| Fact::from_set(job.roots.show_inputs(set));
+        let if_standing = move |(pass, shared): (SharedPass, Arc<InputSet>)| {
+            let evidence = Evidence {
+                own: facts(pass.own?),
+                shared: facts(InputSet::clone(&shared)).into(),
+                reason: None,
+            };
+            validator.check(&evidence).ok()?;
+            self.others.lock().remove(&key.digest);
+            let details = PassDetails {
+                output: job.roots.show(pass.output),
+                seconds: pass.elapsed_seconds,
+                used: pass.used.unwrap_or_default(),
+            };
+            let name = "remote cache".into();
+            Some(Attempted::stored(
+                evidence,
+                details,
+                job::Source::TeamCache { name },
+            ))
+        };
+        Box::pin(async move { passes.await.ok()??.into_iter().find_map(if_standing) })
+    }
+
+    fn add(&self, key: &Key, _: &Roots, inputs: &Inputs, pass: &PassDetails) {
+        let shared = inputs.shared.bytes();
+        let shared = (Digest::of(shared), Source::Bytes(shared.to_vec().into()));
+        let pass = blob(&SharedPass {
+            own: InputSet::decode(inputs.own.bytes()).ok(),
+            output: pass.output.clone(),
+            elapsed_seconds: pass.seconds,
+            used: Some(pass.used),
+            key: key.digest.to_vec(),
+            shared: Some(shared.0.clone()),
+        });
+        let fits = pass.0.size_bytes.max(shared.0.size_bytes) <= MAX_BLOB_BYTES;
+        if fits && self.may_write.load(Relaxed) {
+            let (this, key, pending) = (Arc::clone(self), key.digest, self.writes.subscribe());
+            self.runtime.spawn(async move {
+                if let Some(Err(status)) = this.call(this.store(key, pass, shared)).await {
+                    this.stop_writing(&status);
+                }
+                drop(pending);
+            });
+        }
+    }
 }
 
 impl TeamCache {
+    /// `None`, after a warning, if the storage could not be opened. It needs a tokio runtime.
     pub fn new(
-        (url, cache, patience): (String, Cache, Duration),
-        checker: Checker,
-        disk: Disk,
-        trouble: Arc<Trouble>,
-    ) -> TeamCache {
+        target: &Target,
+        storage: Result<Cache, Status>,
+        options: &Options,
+        problems: Arc<Problems>,
+    ) -> Option<TeamCache> {
+        let url = target.to_string();
+        let cache = (storage.inspect_err(|status| problems.warn(unusable(&url, status)))).ok()?;
         let abilities = cache.capabilities().cache_capabilities.as_ref();
         let update = abilities.and_then(|it| it.action_cache_update_capabilities);
         let reader = cache.clone();
@@ -70,11 +130,14 @@ impl TeamCache {
             output_paths: (0..PASSES_PER_KEY).flat_map(file_names).collect(),
             ..Command::default()
         };
-        TeamCache {
+        Some(TeamCache {
+            runtime: Handle::current(),
             url,
-            may_write: AtomicBool::new(update.is_none_or(|it| it.update_enabled)),
+            may_write: AtomicBool::new(
+                !options.read_only && update.is_none_or(|it| it.update_enabled),
+            ),
             is_down: AtomicBool::new(false),
-            patience,
+            patience: options.patience,
             uploads: Uploads::new(cache.clone()),
             downloads: Gather::new(move |digests: Vec<Digest>| {
                 let reader = reader.clone();
@@ -85,53 +148,34 @@ impl TeamCache {
             command: blob(&command),
             shared_sets: Mutex::default(),
             others: Mutex::default(),
-            checker,
-            disk,
-            trouble,
+            writes: watch::Sender::new(()),
+            problems,
+        })
+    }
+
+    pub async fn wait_for_writes(&self) {
+        if (tokio::time::timeout(self.patience, self.writes.closed()).await).is_err() {
+            let text = "some passes were not stored in the team's cache in time";
+            self.problems.warn(text.to_owned());
         }
     }
 
-    /// A pass whose inputs all hold here.
-    pub async fn find(self: &Arc<Self>, key: &Key, roots: &Roots) -> Option<Answer> {
-        let found = self.call(self.look_up(key, roots)).await?;
-        found.unwrap_or_else(|status| {
+    async fn passes(self: Arc<Self>, key: Sha256) -> Option<Vec<(SharedPass, Arc<InputSet>)>> {
+        let found = self.call(self.download(key)).await?;
+        let give_up = |status: &Status| {
             if !self.is_down.swap(true, Relaxed) {
-                self.trouble.warn(unusable(&self.url, &status));
+                self.problems.warn(unusable(&self.url, status));
             }
-            None
-        })
+        };
+        found.inspect_err(give_up).ok()
     }
 
-    /// Encodes at once, and stores when the future is awaited.
-    pub fn add(
-        self: Arc<Self>,
-        key: &Key,
-        roots: &Roots,
-        outcome: &Outcome,
-    ) -> Option<impl Future<Output = ()> + use<>> {
-        let (own, shared) = sets(outcome.observation.as_ref()?);
-        let shared = blob(&roots.hide_inputs(shared));
-        let pass = blob(&SharedPass {
-            own: Some(roots.hide_inputs(own)),
-            output: roots.hide(&outcome.output).into_owned(),
-            elapsed_seconds: outcome.elapsed_seconds,
-            used: outcome.used,
-            key: key.digest.to_vec(),
-            shared: Some(shared.0.clone()),
-        });
-        let key = key.digest;
-        let fits = pass.0.size_bytes.max(shared.0.size_bytes) <= MAX_BLOB_BYTES;
-        fits.then_some(async move {
-            if let Some(Err(status)) = self.call(self.store(key, pass, shared)).await
-                && self.may_write.swap(false, Relaxed)
-                && !self.is_down.load(Relaxed)
-            {
-                self.is_down
-                    .store(floodlit_proto::grpc::is_transient(&status), Relaxed);
-                let (url, cause) = (&self.url, describe(&status));
-                (self.trouble).warn(format!("cannot store results in {url}: {cause}"));
-            }
-        })
+    fn stop_writing(&self, status: &Status) {
+        if self.may_write.swap(false, Relaxed) && !self.is_down.load(Relaxed) {
+            self.is_down.store(is_transient(status), Relaxed);
+            let (url, cause) = (&self.url, describe(status));
+            (self.problems).warn(format!("cannot store results in {url}: {cause}"));
+        }
     }
 
     /// `None` once the cache is down.
@@ -148,8 +192,8 @@ impl TeamCache {
         Some(answered.unwrap_or_else(late))
     }
 
-    async fn look_up(self: &Arc<Self>, key: &Key, roots: &Roots) -> Result<Option<Answer>, Status> {
-        let (action, _) = self.action(key.digest);
+    async fn download(&self, key: Sha256) -> Result<Vec<(SharedPass, Arc<InputSet>)>, Status> {
+        let (action, _) = self.action(key);
         let result = self.cache.get_action_result(&action).await?;
         let entries = result.as_ref().map(entries).unwrap_or_default();
         let read = |[pass, shared]: &Entry| {
@@ -159,55 +203,23 @@ impl TeamCache {
             );
             async move { tokio::try_join!(pass, shared) }
         };
-        let found = futures_util::future::try_join_all(entries.iter().map(read)).await?;
-        let mut others = Vec::new();
-        for (entry, found) in entries.into_iter().zip(found) {
-            if let (Some(pass), Some(shared)) = found
-                && pass.key == key.digest
-                && pass.shared.as_ref() == Some(&entry[1])
-            {
-                let (this, roots) = (Arc::clone(self), roots.clone());
-                let check = move || this.standing(pass, &shared, &roots);
-                match self.disk.work(check).await.flatten() {
-                    Some(answer) => return Ok(Some(answer)),
-                    None => others.push(entry),
-                }
-            }
+        let found = try_join_all(entries.iter().map(read)).await?;
+        let sound = entries
+            .into_iter()
+            .zip(found)
+            .filter_map(|(entry, (pass, shared))| {
+                let pass = pass.filter(|it| it.key == key && it.shared.as_ref() == Some(&entry[1]));
+                Some((entry, (pass?, shared?)))
+            });
+        let (entries, passes): (Vec<_>, _) = sound.unzip();
+        if !entries.is_empty() && self.may_write.load(Relaxed) {
+            self.others.lock().insert(key, entries);
         }
-        if !others.is_empty() && self.may_write.load(Relaxed) {
-            lock(&self.others).insert(key.digest, others);
-        }
-        Ok(None)
-    }
-
-    fn standing(&self, pass: SharedPass, shared: &InputSet, roots: &Roots) -> Option<Answer> {
-        let (own, shared) = (
-            roots.show_inputs(pass.own?),
-            roots.show_inputs(shared.clone()),
-        );
-        let holds = self.checker.shared_hold(&shared) && self.checker.own_hold(&own);
-        holds.then(|| Answer {
-            outcome: Outcome {
-                verdict: Verdict::Pass.into(),
-                output: roots.show(pass.output),
-                elapsed_seconds: pass.elapsed_seconds,
-                used: pass.used,
-                observation: Some(Observation {
-                    own: Some(own),
-                    shared: Some(shared),
-                    ..Observation::default()
-                }),
-                ..Outcome::default()
-            },
-            worker: "remote cache".into(),
-            slot: 0,
-            cached: true,
-            explained: false,
-        })
+        Ok(passes)
     }
 
     async fn shared_set(&self, digest: Digest) -> Result<Option<Arc<InputSet>>, Status> {
-        let cell = Arc::clone(lock(&self.shared_sets).entry(digest.clone()).or_default());
+        let cell = Arc::clone(self.shared_sets.lock().entry(digest.clone()).or_default());
         let read = || async { Ok::<_, Status>(self.read(&digest).await?.map(Arc::new)) };
         cell.get_or_try_init(read).await.cloned()
     }
@@ -234,7 +246,7 @@ impl TeamCache {
         shared: (Digest, Source),
     ) -> Result<(), Status> {
         let action = self.action(key);
-        let others = lock(&self.others).remove(&key).unwrap_or_default();
+        let others = self.others.lock().remove(&key).unwrap_or_default();
         let entries = [[pass.0.clone(), shared.0.clone()]]
             .into_iter()
             .chain(others);
@@ -275,13 +287,8 @@ impl TeamCache {
     }
 }
 
-pub(super) fn unusable(url: &str, status: &Status) -> String {
+fn unusable(url: &str, status: &Status) -> String {
     format!("going on without the cache at {url}: {}", describe(status))
-}
-
-pub(crate) fn blob(message: &impl Message) -> (Digest, Source) {
-    let encoded = message.encode_to_vec();
-    (Digest::of(&encoded), Source::Bytes(encoded.into()))
 }
 
 fn file_names(number: usize) -> [String; 2] {

@@ -4,17 +4,20 @@ use std::collections::{HashMap, HashSet};
 use std::path::PathBuf;
 
 use aho_corasick::AhoCorasick;
+use floodlit_inputs::{Fact, Validator};
 use floodlit_lit_compat::Plan;
-use floodlit_proto::{Input, Kind, Sha256, text};
+use floodlit_proto::{Sha256, text};
+use rayon::prelude::*;
 
+use super::checkout::Checkout;
 use super::layout::{INPUTS_FOLDER, Layout, owner_of_inputs};
-use super::scene::{Scene, folders_above, split};
-use super::{Reason, ask_each};
-use crate::{Memory, history_id};
+use super::summary::Reason;
+use crate::paths::{folders_above, split};
+use crate::{Store, history_id};
 
 /// Signs that a test may read a changed file. Only its history can clear it.
 #[derive(Default)]
-pub(super) struct Suspects<'a> {
+pub(super) struct PossibleReaders<'a> {
     /// It is in or below one of these.
     folders: HashSet<&'a str>,
     /// Its text has one of these.
@@ -23,7 +26,7 @@ pub(super) struct Suspects<'a> {
     configured: HashSet<String>,
 }
 
-impl<'a> Suspects<'a> {
+impl<'a> PossibleReaders<'a> {
     pub fn add_name(&mut self, path: &str) {
         let name = split(path).1;
         self.words.insert(name.to_owned());
@@ -50,23 +53,27 @@ impl<'a> Suspects<'a> {
         self.folders.extend(owner.or(nearest));
     }
 
-    pub fn select(self, scene: &Scene, memory: &Memory, reasons: &mut [Option<Reason>]) {
+    pub fn select(self, checkout: &Checkout, store: &Store, reasons: &mut [Option<Reason>]) {
         if self.words.is_empty() {
             return;
         }
         let words = AhoCorasick::new(self.words.iter().map(|it| text::to_bytes(it).into_owned()));
-        let undecided = scene.undecided(reasons);
-        let configured = self.configs_that_name_a_path(scene, &undecided);
-        let is_suspect = |test: usize| {
-            let path = scene.test_paths[test].as_deref().unwrap_or_default();
+        let undecided = checkout.undecided(reasons);
+        let configured = self.configs_that_name_a_path(checkout, &undecided);
+        let may_read = |test: usize| {
+            let path = checkout.test_paths[test].as_deref().unwrap_or_default();
             folders_above(path).any(|folder| self.folders.contains(folder))
-                || configured.contains(scene.tests()[test].config_files())
-                || (words.as_ref().ok().zip(scene.content(test)))
+                || configured.contains(checkout.tests()[test].config_files())
+                || (words.as_ref().ok().zip(checkout.content(test)))
                     .is_none_or(|(words, content)| words.is_match(&content))
         };
         let mut judged = HashMap::new();
-        for (test, ()) in ask_each(&undecided, |test| is_suspect(test).then_some(())) {
-            if history_is_current(scene, memory, test, &mut judged) != Some(true) {
+        let found: Vec<usize> = undecided
+            .into_par_iter()
+            .filter(|&it| may_read(it))
+            .collect();
+        for test in found {
+            if history_is_current(checkout, store, test, &mut judged) != Some(true) {
                 reasons[test] = Some(Reason::PossibleReader);
             }
         }
@@ -75,7 +82,7 @@ impl<'a> Suspects<'a> {
     /// Each is a test's list of config files.
     fn configs_that_name_a_path<'s>(
         &self,
-        scene: &Scene<'s>,
+        checkout: &Checkout<'s>,
         tests: &[usize],
     ) -> HashSet<&'s [PathBuf]> {
         let names = AhoCorasick::new(&self.configured).ok();
@@ -87,7 +94,7 @@ impl<'a> Suspects<'a> {
                 found.any(|name| !text[name.end()..].starts_with(goes_on))
             })
         };
-        let tests = tests.iter().map(|&test| &scene.tests()[test]);
+        let tests = tests.iter().map(|&test| &checkout.tests()[test]);
         let mut configs: HashMap<_, _> = tests.map(|it| (it.config_files(), it)).collect();
         configs.retain(|_, test| match test.configured_text() {
             Some(mut texts) => texts.any(names_one),
@@ -102,30 +109,31 @@ impl<'a> Suspects<'a> {
 /// source that it read or looked for, have changed, as after a pull. `judged` has the answer for
 /// each set of inputs.
 fn history_is_current(
-    scene: &Scene,
-    memory: &Memory,
+    checkout: &Checkout,
+    store: &Store,
     test: usize,
     judged: &mut HashMap<Sha256, bool>,
 ) -> Option<bool> {
-    let history = memory.history()?;
-    let test = &scene.tests()[test];
+    let history = store.history()?;
+    let test = &checkout.tests()[test];
     let trace = history.trace(&history_id(test))?;
     let Plan::Run { job, .. } = test.plan() else {
         return None;
     };
-    let roots = &scene.selection.rules()[test.suite().id].roots;
-    let (then, now) = (trace.key, memory.keys().key(&job, roots, false).parts);
+    let roots = &checkout.selection.rules()[test.suite().id].roots;
+    let (then, now) = (trace.key, store.keys.key(&job, roots, false).parts);
     if (then.commands, then.environment) != (now.commands, now.environment) {
         return Some(false);
     }
-    let is_source = |input: &&Input| {
-        let path = scene.repository.relative(&text::to_path(&input.path));
-        path.is_some_and(|path| input.kind() != Kind::File || scene.tracked.files.contains(&path))
+    let is_source = |fact: &Fact| {
+        let path = checkout.repository.relative(&text::to_path(&fact.path));
+        path.is_some_and(|path| !fact.state.is_file() || checkout.tracked.files.contains(&path))
     };
+    let validator = Validator::new(store.files().clone());
     let holds = |digest: &Sha256| {
         history.input_set(digest).is_some_and(|set| {
-            let mut sources = set.inputs.iter().filter(is_source);
-            sources.all(|input| memory.files().holds(input))
+            let mut sources = Fact::from_set(set).into_iter().filter(is_source);
+            sources.all(|fact| validator.holds(&fact))
         })
     };
     let mut sets = [trace.inputs.own, trace.inputs.shared].into_iter();

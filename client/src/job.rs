@@ -1,0 +1,165 @@
+//! A job as it was planned, the attempts that are made at it, and who can make them.
+
+use std::sync::Arc;
+
+use floodlit_inputs::{Evidence, Validator};
+use floodlit_proto::{Attempt, Job, Outcome, Shortcuts, Verdict};
+use floodlit_store::{Inputs, Key, Past, Roots};
+use futures_util::future::BoxFuture;
+
+use crate::rules::Restriction;
+
+/// All that is settled about one test before its first attempt.
+pub(crate) struct PlannedJob {
+    pub job: Arc<Job>,
+    pub expect_failure: bool,
+    /// The first attempt on this machine. It is plain if it allows no shortcuts.
+    pub attempt: Attempt,
+    pub restriction: Option<Restriction>,
+    /// Whether a stored pass may answer, and a new one may be stored.
+    pub is_cached: bool,
+    /// Its inputs are worked out from its commands, since they cannot be observed.
+    pub declares_inputs: bool,
+    pub may_run_elsewhere: bool,
+    /// The key of a pass on this machine.
+    pub key: Key,
+    /// The key of a pass on any machine of the run's platform. Without a fleet, it is `key`.
+    pub remote_key: Key,
+    /// What the keys and the stored facts leave out of paths.
+    pub roots: Roots,
+    pub suite: usize,
+    pub history_id: String,
+    pub past: Past,
+    pub parallelism_group: Option<String>,
+    /// 0 if it is not known.
+    pub expected_seconds: f64,
+}
+
+/// An attempt that has ended, now or in an earlier run.
+pub(crate) struct Attempted {
+    /// Its observation has become `evidence` and `is_splittable`.
+    pub outcome: Outcome,
+    /// `None` if the attempt was not observed.
+    pub evidence: Option<Evidence>,
+    pub is_splittable: bool,
+    pub source: Source,
+}
+
+pub(crate) enum Source {
+    ThisMachine,
+    Worker {
+        name: Arc<str>,
+        slot: u32,
+    },
+    /// The tag tells whether history already has this pass.
+    LocalCache {
+        trace_tag: u32,
+    },
+    TeamCache {
+        name: Arc<str>,
+    },
+}
+
+impl Attempted {
+    pub fn new(mut outcome: Outcome, source: Source) -> Attempted {
+        let observation = outcome.observation.take();
+        Attempted {
+            is_splittable: observation.as_ref().is_some_and(|it| it.splittable),
+            evidence: observation.map(Evidence::from),
+            outcome,
+            source,
+        }
+    }
+
+    pub fn stored(evidence: Evidence, pass: PassDetails, source: Source) -> Attempted {
+        let outcome = Outcome {
+            verdict: Verdict::Pass.into(),
+            output: pass.output,
+            elapsed_seconds: pass.seconds,
+            used: Some(pass.used),
+            ..Outcome::default()
+        };
+        Attempted {
+            evidence: Some(evidence),
+            ..Attempted::new(outcome, source)
+        }
+    }
+
+    pub fn is_cached(&self) -> bool {
+        matches!(
+            self.source,
+            Source::LocalCache { .. } | Source::TeamCache { .. }
+        )
+    }
+}
+
+/// What is stored of a pass beside its facts.
+#[derive(Clone)]
+pub(crate) struct PassDetails {
+    pub output: String,
+    pub seconds: f64,
+    pub used: Shortcuts,
+}
+
+impl PassDetails {
+    pub fn of(outcome: &Outcome, roots: &Roots) -> PassDetails {
+        PassDetails {
+            output: roots.hide(&outcome.output).into_owned(),
+            seconds: outcome.elapsed_seconds,
+            used: outcome.used.unwrap_or_default(),
+        }
+    }
+}
+
+/// A store of passes: this machine's, or a team's.
+pub(crate) trait PassStore: Send + Sync {
+    /// A pass under `key` whose evidence the validator accepts.
+    fn find<'a>(
+        &'a self,
+        key: &'a Key,
+        job: &'a PlannedJob,
+        validator: &'a Validator,
+    ) -> BoxFuture<'a, Option<Attempted>>;
+
+    /// Returns at once, and writes later. The roots are hidden in `inputs` and the output.
+    fn add(&self, key: &Key, roots: &Roots, inputs: &Inputs, pass: &PassDetails);
+
+    /// Ends every pass under `key`.
+    fn forget(&self, _key: &Key) {}
+}
+
+/// Makes attempts on other machines.
+pub(crate) trait RemoteRunner: Send + Sync {
+    /// `None` if the job has to run here.
+    fn attempt(&self, job: &Arc<PlannedJob>, on: Placement) -> BoxFuture<'_, Option<Attempted>>;
+
+    /// Attempts that it could run at once when the run began. 0 if that is not known.
+    fn slots(&self) -> usize;
+
+    /// Whether it honours a [`Placement`] that names a worker.
+    fn can_choose_worker(&self) -> bool {
+        false
+    }
+
+    /// Reports that the worker failed a test which passes elsewhere.
+    fn refute(&self, _worker: &str) {}
+}
+
+#[derive(Clone)]
+pub(crate) enum Placement {
+    /// The test's first attempt, on any worker.
+    First,
+    /// A later attempt, on any worker.
+    Anywhere,
+    Only(String),
+    Avoid(String),
+}
+
+/// What a run may use beside this machine.
+#[derive(Clone, Default)]
+pub(crate) struct Backends {
+    pub team_cache: Option<Arc<dyn PassStore>>,
+    pub runner: Option<Arc<dyn RemoteRunner>>,
+    /// Gives what has gone wrong with them since it was last called.
+    pub take_warnings: Option<Arc<dyn Fn() -> Vec<String> + Send + Sync>>,
+}

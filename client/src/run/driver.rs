@@ -1,0 +1,211 @@
+//! Does the effects that a test's [`lifecycle`](super::lifecycle) asks for.
+//!
+//! A test is a future that slots poll. It blocks its slot while it runs on this machine, and gives
+//! the slot up while it waits for another machine.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+use floodlit_inputs::{Reason, Validator};
+use floodlit_lit_compat::{Plan, PoolError};
+use floodlit_proto::{Attempt, Outcome, Verdict};
+use floodlit_report::Code;
+use floodlit_store::Key;
+use floodlit_worker::{Cancel, Executor, declared_evidence};
+use parking_lot::Mutex;
+
+use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Streak, Way};
+use super::plan::RunPlan;
+use super::recording::{Decision, remember};
+use super::records::{Conclusion, Records};
+use crate::cache::local::LocalCache;
+use crate::job::{Attempted, Backends, PassStore, Placement, PlannedJob, RemoteRunner, Source};
+
+pub(super) struct Driver {
+    pub plan: RunPlan,
+    pub records: Records,
+    pub cancel: Cancel,
+    executor: Arc<Executor>,
+    validator: Validator,
+    /// This machine's store comes first.
+    stores: Vec<Arc<dyn PassStore>>,
+    runner: Option<Arc<dyn RemoteRunner>>,
+    streak: Mutex<Streak>,
+}
+
+impl Driver {
+    pub fn new(plan: RunPlan, executor: Arc<Executor>, backends: &Backends) -> Driver {
+        let needs_output = plan.settings.shows_passes || plan.settings.reports_passes;
+        let local = LocalCache::new(Arc::clone(&plan.store), needs_output);
+        let mut stores: Vec<Arc<dyn PassStore>> = vec![Arc::new(local)];
+        stores.extend(backends.team_cache.clone());
+        Driver {
+            records: Records::new(&plan.selection.discovery),
+            cancel: Cancel::default(),
+            validator: Validator::new(plan.store.files().clone()),
+            runner: backends.runner.clone(),
+            streak: Mutex::default(),
+            executor,
+            stores,
+            plan,
+        }
+    }
+
+    /// `None` if the run was cancelled meanwhile.
+    pub async fn run_test(&self, position: usize) -> Option<Conclusion> {
+        let test = self.plan.test(position);
+        match test.plan() {
+            Plan::Decided(decided) => Some(self.records.decided(test, decided).into()),
+            Plan::Python => {
+                Some((self.run_in_pool(position)).unwrap_or_else(|error| {
+                    self.records.unresolved(test, &error.to_string()).into()
+                }))
+            }
+            Plan::Run {
+                job,
+                expect_failure,
+            } => {
+                let job = Arc::new(self.plan.job(position, job, expect_failure));
+                let decision = self.decide(&job).await?;
+                remember(&self.plan.store, &self.stores, &job, &decision);
+                let updated = self.update_failing(position, &decision.decider().outcome);
+                Some(updated.unwrap_or_else(|| self.records.executed(test, &job, &decision)))
+            }
+        }
+    }
+
+    async fn decide(&self, job: &Arc<PlannedJob>) -> Option<Decision> {
+        let runner = self.runner.as_ref().filter(|_| job.may_run_elsewhere);
+        let route = Route {
+            first: match (job.attempt.shortcuts, runner) {
+                (None, _) => Way::Plain,
+                (Some(_), None) => Way::Here,
+                (Some(_), Some(_)) => Way::AnyWorker,
+            },
+            can_choose_worker: runner.is_some_and(|it| it.can_choose_worker()),
+            audited: fastrand::f64() * 100.0 < self.plan.settings.audit_percent,
+        };
+        let (mut state, mut key, mut attempts) = (State::start(route), job.key, Vec::new());
+        loop {
+            let ended = match state.effect() {
+                Effect::LookUp(way) => {
+                    key = if way == Way::Here {
+                        job.key
+                    } else {
+                        job.remote_key
+                    };
+                    self.look_up(&key, job).await
+                }
+                Effect::Attempt(way) => self.attempt(way, job, attempts.first()).await,
+                Effect::Decide(decider, finding) => {
+                    if let (Finding::WorkerToBlame, Some(runner)) = (finding, runner) {
+                        runner.refute(&worker_of(attempts.first()));
+                    }
+                    let decider = usize::from(decider == Decider::Plain);
+                    return Some(Decision {
+                        attempts,
+                        decider,
+                        finding,
+                        key,
+                    });
+                }
+            };
+            if self.cancel.is_cancelled() {
+                return None;
+            }
+            let event = ended
+                .as_ref()
+                .map_or(Event::Nothing, |it| self.event(state, it));
+            state = state.next(event, route, &mut self.streak.lock());
+            attempts.extend(ended);
+        }
+    }
+
+    fn event(&self, state: State, ended: &Attempted) -> Event {
+        let verdict = ended.outcome.verdict();
+        let holds = |evidence| verdict == Verdict::Pass && self.validator.check(evidence).is_ok();
+        let took_shortcut =
+            ended.evidence.is_some() || ended.outcome.used.is_some_and(|it| it.any());
+        let basis = match ended.source {
+            Source::ThisMachine if took_shortcut => Basis::Shortcut,
+            Source::ThisMachine => Basis::Plain,
+            // A store gives only a pass that the validator has just accepted.
+            _ if matches!(state, State::LookingUp(_)) => Basis::EvidenceHolds,
+            _ if ended.evidence.as_ref().is_some_and(holds) => Basis::EvidenceHolds,
+            _ => Basis::NoEvidence,
+        };
+        Event::Ended(verdict, basis)
+    }
+
+    async fn look_up(&self, key: &Key, job: &PlannedJob) -> Option<Attempted> {
+        for store in self.stores.iter().filter(|_| job.is_cached) {
+            if let Some(pass) = store.find(key, job, &self.validator).await {
+                return Some(pass);
+            }
+        }
+        None
+    }
+
+    async fn attempt(
+        &self,
+        way: Way,
+        job: &Arc<PlannedJob>,
+        first: Option<&Attempted>,
+    ) -> Option<Attempted> {
+        let placement = match way {
+            Way::Plain => return Some(self.execute(job, &self.plan.plain_attempt)),
+            Way::Here if job.declares_inputs => return Some(self.execute_declared(job)),
+            Way::Here => return Some(self.execute(job, &job.attempt)),
+            Way::AnyWorker if first.is_none() => Placement::First,
+            Way::AnyWorker => Placement::Anywhere,
+            Way::SameWorker => Placement::Only(worker_of(first)),
+            Way::OtherWorker => Placement::Avoid(worker_of(first)),
+        };
+        self.runner.as_ref()?.attempt(job, placement).await
+    }
+
+    fn execute(&self, job: &PlannedJob, attempt: &Attempt) -> Attempted {
+        let run = AssertUnwindSafe(|| self.executor.run(&job.job, attempt, &self.cancel));
+        let outcome = catch_unwind(run).unwrap_or_else(|_| Outcome {
+            output: "floodlit panicked while it ran the test".to_owned(),
+            ..Outcome::default()
+        });
+        Attempted::new(outcome, Source::ThisMachine)
+    }
+
+    /// Where reads cannot be observed, what the commands name stands for them.
+    fn execute_declared(&self, job: &PlannedJob) -> Attempted {
+        let mut evidence = declared_evidence(&job.job, self.plan.store.files());
+        let mut ended = self.execute(job, &job.attempt);
+        if self.validator.check(&evidence).is_err() {
+            evidence.add_reason(Reason::DeclaredInputChanged);
+        } else if !ended.outcome.leaked.is_empty() {
+            evidence.add_reason(Reason::LeftProcess);
+        }
+        ended.evidence = Some(evidence);
+        ended
+    }
+
+    /// Under `--update-tests`, lit's own code runs a failed test again, to hand it to the updaters.
+    fn update_failing(&self, position: usize, outcome: &Outcome) -> Option<Conclusion> {
+        let is_wanted = self.plan.settings.update_tests
+            && outcome.verdict() == Verdict::Fail
+            && self.plan.selection.discovery.pool.has_updaters()
+            && !self.plan.test(position).is_gtest_shard();
+        let updated = is_wanted.then(|| self.run_in_pool(position).ok())?;
+        updated.filter(|it| it.record.code != Code::PASS)
+    }
+
+    fn run_in_pool(&self, position: usize) -> Result<Conclusion, PoolError> {
+        let test = self.plan.test(position);
+        let result = self.plan.selection.discovery.pool.run(test)?;
+        Ok(self.records.python(test, result))
+    }
+}
+
+fn worker_of(attempt: Option<&Attempted>) -> String {
+    match attempt.map(|it| &it.source) {
+        Some(Source::Worker { name, .. }) => name.to_string(),
+        _ => String::new(),
+    }
+}

@@ -1,0 +1,195 @@
+//! A test's life, as one function from a state and an event to the next state and its effect.
+//!
+//! It has no clock, file or thread, so its whole table is tested. The driver does each [`Effect`],
+//! and comes back with the [`Event`] that says how it went.
+
+use floodlit_proto::Verdict::{self, Aborted, Pass, Timeout};
+
+/// After this many confirmed failures in a row, the build is broken, and not the shortcuts.
+const CONVINCING_STREAK: u32 = 20;
+
+/// From then on, one failure in so many is still confirmed.
+const SAMPLED_ONE_IN: u32 = 10;
+
+/// What the plan allows one test.
+#[derive(Clone, Copy, Debug)]
+pub struct Route {
+    /// How its first attempt is made, if no stored pass answers.
+    pub first: Way,
+    /// The service can send an attempt to a given worker, or keep it from one.
+    pub can_choose_worker: bool,
+    /// A pass is to be checked by a plain attempt.
+    pub audited: bool,
+}
+
+/// How an attempt is made.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Way {
+    /// On this machine, with no shortcut and unobserved.
+    Plain,
+    /// On this machine, with shortcuts.
+    Here,
+    AnyWorker,
+    /// On the worker that made the first attempt.
+    SameWorker,
+    OtherWorker,
+}
+
+/// Each state is named for what the test waits for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum State {
+    /// A stored pass, under the key of the machine that would otherwise run the test.
+    LookingUp(Way),
+    Attempting(Way),
+    /// A plain attempt, after a pass.
+    Auditing,
+    /// A plain attempt, after one that said nothing about the test.
+    Replacing,
+    /// A plain attempt, after a failure in the given way.
+    Confirming(Way),
+    /// One more attempt with shortcuts, since the test failed with them and passed plainly.
+    Retrying(Way),
+    Decided(Decider, Finding),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Event {
+    /// No store has a pass, or no other machine took the job.
+    Nothing,
+    Ended(Verdict, Basis),
+}
+
+/// What an attempt's verdict rests on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Basis {
+    /// It ran here, and differed in no way from the plain path.
+    Plain,
+    /// It ran here with a shortcut. Being observed is one.
+    Shortcut,
+    /// It ran elsewhere or earlier, and its evidence holds on this machine.
+    EvidenceHolds,
+    /// It ran elsewhere or earlier, and has no evidence that holds on this machine.
+    NoEvidence,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Effect {
+    LookUp(Way),
+    Attempt(Way),
+    /// Record and report the test.
+    Decide(Decider, Finding),
+}
+
+/// The attempt whose outcome is the test's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Decider {
+    First,
+    /// The plain attempt that followed the first.
+    Plain,
+}
+
+/// What the attempts showed, beside the verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Finding {
+    Nothing,
+    /// It passed plainly, after an attempt with shortcuts said nothing.
+    Excused,
+    /// It fails on one worker, and passes here and on another.
+    WorkerToBlame,
+    /// It fails with shortcuts, and only with them.
+    ShortcutsToBlame,
+    Flaky,
+    AuditAgreed,
+    /// It passed with shortcuts, and not plainly.
+    AuditDisagreed,
+}
+
+/// The confirmed failures in a row, which all tests of a run share.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Streak {
+    confirmed: u32,
+    since_convinced: u32,
+}
+
+impl Streak {
+    fn wants_confirmation(&mut self) -> bool {
+        self.confirmed < CONVINCING_STREAK || {
+            self.since_convinced += 1;
+            self.since_convinced.is_multiple_of(SAMPLED_ONE_IN)
+        }
+    }
+}
+
+impl State {
+    pub fn start(route: Route) -> State {
+        match route.first {
+            Way::Plain => State::Attempting(Way::Plain),
+            way => State::LookingUp(way),
+        }
+    }
+
+    /// What the driver is to do in this state.
+    pub fn effect(self) -> Effect {
+        match self {
+            State::LookingUp(way) => Effect::LookUp(way),
+            State::Attempting(way) | State::Retrying(way) => Effect::Attempt(way),
+            State::Auditing | State::Replacing | State::Confirming(_) => {
+                Effect::Attempt(Way::Plain)
+            }
+            State::Decided(decider, finding) => Effect::Decide(decider, finding),
+        }
+    }
+
+    pub fn next(self, event: Event, route: Route, streak: &mut Streak) -> State {
+        use {Finding::*, State::*, Way::*};
+        let by_first = |finding| Decided(Decider::First, finding);
+        let by_plain = |finding| Decided(Decider::Plain, finding);
+        let is_here = matches!(self.effect(), Effect::Attempt(Plain | Here));
+        let (verdict, is_plain) = match event {
+            Event::Nothing => (None, false),
+            // A pass from another machine or another day says nothing unless this machine has the
+            // same files. Otherwise a file that was not shipped would make `not tool FILE` pass.
+            Event::Ended(Pass, basis) if !is_here && basis != Basis::EvidenceHolds => {
+                (Some(Aborted), false)
+            }
+            Event::Ended(verdict, basis) => (Some(verdict), is_here && basis == Basis::Plain),
+        };
+        match (self, verdict) {
+            (Decided(..), _) => self,
+
+            (Attempting(Plain), _) => by_first(Nothing),
+            (Attempting(_), Some(verdict)) if is_plain && verdict != Aborted => by_first(Nothing),
+            (LookingUp(_) | Attempting(_), Some(Pass)) if route.audited => Auditing,
+            (LookingUp(_) | Attempting(_), Some(Pass)) => by_first(Nothing),
+            (LookingUp(way), _) => Attempting(way),
+            (Attempting(AnyWorker), None) => LookingUp(Here),
+            (Attempting(_), None | Some(Aborted)) => Replacing,
+            (Attempting(_), Some(Timeout)) => by_first(Nothing),
+            (Attempting(way), _) if streak.wants_confirmation() => Confirming(way),
+            (Attempting(_), _) => by_first(Nothing),
+
+            (Auditing, Some(Pass)) => by_first(AuditAgreed),
+            (Replacing, Some(Pass)) => by_plain(Excused),
+            (Auditing | Confirming(_), None | Some(Aborted)) | (Replacing, _) => by_plain(Nothing),
+            (Auditing, _) => by_plain(AuditDisagreed),
+
+            (Confirming(way), Some(Pass)) => {
+                streak.confirmed = 0;
+                let is_placed = way == AnyWorker && route.can_choose_worker;
+                Retrying(if is_placed { SameWorker } else { way })
+            }
+            (Confirming(_), _) => {
+                streak.confirmed += 1;
+                by_plain(Nothing)
+            }
+
+            (Retrying(OtherWorker), Some(Pass)) => by_plain(WorkerToBlame),
+            (Retrying(OtherWorker), _) => by_plain(ShortcutsToBlame),
+            (Retrying(_), Some(Pass)) => by_first(Flaky),
+            (Retrying(AnyWorker), None) => Retrying(Here),
+            (Retrying(_), None | Some(Aborted)) => by_plain(Excused),
+            (Retrying(SameWorker), _) => Retrying(OtherWorker),
+            (Retrying(_), _) => by_plain(ShortcutsToBlame),
+        }
+    }
+}

@@ -1,0 +1,165 @@
+use floodlit_proto::Verdict::{self, Aborted, Fail, Pass, Timeout, Unresolved};
+
+use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Streak, Way};
+use {Finding::*, State::*, Way::*};
+
+const VERDICTS: [Verdict; 5] = [Pass, Fail, Unresolved, Timeout, Aborted];
+
+fn route(first: Way, can_choose_worker: bool, audited: bool) -> Route {
+    Route {
+        first,
+        can_choose_worker,
+        audited,
+    }
+}
+
+#[test]
+fn the_whole_table() {
+    let (first, plain) = (
+        |it| Decided(Decider::First, it),
+        |it| Decided(Decider::Plain, it),
+    );
+    let (stands, replaced, blamed) = (first(Nothing), plain(Nothing), plain(ShortcutsToBlame));
+    let (excused, disagreed) = (plain(Excused), plain(AuditDisagreed));
+    let (here, remote) = (Attempting(Here), Attempting(AnyWorker));
+    // What follows a pass, a failure, a timeout, an aborted attempt, and nothing at all.
+    #[rustfmt::skip]
+    let table = [
+        (LookingUp(Here), [stands, here, here, here, here]),
+        (LookingUp(AnyWorker), [stands, remote, remote, remote, remote]),
+        (Attempting(Plain), [stands; 5]),
+        (here, [stands, Confirming(Here), stands, Replacing, Replacing]),
+        (remote, [stands, Confirming(AnyWorker), stands, Replacing, LookingUp(Here)]),
+        (Auditing, [first(AuditAgreed), disagreed, disagreed, replaced, replaced]),
+        (Replacing, [excused, replaced, replaced, replaced, replaced]),
+        (Confirming(Here), [Retrying(Here), replaced, replaced, replaced, replaced]),
+        (Confirming(AnyWorker), [Retrying(SameWorker), replaced, replaced, replaced, replaced]),
+        (Retrying(Here), [first(Flaky), blamed, blamed, excused, excused]),
+        (Retrying(AnyWorker), [first(Flaky), blamed, blamed, excused, Retrying(Here)]),
+        (Retrying(SameWorker), [first(Flaky), Retrying(OtherWorker), Retrying(OtherWorker), excused, excused]),
+        (Retrying(OtherWorker), [plain(WorkerToBlame), blamed, blamed, blamed, blamed]),
+        (stands, [stands; 5]),
+    ];
+    for (state, [pass, fail, timeout, aborted, nothing]) in table {
+        let next = |event| state.next(event, route(Here, true, false), &mut Streak::default());
+        let is_here = matches!(state.effect(), Effect::Attempt(Plain | Here));
+        let basis = if is_here {
+            Basis::Shortcut
+        } else {
+            Basis::EvidenceHolds
+        };
+        let found = VERDICTS.map(|verdict| next(Event::Ended(verdict, basis)));
+        assert_eq!(found, [pass, fail, fail, timeout, aborted], "{state:?}");
+        assert_eq!(next(Event::Nothing), nothing, "{state:?}");
+        let unproved = next(Event::Ended(Pass, Basis::NoEvidence));
+        assert_eq!(unproved, if is_here { pass } else { aborted }, "{state:?}");
+    }
+    let next = |state: State, verdict, basis| {
+        let (event, route) = (Event::Ended(verdict, basis), route(Here, false, true));
+        state.next(event, route, &mut Streak::default())
+    };
+    assert_eq!(next(LookingUp(Here), Pass, Basis::EvidenceHolds), Auditing);
+    assert_eq!(next(here, Pass, Basis::Shortcut), Auditing);
+    assert_eq!(next(here, Pass, Basis::Plain), stands);
+    assert_eq!(next(here, Fail, Basis::Plain), stands);
+    assert_eq!(
+        next(Confirming(AnyWorker), Pass, Basis::Plain),
+        Retrying(AnyWorker)
+    );
+}
+
+/// Plays every sequence of events from `state`. `made` has the attempts so far.
+fn explore(state: State, route: Route, streak: Streak, made: &[(Effect, Event)], steps: usize) {
+    assert!(steps < 9, "a test is never reported: {made:?}");
+    let effect = state.effect();
+    let mut events = vec![Event::Nothing];
+    for basis in [
+        Basis::Plain,
+        Basis::Shortcut,
+        Basis::EvidenceHolds,
+        Basis::NoEvidence,
+    ] {
+        events.extend(VERDICTS.map(|verdict| Event::Ended(verdict, basis)));
+    }
+    // A store gives only passes that hold, and an attempt here always ends.
+    events.retain(|&event| match effect {
+        Effect::LookUp(_) => {
+            [Event::Nothing, Event::Ended(Pass, Basis::EvidenceHolds)].contains(&event)
+        }
+        Effect::Attempt(Plain | Here) => {
+            matches!(event, Event::Ended(_, Basis::Plain | Basis::Shortcut))
+        }
+        _ => true,
+    });
+    let Effect::Decide(decider, _) = effect else {
+        for event in events {
+            let (mut made, mut streak) = (made.to_vec(), streak);
+            made.extend((event != Event::Nothing).then_some((effect, event)));
+            explore(
+                state.next(event, route, &mut streak),
+                route,
+                streak,
+                &made,
+                steps + 1,
+            );
+        }
+        return;
+    };
+    let passed = |&(_, event): &(Effect, Event)| matches!(event, Event::Ended(Pass, _));
+    let is_plain = |&(how, _): &(Effect, Event)| how == Effect::Attempt(Plain);
+    let decided = made[usize::from(decider == Decider::Plain)];
+    assert!(decider == Decider::First || is_plain(&decided), "{made:?}");
+    if passed(&decided) {
+        let ran_here = matches!(decided.0, Effect::Attempt(Plain | Here));
+        assert!(
+            ran_here || decided.1 == Event::Ended(Pass, Basis::EvidenceHolds),
+            "{made:?}"
+        );
+        assert!(
+            made.iter().filter(|it| is_plain(it)).all(passed),
+            "{made:?}"
+        );
+    }
+    let says_nothing = matches!(decided.1, Event::Ended(Aborted, _));
+    assert!(!says_nothing || is_plain(&decided), "{made:?}");
+    let stays_decided = |event| state.next(event, route, &mut { streak }) == state;
+    assert!(
+        events.into_iter().all(stays_decided),
+        "a test is reported twice"
+    );
+}
+
+#[test]
+fn every_sequence_of_events_ends_once_and_passes_only_on_evidence() {
+    for (first, flags) in [Plain, Here, AnyWorker]
+        .into_iter()
+        .flat_map(|it| (0..8).map(move |n| (it, n)))
+    {
+        let (route, mut streak) = (
+            route(first, flags & 1 != 0, flags & 2 != 0),
+            Streak::default(),
+        );
+        confirmed(if flags & 4 != 0 { 20 } else { 0 }, Fail, &mut streak);
+        explore(State::start(route), route, streak, &[], 0);
+    }
+}
+
+/// Fails `count` tests with shortcuts, and counts those that get a plain attempt.
+fn confirmed(count: usize, plain: Verdict, streak: &mut Streak) -> usize {
+    let route = route(Here, false, false);
+    let is_confirmed = |_: &usize| {
+        let state = Attempting(Here).next(Event::Ended(Fail, Basis::Shortcut), route, streak);
+        state.next(Event::Ended(plain, Basis::Plain), route, streak);
+        state == Confirming(Here)
+    };
+    (0..count).filter(is_confirmed).count()
+}
+
+#[test]
+fn a_long_streak_is_only_sampled_until_a_sample_passes() {
+    let streak = &mut Streak::default();
+    assert_eq!(confirmed(20, Fail, streak), 20);
+    assert_eq!(confirmed(100, Fail, streak), 10);
+    assert_eq!(confirmed(10, Pass, streak), 1);
+    assert_eq!(confirmed(20, Fail, streak), 20);
+}

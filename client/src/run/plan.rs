@@ -1,0 +1,155 @@
+//! What a run is to do. It is settled before the run starts, and never changes.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use floodlit_lit_compat::Test;
+use floodlit_proto::{Attempt, Job, Shortcuts};
+use floodlit_store::Keys;
+use floodlit_worker::Executor;
+
+use crate::job::PlannedJob;
+use crate::rules::Restriction;
+use crate::{Selection, Store, history_id, remote};
+
+/// A shorter test gains too little from running its lines side by side.
+const WORTH_SPLITTING_SECONDS: f32 = 0.3;
+
+/// A test that has never run may be worth splitting if its file is this large.
+const LIKELY_SLOW_BYTES: u64 = 64 << 10;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub workers: usize,
+    pub plain: bool,
+    pub audit_percent: f64,
+    pub update_tests: bool,
+    pub max_failures: Option<usize>,
+    pub max_time: Option<Duration>,
+    /// Update lit's timing files.
+    pub record_times: bool,
+    /// The warnings of remote services become events as they come.
+    pub shows_warnings: bool,
+    /// The console shows the output of passes.
+    pub shows_passes: bool,
+    /// A report needs the output of passes, so it is kept until the end.
+    pub reports_passes: bool,
+}
+
+pub struct RunPlan {
+    pub(crate) selection: Selection,
+    pub(crate) settings: Settings,
+    pub(crate) services: Option<remote::Options>,
+    pub(crate) store: Arc<Store>,
+    /// Tests that run at once on this machine.
+    pub(crate) slots: usize,
+    /// Why reads cannot be observed here.
+    pub(crate) unobservable: Option<String>,
+    /// Set if other machines run the tests.
+    pub(crate) platform_keys: Option<Keys>,
+    pub(crate) plain_attempt: Attempt,
+}
+
+impl RunPlan {
+    pub(crate) fn new(
+        store: Arc<Store>,
+        executor: &Executor,
+        mut selection: Selection,
+        settings: Settings,
+        services: Option<remote::Options>,
+    ) -> RunPlan {
+        selection.read_history(&store);
+        let services = services.filter(|_| !settings.plain);
+        let platform = services.as_ref().and_then(remote::Options::platform_name);
+        let observing = (!settings.plain).then(|| executor.can_observe());
+        RunPlan {
+            slots: Executor::slots_that_fit(settings.workers),
+            unobservable: observing.and_then(Result::err),
+            platform_keys: platform.map(|name| store.keys.for_platform(&name)),
+            plain_attempt: Attempt {
+                run: fastrand::u64(..),
+                ..Attempt::default()
+            },
+            selection,
+            settings,
+            services,
+            store,
+        }
+    }
+
+    /// What the user should hear once, before the run.
+    pub fn notices(&self) -> Vec<String> {
+        let mut notices = Vec::new();
+        let slots = self.slots;
+        if slots < self.settings.workers.min(self.selection.len()) {
+            notices.push(format!(
+                "running {slots} tests at once, since few files may be open (see ulimit -n)"
+            ));
+        }
+        let mut rules = self.selection.rules().iter();
+        if let Some(reason) = &self.unobservable
+            && cfg!(target_os = "linux")
+            && self.store.results.is_some()
+            && rules.any(|rules| !rules.config.cache.declared_inputs)
+        {
+            notices.push(format!(
+                "nothing is cached, since what tests read cannot be observed: {reason}"
+            ));
+        }
+        notices
+    }
+
+    pub(crate) fn test(&self, position: usize) -> &Test {
+        &self.selection.discovery.tests[self.selection.chosen[position].index]
+    }
+
+    /// Jobs are planned one at a time, since all of a large suite's would fill the memory.
+    pub(crate) fn job(&self, position: usize, job: Job, expect_failure: bool) -> PlannedJob {
+        let (test, chosen) = (self.test(position), self.selection.chosen[position]);
+        let (rules, past) = (&self.selection.rules[test.suite().id], chosen.past);
+        let restriction = rules.restriction(test, &job, expect_failure, past);
+        let is_plain = self.settings.plain || restriction.is_some_and(|it| !it.allows_shortcuts());
+        let (can_observe, has_cache) = (self.unobservable.is_none(), self.store.results.is_some());
+        let is_cached = (has_cache && !is_plain && restriction.is_none())
+            && (can_observe || rules.config.cache.declared_inputs);
+        let declares_inputs = is_cached && !can_observe;
+        // What no cached pass can vouch for, no remote one can.
+        let may_run_elsewhere =
+            !is_plain && !rules.is_local(test) && restriction != Some(Restriction::MarkedUncached);
+
+        let mut attempt = self.plain_attempt;
+        if !is_plain {
+            let (has_lines, is_slow) =
+                (job.lines.len() > 1, past.seconds > WORTH_SPLITTING_SECONDS);
+            let is_large = || (test.file().metadata()).is_ok_and(|it| it.len() > LIKELY_SLOW_BYTES);
+            let may_be_slow = || is_slow || past.seconds == 0.0 && is_large();
+            attempt.observe = can_observe && (has_cache || has_lines && may_be_slow());
+            attempt.shortcuts = Some(Shortcuts {
+                checker: true,
+                warm: true,
+                no_bash: true,
+                split: attempt.observe && has_lines && past.splittable && is_slow,
+            });
+        }
+        let key_by = |keys: &Keys| keys.key(&job, &rules.roots, declares_inputs);
+        let key = key_by(&self.store.keys);
+        let platform_keys = self.platform_keys.as_ref().filter(|_| may_run_elsewhere);
+        PlannedJob {
+            remote_key: platform_keys.map_or(key, key_by),
+            job: Arc::new(job),
+            expect_failure,
+            attempt,
+            restriction,
+            is_cached,
+            declares_inputs,
+            may_run_elsewhere,
+            key,
+            roots: rules.roots.clone(),
+            suite: test.suite().id,
+            history_id: history_id(test),
+            past,
+            parallelism_group: test.parallelism_group().map(str::to_owned),
+            expected_seconds: chosen.expected_seconds(),
+        }
+    }
+}

@@ -1,0 +1,137 @@
+//! Writes what a test's attempts showed into history and the stores of passes.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use floodlit_inputs::{Depth, Evidence, Fact, Reason, State};
+use floodlit_proto::{Verdict, text};
+use floodlit_store::{Content, Files, Inputs, Key, NewTrace, Sighting, Trace, Variables};
+
+use super::lifecycle::Finding;
+use crate::Store;
+use crate::job::{Attempted, PassDetails, PassStore, PlannedJob, Source};
+
+/// History's tag for a pass that was not stored. Hardly any stored pass has it, so the next hit
+/// replaces the trace.
+const UNSTORED_TAG: u32 = 1;
+
+/// How a test's life ended.
+pub(super) struct Decision {
+    /// In the order in which they were made. There is at least one.
+    pub attempts: Vec<Attempted>,
+    /// The index of the attempt whose outcome is the test's.
+    pub decider: usize,
+    pub finding: Finding,
+    /// The key of the machine that made the first attempt.
+    pub key: Key,
+}
+
+impl Decision {
+    pub fn decider(&self) -> &Attempted {
+        &self.attempts[self.decider]
+    }
+}
+
+/// The first of `stores` is this machine's.
+pub(super) fn remember(
+    store: &Store,
+    stores: &[Arc<dyn PassStore>],
+    job: &PlannedJob,
+    decision: &Decision,
+) {
+    let (first, decided, key) = (&decision.attempts[0], decision.decider(), &decision.key);
+    let passed = decided.outcome.verdict() == Verdict::Pass;
+    let first_stands = passed && decision.decider == 0;
+    let mut sighting = Sighting {
+        seconds: decided.outcome.elapsed_seconds,
+        failed: passed == job.expect_failure,
+        shortcuts_blamed: matches!(
+            decision.finding,
+            Finding::ShortcutsToBlame | Finding::AuditDisagreed
+        ),
+        flaky: decision.finding == Finding::Flaky,
+        ..Sighting::default()
+    };
+    if job.is_cached && (sighting.shortcuts_blamed || sighting.flaky) {
+        stores.iter().for_each(|it| it.forget(key));
+    }
+    let trace = |evidence: &Evidence| {
+        let inputs = Inputs::of(
+            &Fact::to_set(&evidence.own),
+            &Fact::to_set(&evidence.shared),
+        );
+        let trace = NewTrace {
+            key,
+            inputs: &inputs,
+            variables: &Content::of(&Variables::of(&job.job)),
+            uncacheable: evidence.reason.iter().map(Reason::to_string).collect(),
+            incomplete: evidence.is_incomplete(),
+            passed: first_stands,
+        };
+        if let Some(history) = store.history() {
+            history.record_trace(job.history_id.clone(), trace);
+        }
+        inputs
+    };
+    match (&first.evidence, &first.source) {
+        (None, _) => {}
+        (Some(evidence), &Source::LocalCache { trace_tag }) if first_stands => {
+            if job.past.trace_tag == trace_tag && !job.past.failed {
+                return;
+            }
+            trace(evidence);
+            sighting.trace_tag = Some(trace_tag);
+        }
+        (Some(_), Source::LocalCache { .. }) => {}
+        (Some(evidence), _) if first_stands => {
+            let evidence = with_test_file(evidence.clone(), job, store.files());
+            let inputs = trace(&evidence);
+            sighting.trace_tag = Some(match job.is_cached && evidence.reason.is_none() {
+                // A pass out of the team's cache is new only to this machine's.
+                true if first.is_cached() => add(&stores[..1], job, decision, &evidence, inputs),
+                true => add(stores, job, decision, &evidence, inputs),
+                false => UNSTORED_TAG,
+            });
+        }
+        (Some(evidence), _) => _ = trace(evidence),
+    }
+    // A split attempt that failed may have failed for being split.
+    let was_observed = first.evidence.is_some() && !first.is_cached();
+    sighting.splittable = was_observed.then_some(first.is_splittable && first_stands);
+    if let Some(history) = store.history() {
+        history.record(job.history_id.clone(), sighting);
+    }
+}
+
+/// `inputs` are the evidence's, with absolute paths. Returns the pass's tag for history.
+fn add(
+    stores: &[Arc<dyn PassStore>],
+    job: &PlannedJob,
+    decision: &Decision,
+    evidence: &Evidence,
+    mut inputs: Inputs,
+) -> u32 {
+    if !job.roots.is_empty() {
+        let hidden = |facts| job.roots.hide_inputs(&Fact::to_set(facts));
+        inputs = Inputs::of(&hidden(&evidence.own), &hidden(&evidence.shared));
+    }
+    let pass = PassDetails::of(&decision.decider().outcome, &job.roots);
+    (stores.iter()).for_each(|store| store.add(&decision.key, &job.roots, &inputs, &pass));
+    Trace::tag(&decision.key, inputs.digests())
+}
+
+/// Whoever edits a test expects it to run, even if no command of it reads its file.
+fn with_test_file(mut evidence: Evidence, job: &PlannedJob, files: &Files) -> Evidence {
+    let path = job.job.test_file.clone();
+    let is_read = |fact: &Fact| fact.path == path && matches!(fact.state, State::Content { .. });
+    if !evidence.own.iter().any(is_read) {
+        let by_path = evidence.own.drain(..).map(|it| (it.path.clone(), it));
+        let mut facts: BTreeMap<_, _> = by_path.collect();
+        if let Err(error) = files.collect_facts(&text::to_path(&path), Depth::Read, &mut facts) {
+            let cause = error.to_string();
+            evidence.add_reason(Reason::Unreadable { path, cause });
+        }
+        evidence.own.extend(facts.into_values());
+    }
+    evidence
+}

@@ -1,0 +1,90 @@
+//! The cache folder: stored passes, history and the hashes of large files.
+
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+use floodlit_store::{Files, History, Keys, Results, StoreError};
+
+/// The size of the stored passes, where `floodlit.toml` sets no limit.
+pub const DEFAULT_MAX_BYTES: u64 = 2 << 30;
+
+#[derive(Clone, Debug)]
+pub struct StoreOptions {
+    /// Without one, nothing is remembered.
+    pub folder: Option<PathBuf>,
+    /// Use and store passes. History is kept either way.
+    pub results: bool,
+}
+
+pub fn default_cache_folder() -> Option<PathBuf> {
+    dirs::cache_dir().map(|folder| folder.join("floodlit"))
+}
+
+/// Whatever part of the cache folder could be opened.
+pub struct Store {
+    pub(crate) results: Option<Results>,
+    pub(crate) keys: Keys,
+    /// Only the deprecated `Options::choose_keys` sets this, and only `Runner` reads it.
+    pub(crate) chosen_platform: OnceLock<String>,
+    history: Option<History>,
+    files: Arc<Files>,
+    fault: Option<StoreError>,
+}
+
+impl Store {
+    /// Reads the umask by setting it, so no other thread may be making files or processes.
+    pub fn open(options: &StoreOptions) -> Store {
+        let (folder, mut fault) = (options.folder.as_deref(), None);
+        let mut note = |error| _ = fault.get_or_insert(error);
+        let results = folder.filter(|_| options.results);
+        let results = results.and_then(|it| Results::open(it).map_err(&mut note).ok());
+        let history = folder.and_then(|it| History::open(it).map_err(&mut note).ok());
+        let known = history.iter().flat_map(History::known_hashes);
+        Store {
+            files: Arc::new(Files::remembered(known)),
+            keys: Keys::for_this_machine().for_build(env!("FLOODLIT_BUILD")),
+            chosen_platform: OnceLock::new(),
+            results,
+            history,
+            fault,
+        }
+    }
+
+    pub fn files(&self) -> &Arc<Files> {
+        &self.files
+    }
+
+    /// Its ids are those of [`history_id`](crate::history_id).
+    pub fn history(&self) -> Option<&History> {
+        self.history.as_ref()
+    }
+
+    /// A run calls it often, so that it also notices what others change meanwhile.
+    pub(crate) fn flush(&self) {
+        self.files.begin_epoch();
+        self.results.iter().for_each(Results::flush);
+        if let Some(history) = &self.history {
+            history.remember_hashes(self.files.learned());
+            history.flush();
+        }
+    }
+
+    /// Writes what is pending, and keeps the store within its size.
+    pub(crate) fn tidy(&self, max_bytes: u64) {
+        self.flush();
+        if let Some(results) = self.results.as_ref().filter(|it| it.bytes() > max_bytes) {
+            results.collect_garbage(max_bytes);
+        }
+        if let Some(history) = self.history().filter(|it| it.has_grown()) {
+            history.collect_garbage();
+        }
+    }
+
+    /// Gives the first fault of the store since it was opened. It deserves a warning, no more.
+    pub fn close(self) -> Result<(), StoreError> {
+        self.flush();
+        let results = self.results.map_or(Ok(()), Results::close);
+        let history = self.history.map_or(Ok(()), History::close);
+        self.fault.map_or(Ok(()), Err).and(results).and(history)
+    }
+}
