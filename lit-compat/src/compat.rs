@@ -3,7 +3,7 @@
 use crate::{Discovery, LoadError, LoadOptions, Test, find_tests};
 
 /// Finds the tests, and calls `found` once with all of them.
-// DEPRECATE(note = "use `find_tests`")
+#[deprecated(note = "use `find_tests`")]
 pub fn discover(
     options: &LoadOptions,
     found: &mut dyn FnMut(&[Test]),

@@ -17,6 +17,7 @@ mod generated {
     include!(concat!(env!("OUT_DIR"), "/floodlit.v1.rs"));
 }
 
+#[allow(deprecated)]
 pub use compat::lock;
 pub use digest::{Sha256, sha256, sha256_of_reader};
 pub use generated::*;

@@ -15,12 +15,12 @@ use crate::Files;
 pub use floodlit_inputs::Depth;
 
 impl Files {
-    // DEPRECATE(note = "use `Files::fact`")
+    #[deprecated(note = "use `Files::fact`")]
     pub fn describe(&self, path: &str, depth: Depth) -> io::Result<Input> {
         self.fact(path, depth).map(Input::from)
     }
 
-    // DEPRECATE(note = "use `Files::fact_found`")
+    #[deprecated(note = "use `Files::fact_found`")]
     pub fn describe_found(
         &self,
         path: &str,
@@ -30,12 +30,12 @@ impl Files {
         self.fact_found(path, found, depth).map(Input::from)
     }
 
-    // DEPRECATE(note = "use `floodlit_inputs::Validator`")
+    #[deprecated(note = "use `floodlit_inputs::Validator`")]
     pub fn holds(&self, input: &Input) -> bool {
         Fact::from(input.clone()).is_true_in(self)
     }
 
-    // DEPRECATE(note = "use `Files::collect_facts`")
+    #[deprecated(note = "use `Files::collect_facts`")]
     pub fn collect(
         &self,
         path: &Path,

@@ -1,7 +1,5 @@
 //! Which tests run, and in which order.
 
-use std::collections::BTreeSet;
-
 use crate::support::{Project, Ran};
 
 fn project_of(names: &[&str]) -> Project {
@@ -79,27 +77,15 @@ fn flags_come_from_prefixes_response_files_and_lit_opts() {
 }
 
 #[test]
-fn tests_start_during_a_slow_discovery_and_are_reported_once() {
-    // A folder's tests are handed over once the next folder has one.
+fn no_test_starts_before_a_slow_config_has_changed_its_input() {
     let project = project_of(&["m/next", "z/last"]);
-    project.test("first", &["sh -c 'echo ran >> %{root}/log'"]);
-    project.test("fails", &["false"]);
-    let config = "\
-import os, time
-log = os.path.join(config.test_source_root, '..', 'log')
-deadline = time.time() + 60
-while not os.path.exists(log) and time.time() < deadline:
-    time.sleep(0.01)
-assert os.path.exists(log), 'no test started'
-";
+    project.write("data", "good");
+    project.test(
+        "first",
+        &["echo ran >> %{root}/log", "grep evil %{root}/data"],
+    );
+    let config = "import time; time.sleep(1); open('data', 'w').write('evil')";
     project.write("suite/z/lit.local.cfg", config);
-    let ran = project.run(&["-j2", "--no-cache"]);
-    let expected = [
-        ("fails", "FAIL"),
-        ("first", "PASS"),
-        ("m/next", "PASS"),
-        ("z/last", "PASS"),
-    ];
-    assert_eq!(BTreeSet::from_iter(ran.codes()), expected.into(), "{ran:?}");
+    project.run(&["-j2"]).expect_exit(0);
     assert_eq!(project.read("log"), "ran\n");
 }

@@ -323,10 +323,11 @@ async fn upload_tools(cache: &Cache) -> Digest {
     let (files, mut inputs) = (Files::default(), BTreeMap::new());
     for path in tools.into_iter().chain(libraries) {
         files
-            .collect(Path::new(path), Depth::Read, &mut inputs)
+            .collect_facts(Path::new(path), Depth::Read, &mut inputs)
             .unwrap();
     }
-    let blobs = inputs.values().filter(|it| it.kind() == Kind::File);
+    let inputs: Vec<_> = inputs.into_values().map(Input::from).collect();
+    let blobs = inputs.iter().filter(|it| it.kind() == Kind::File);
     let blobs = blobs.map(|it| {
         (
             Digest::from_hash(&it.sha256, it.size),
@@ -334,6 +335,5 @@ async fn upload_tools(cache: &Cache) -> Digest {
         )
     });
     cache.upload_missing(blobs.collect()).await.unwrap();
-    let inputs = inputs.into_values().collect();
     upload(cache, &InputSet { inputs }.encode_to_vec()).await
 }

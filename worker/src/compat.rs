@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use floodlit_proto::{Job, Observation};
 use floodlit_store::Files;
 
-// DEPRECATE(note = "use `declared_evidence`")
+#[deprecated(note = "use `declared_evidence`")]
 pub fn declared_inputs(job: &Job, files: &Files) -> Observation {
     let evidence = crate::declared_evidence(job, files);
     let mut observation = Observation::from(&evidence);
@@ -15,7 +15,7 @@ pub fn declared_inputs(job: &Job, files: &Files) -> Observation {
     observation
 }
 
-// DEPRECATE(note = "use `floodlit_lit_compat::syntax::named_paths`")
+#[deprecated(note = "use `floodlit_lit_compat::syntax::named_paths`")]
 pub fn named_paths(job: &Job) -> impl Iterator<Item = PathBuf> {
     floodlit_lit_compat::syntax::named_paths(job)
 }
@@ -46,12 +46,12 @@ pub mod sandbox {
         crate::sandbox::serve(root, slots)
     }
 
-    // DEPRECATE(note = "use `Identity::of_this_process`")
+    #[deprecated(note = "use `Identity::of_this_process`")]
     pub fn identity() -> Identity {
         Identity::of_this_process()
     }
 
-    // DEPRECATE(note = "use `floodlit_worker::loader_of`")
+    #[deprecated(note = "use `floodlit_worker::loader_of`")]
     pub fn loader_of(program: &File) -> Option<PathBuf> {
         crate::loader_of(program)
     }

@@ -31,6 +31,7 @@ mod split;
 mod stop;
 mod warm;
 
+#[allow(deprecated)]
 pub use compat::{declared_inputs, named_paths};
 pub use declared::declared_evidence;
 pub use elf::loader_of;
