@@ -12,6 +12,7 @@
 //! - [`write_change_summary`] describes a [`ChangeSummary`], and needs no run.
 
 mod annotations;
+mod attempts;
 pub mod console;
 mod digest;
 mod html;
