@@ -2,21 +2,26 @@
 
 use std::io::{self, Write};
 
-use crate::digest::{Failure, digest};
+use crate::digest::{Failure, digest, failed_attempts};
 use crate::{PageOptions, Run};
 
 /// GitHub shows no more than this many errors, and as many warnings, from one step.
 const MOST_PER_LEVEL: usize = 10;
 
+const LOG_LIMIT: usize = 1000;
+
 /// Writes a command for each failure, one of each cause first, for a step to print on stdout.
-/// A failure that is flaky, or also fails on the base branch, is only a warning.
+/// A failure that is flaky, or also fails on the base branch, is only a warning. Tests that
+/// passed only without shortcuts get the warnings that are left.
 pub fn write_annotations(out: &mut dyn Write, run: Run, options: &PageOptions) -> io::Result<()> {
     let groups = digest(run, options);
     let mut failures: Vec<&Failure> = groups.iter().flatten().collect();
     failures.sort_by_key(|failure| failure.rank);
-    for (level, is_known) in [("error", false), ("warning", true)] {
-        let of_level = failures.iter().filter(|f| f.is_known() == is_known);
-        for failure in of_level.take(MOST_PER_LEVEL) {
+    let (mut warnings, errors): (Vec<_>, Vec<_>) = failures.into_iter().partition(|f| f.is_known());
+    let attempts = failed_attempts(run, options);
+    warnings.extend(&attempts);
+    for (level, of_level) in [("error", errors), ("warning", warnings)] {
+        for failure in of_level.into_iter().take(MOST_PER_LEVEL) {
             let (file, line) = place(failure);
             writeln!(
                 out,
@@ -47,9 +52,16 @@ fn message(failure: &Failure) -> String {
         let rows = check.rows().into_iter();
         lines.extend(rows.map(|(label, text)| format!("{label}: {text}")));
     }
-    lines.extend(failure.marks().iter().map(|mark| format!("({mark})")));
+    let marks = failure.marks().into_iter().map(|mark| format!("({mark})"));
+    // A pass says so first, or its warning would read as a failure.
+    let has_passed = failure.test.passed_only_plainly();
+    let at = if has_passed { 0 } else { lines.len() };
+    lines.splice(at..at, marks);
     lines.push(format!("reproduce: {}", failure.reproduce));
     lines.extend(failure.update.iter().map(|run| format!("update: {run}")));
+    if has_passed {
+        lines.push(failure.log(LOG_LIMIT).trim_end().into());
+    }
     lines.join("\n")
 }
 

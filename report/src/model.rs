@@ -65,6 +65,7 @@ pub struct TestRecord {
     /// The path in the suite, with `/` between its parts.
     pub path: Box<str>,
     pub code: Code,
+    /// The deciding attempt's log, and then any that [`TestRecord::add_other_attempt`] added.
     pub output: Box<str>,
     /// Seconds. `None` for a test that did not run.
     pub elapsed: Option<f64>,
@@ -93,6 +94,7 @@ pub struct Details {
     /// Processes that the test left behind, and that were killed.
     pub leaked: Vec<String>,
     /// This run or history has seen the test both pass and fail on the same inputs.
+    /// On a pass, it means [`TestRecord::passed_only_plainly`].
     pub flaky: bool,
 }
 

@@ -135,7 +135,9 @@ impl Reports {
     pub fn write(mut self, run: Run) -> Result<(), Failure> {
         self.scan_checkout(run);
         let tests = run.tests.iter().copied();
-        let failures: Vec<&TestRecord> = tests.filter(|test| test.code.is_failure).collect();
+        // A failed attempt is never left out, whatever the verdict.
+        let failures = tests.filter(|test| test.code.is_failure || test.passed_only_plainly());
+        let failures: Vec<&TestRecord> = failures.collect();
         let for_lit = Run {
             tests: if self.failures_only {
                 &failures

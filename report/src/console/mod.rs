@@ -1,12 +1,14 @@
 //! What lit prints on the console: a line or block per result, then the summary.
 
 mod display;
+mod failed_attempts;
 mod histogram;
 mod progress;
 mod result;
 mod summary;
 
 pub use display::Display;
+pub use failed_attempts::write_passed_only_plainly;
 pub use histogram::write_histogram;
 pub use summary::write_summary;
 

@@ -6,7 +6,7 @@ use std::io::Read;
 use std::path::Path;
 
 use super::Diagnosis;
-use crate::text::printable;
+use super::shown_logs::ShownLogs;
 use crate::{Run, TestRecord};
 
 /// What the reports need to know about the source tree. Empty by default.
@@ -23,11 +23,13 @@ impl Checkout {
     /// The logs may come from another machine or system.
     pub fn scan(root: &Path, run: Run) -> Checkout {
         let mut checkout = Checkout::default();
-        for test in run.tests.iter().filter(|test| test.code.is_failure) {
-            let log = printable(&test.output);
-            let mismatches = Diagnosis::of(&log).mismatches;
+        let tests = run.tests.iter();
+        for test in tests.filter(|test| test.code.is_failure || test.passed_only_plainly()) {
+            let logs = ShownLogs::of(test);
+            let log = logs.explained();
+            let mismatches = Diagnosis::of(log).mismatches;
             let check_files = mismatches.iter().map(|check| with_slashes(&check.file));
-            for path in check_files.chain([test_file(test, &log)]) {
+            for path in check_files.chain([test_file(test, log)]) {
                 if checkout.paths.contains_key(&path) {
                     continue;
                 }

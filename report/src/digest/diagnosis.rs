@@ -2,6 +2,7 @@
 
 use super::log::{RunLine, bash_stdout, header, last_step};
 use super::mismatch::{self, LINE_LIMIT, Mismatch};
+use crate::attempts::split_attempts;
 use crate::text::one_line;
 
 const EXCERPT_LINES: usize = 8;
@@ -30,13 +31,13 @@ pub struct Diagnosis {
     pub excerpt: Vec<String>,
     /// Equal for failures that seem to share a cause. `None` where the log says too little.
     pub(crate) cause: Option<String>,
-    /// The byte of the log at which the failing step begins.
-    pub(crate) focus: usize,
 }
 
 impl Diagnosis {
-    /// Reads a log of lit's internal shell or of bash, free of colour codes.
+    /// Reads a log of lit's internal shell or of bash, free of colour codes. The logs of other
+    /// attempts that follow it are ignored.
     pub fn of(log: &str) -> Diagnosis {
+        let log = split_attempts(log)[0].text;
         let step = last_step(log);
         let reading = mismatch::read(&step.output);
         let mut lines = reading.other_lines;
@@ -44,7 +45,6 @@ impl Diagnosis {
         let mut diagnosis = Diagnosis {
             run_line: step.run_line,
             mismatches: reading.mismatches,
-            focus: step.offset,
             ..Diagnosis::default()
         };
 

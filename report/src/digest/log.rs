@@ -14,17 +14,15 @@ pub struct RunLine {
 /// The last step of a log. A script stops at its first failure, so that is the one that failed.
 pub(super) struct LastStep<'a> {
     pub run_line: Option<RunLine>,
-    /// Where in the log the step begins.
-    pub offset: usize,
     /// What its commands printed, without the shell's own remarks.
     pub output: Vec<&'a str>,
 }
 
 pub(super) fn last_step(log: &str) -> LastStep<'_> {
     let is_internal_shell = is_from_internal_shell(log);
-    let (run_line, offset, rest) = match last_marker(log, is_internal_shell) {
-        Some((run_line, offset, rest)) => (Some(run_line), offset, rest),
-        None => (None, 0, log),
+    let (run_line, rest) = match last_marker(log, is_internal_shell) {
+        Some((run_line, _, rest)) => (Some(run_line), rest),
+        None => (None, log),
     };
     let lines = rest.lines();
     let output = if is_internal_shell {
@@ -33,11 +31,12 @@ pub(super) fn last_step(log: &str) -> LastStep<'_> {
     } else {
         lines.filter(|line| !is_framing(line)).collect()
     };
-    LastStep {
-        run_line,
-        offset,
-        output,
-    }
+    LastStep { run_line, output }
+}
+
+/// Where in the log its last step begins.
+pub(super) fn last_step_offset(log: &str) -> usize {
+    last_marker(log, is_from_internal_shell(log)).map_or(0, |(_, offset, _)| offset)
 }
 
 /// The value of a `Name: value` line in the log's opening paragraph.

@@ -4,8 +4,8 @@ mod checkout;
 mod diagnosis;
 mod log;
 mod mismatch;
+mod shown_logs;
 
-use std::borrow::Cow;
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
@@ -15,11 +15,13 @@ pub use log::RunLine;
 pub use mismatch::Mismatch;
 
 use crate::junit::JunitName;
-use crate::text::{one_line, printable, shorten};
-use crate::{PageOptions, Run, TestRecord};
+use crate::text::one_line;
+use crate::{Code, PageOptions, Run, TestRecord};
+use shown_logs::ShownLogs;
 
 const NAME_LIMIT: usize = 500;
 
+/// A failed test, or the failed attempt of a test that passed only without shortcuts.
 pub(crate) struct Failure<'a> {
     pub test: &'a TestRecord,
     pub name: String,
@@ -31,7 +33,7 @@ pub(crate) struct Failure<'a> {
     pub update: Option<String>,
     /// Its place in line when there is not room for all. One of each cause goes ahead of the rest.
     pub rank: usize,
-    log: Cow<'a, str>,
+    logs: ShownLogs<'a>,
 }
 
 /// Failures of one cause. Never empty.
@@ -66,15 +68,30 @@ pub(crate) fn digest<'a>(run: Run<'a>, options: &PageOptions) -> Vec<Group<'a>> 
     groups
 }
 
+/// The failed attempt of each test that passed only without shortcuts, in order of name.
+pub(crate) fn failed_attempts<'a>(run: Run<'a>, options: &PageOptions) -> Vec<Failure<'a>> {
+    let passes = run.tests.iter().filter(|test| test.passed_only_plainly());
+    let mut attempts: Vec<Failure> = passes.map(|test| Failure::new(test, options)).collect();
+    attempts.sort_by(|a, b| a.name.cmp(&b.name));
+    attempts
+}
+
 impl<'a> Failure<'a> {
     fn new(test: &'a TestRecord, options: &PageOptions) -> Failure<'a> {
-        let log = printable(&test.output);
+        let logs = ShownLogs::of(test);
+        let log = logs.explained();
         let checkout = &options.checkout;
-        let mut diagnosis = Diagnosis::of(&log);
+        // An aborted attempt may have exited with 0, which would read as an unexpected pass.
+        let was_aborted = test.code == Code::PASS && log::header(log, "Exit Code") == Some("0");
+        let mut diagnosis = if was_aborted {
+            Diagnosis::default()
+        } else {
+            Diagnosis::of(log)
+        };
         for mismatch in &mut diagnosis.mismatches {
             mismatch.file = one_line(&checkout.relative(&mismatch.file), NAME_LIMIT);
         }
-        let file = checkout.relative(&checkout::test_file(test, &log));
+        let file = checkout.relative(&checkout::test_file(test, log));
         let generator = checkout.generators.get(&file);
         let file = one_line(&file, NAME_LIMIT);
 
@@ -85,24 +102,25 @@ impl<'a> Failure<'a> {
             shell_word(&one_line(path.trim_start_matches("./"), NAME_LIMIT))
         });
         let target = in_suite.as_ref().unwrap_or(&argument);
-        let reproduce = log::unit_test_script(&log);
+        let reproduce = log::unit_test_script(log);
         // Regenerating checks would hide a crash, not mend it.
         let is_stale = diagnosis.error.is_none() && !diagnosis.mismatches.is_empty();
-        let generator = generator.filter(|_| is_stale);
+        let generator = generator.filter(|_| is_stale && test.code.is_failure);
 
         let name = test.full_name();
         let baseline = &options.baseline_failures;
+        let is_in_baseline =
+            baseline.contains(&name) || baseline.contains(&JunitName::of(test).full_name());
         Failure {
             test,
-            fails_on_base: baseline.contains(&name)
-                || baseline.contains(&JunitName::of(test).full_name()),
+            fails_on_base: is_in_baseline && test.code.is_failure,
             name: one_line(&name, NAME_LIMIT),
             reproduce: reproduce.unwrap_or_else(|| format!("{runner} {target}")),
             update: generator.map(|script| format!("{} {argument}", shell_word(script))),
             file,
             diagnosis,
             rank: 0,
-            log,
+            logs,
         }
     }
 
@@ -116,12 +134,16 @@ impl<'a> Failure<'a> {
             .fails_on_base
             .then_some("also fails on the base branch");
         let flaky = self.test.is_flaky_failure().then_some("flaky");
-        on_base.into_iter().chain(flaky).collect()
+        let passed = self
+            .test
+            .passed_only_plainly()
+            .then_some("passed only without shortcuts");
+        [on_base, flaky, passed].into_iter().flatten().collect()
     }
 
-    /// The printable log, in about `limit` bytes.
-    pub fn log(&self, limit: usize) -> Cow<'_, str> {
-        shorten(&self.log, self.diagnosis.focus, limit)
+    /// The printable log and those of the other attempts, in about `limit` bytes.
+    pub fn log(&self, limit: usize) -> String {
+        self.logs.joined(limit)
     }
 }
 

@@ -7,7 +7,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use crate::digest::{Failure, digest};
+use crate::digest::{Failure, digest, failed_attempts};
 use crate::page::stopped_early_warning;
 use crate::text::one_line;
 use crate::{Code, Counts, PageOptions, Run, TestRecord};
@@ -36,12 +36,15 @@ pub fn write_html(out: &mut dyn Write, run: Run, options: &PageOptions) -> io::R
 
 fn data(run: Run, options: &PageOptions) -> Value {
     let counts = Counts::of(run.tests);
-    let log_limit = (LOG_BUDGET / counts.failed.max(1)).clamp(SHORTEST_LOG, LONGEST_LOG);
+    let attempts = failed_attempts(run, options);
+    let logs = counts.failed + attempts.len();
+    let log_limit = (LOG_BUDGET / logs.max(1)).clamp(SHORTEST_LOG, LONGEST_LOG);
     let groups = digest(run, options);
     let groups = groups.iter().map(|group| {
         let failures = group.iter().map(|failure| failure_data(failure, log_limit));
         failures.collect::<Value>()
     });
+    let attempts = attempts.iter().map(|it| failure_data(it, log_limit));
     json!({
         "title": options.title(),
         "counts": {"passed": counts.passed, "skipped": counts.skipped, "failed": counts.failed},
@@ -49,6 +52,7 @@ fn data(run: Run, options: &PageOptions) -> Value {
         "elapsed": run.elapsed,
         "warning": stopped_early_warning(run),
         "groups": groups.collect::<Value>(),
+        "failedAttempts": attempts.collect::<Value>(),
         "tests": test_columns(run.tests),
     })
 }

@@ -46,10 +46,10 @@ function renderCheck({ place, message, rows }) {
   return [make("p", "", make("code", "", place), " ", message), make("div", "compare", ...cells)];
 }
 
-function renderFailure(failure) {
+function renderFailure(failure, verdict = "failed") {
   const marks = failure.marks.map((mark) => make("span", "badge", mark));
   const card = make("article", marks.length ? "known" : "");
-  card.append(make("h4", "", make("span", "failed", failure.code), make("span", "", failure.name), ...marks));
+  card.append(make("h4", "", make("span", verdict, failure.code), make("span", "", failure.name), ...marks));
   if (failure.error.length) card.append(make("pre", "", failure.error.join("\n")));
   card.append(...failure.checks.flatMap(renderCheck));
   if (failure.moreChecks) card.append(make("p", "muted", `${failure.moreChecks} more in the log`));
@@ -62,14 +62,15 @@ function renderFailure(failure) {
   return card;
 }
 
+function searchedTextOf(failure) {
+  return (failure.searched ??= [failure.code, failure.name, ...failure.marks, failure.log].join(" ").toLowerCase());
+}
+
 function showFailures(matches) {
   const entries = [];
   let inSharedCause = false;
   for (const group of data.groups) {
-    const members = group.filter((failure) => {
-      failure.searched ??= [failure.code, failure.name, ...failure.marks, failure.log].join(" ").toLowerCase();
-      return matches(failure.searched);
-    });
+    const members = group.filter((failure) => matches(searchedTextOf(failure)));
     if (!members.length) continue;
     const shared = members.length > 1;
     const heading = shared ? `${number(members.length)} tests fail alike` : inSharedCause && "Other failures";
@@ -80,6 +81,13 @@ function showFailures(matches) {
   find("#failures h2").textContent = `Failures (${number(entries.length)})`;
   showInPages(find("#failures div"), entries, 25, ({ failure, heading }) =>
     heading ? [make("h3", "", heading), renderFailure(failure)] : [renderFailure(failure)]);
+}
+
+function showFailedAttempts(matches) {
+  const attempts = data.failedAttempts.filter((attempt) => matches(searchedTextOf(attempt)));
+  find("#failed-attempts").hidden = !attempts.length;
+  find("#failed-attempts h2").textContent = `Passed only without shortcuts (${number(attempts.length)})`;
+  showInPages(find("#failed-attempts div"), attempts, 25, (attempt) => renderFailure(attempt, "passed"));
 }
 
 function renderRow(test) {
@@ -104,6 +112,7 @@ function search() {
     isShown = (test) => shown[test];
   }
   showFailures(matches);
+  showFailedAttempts(matches);
   find("#timeline").hidden = words.length > 0;
   const slowest = slowestFirst.filter(isShown);
   find("#slowest").hidden = !slowest.length;
@@ -117,6 +126,9 @@ document.title = find("#title").textContent = data.title;
 for (const verdict of ["failed", "passed", "skipped"]) {
   const count = data.counts[verdict];
   find("#counts").append(make("span", count ? verdict : "muted", `${number(count)} ${verdict}`));
+}
+if (data.failedAttempts.length) {
+  find("#counts").append(make("span", "held", `${number(data.failedAttempts.length)} passed only without shortcuts`));
 }
 if (data.cached) find("#counts").append(make("span", "muted", `${number(data.cached)} cached`));
 find("#counts").append(make("span", "muted", duration(data.elapsed * 1000)));

@@ -13,6 +13,9 @@ use serde_json::{Value, json};
 use crate::{Code, Metric, MicroResult, Run, TestRecord, Verdict};
 use layout::{laid_out, write_document};
 
+/// Marks a test that passed only without shortcuts. No other test has this key.
+const PASSED_ONLY_PLAINLY: &str = "passed_only_without_shortcuts";
+
 /// `-o`: lit's JSON, with a `floodlit` object in each test.
 pub fn write_json(out: &mut dyn Write, run: Run) -> io::Result<()> {
     let entries = executed(run).flat_map(|test| {
@@ -50,7 +53,11 @@ fn test_entry(
         let values = metrics.iter().map(|(name, m)| (name, m.value.clone()));
         fields["metrics"] = values.collect();
     }
-    let ours = json!({"cached": test.cached, "worker": *test.worker, "shortcuts": test.shortcuts});
+    let mut ours =
+        json!({"cached": test.cached, "worker": *test.worker, "shortcuts": test.shortcuts});
+    if test.passed_only_plainly() {
+        ours[PASSED_ONLY_PLAINLY] = true.into();
+    }
     // On the opening brace's line, so that whatever reads lit's file by lines still can.
     let opening = format!("{{ \"floodlit\": {ours},");
     laid_out(&fields).replacen('{', &opening, 1)
@@ -60,7 +67,10 @@ fn test_entry(
 pub fn write_resultdb(out: &mut dyn Write, run: Run) -> io::Result<()> {
     let entries = executed(run).flat_map(|test| {
         let name = test.full_name();
-        let own = resultdb_entry(&name, &test.code, &test.output, test.start, test.elapsed);
+        let mut own = resultdb_entry(&name, &test.code, &test.output, test.start, test.elapsed);
+        if test.passed_only_plainly() {
+            own["tags"] = json!([{"key": PASSED_ONLY_PLAINLY, "value": "true"}]);
+        }
         let micros = micro_results(test).iter().map(move |micro| {
             resultdb_entry(
                 &format!("{name}:{}microres", micro.name),
@@ -70,7 +80,9 @@ pub fn write_resultdb(out: &mut dyn Write, run: Run) -> io::Result<()> {
                 micro.elapsed.filter(|&s| s != 0.0).or(test.elapsed),
             )
         });
-        std::iter::once(own).chain(micros)
+        std::iter::once(own)
+            .chain(micros)
+            .map(|entry| laid_out(&entry))
     });
     write_document(out, &run_fields(run), "tests", entries)?;
     writeln!(out)
@@ -82,7 +94,7 @@ fn resultdb_entry(
     output: &str,
     start: Option<f64>,
     elapsed: Option<f64>,
-) -> String {
+) -> Value {
     let mut entry = json!({
         "testId": name,
         "start_time": timestamp(start.unwrap_or(0.0)),
@@ -101,7 +113,7 @@ fn resultdb_entry(
     if let Some(status) = status {
         entry["status"] = status.into();
     }
-    laid_out(&entry)
+    entry
 }
 
 /// In UTC, as its `Z` says. lit writes local time before the `Z`.
@@ -122,14 +134,18 @@ pub fn write_time_trace(out: &mut dyn Write, run: Run) -> io::Result<()> {
         let next_lane = lanes.len() + 1;
         let lane = *lanes.entry((&test.worker, test.slot)).or_insert(next_lane);
         let microseconds = |seconds: Option<f64>| (seconds.unwrap_or(0.0) * 1e6) as u64;
-        laid_out(&json!({
+        let mut event = json!({
             "pid": lane,
             "tid": 1,
             "ph": "X",
             "ts": microseconds(test.start.map(|start| start - first_start)),
             "dur": microseconds(test.elapsed),
             "name": test.full_name(),
-        }))
+        });
+        if test.passed_only_plainly() {
+            event["args"] = json!({PASSED_ONLY_PLAINLY: true, "output": test.output});
+        }
+        laid_out(&event)
     });
     write_document(out, &[], "traceEvents", events)
 }

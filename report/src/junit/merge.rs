@@ -56,7 +56,7 @@ impl JunitResults {
                     let kept = &mut self.tests[*entry.get()];
                     let ran = |test: &TestRecord| test.code.verdict() != Verdict::Skipped;
                     self.repeated += usize::from(ran(kept) && ran(&test));
-                    if weight(&test.code) > weight(&kept.code) {
+                    if weight(&test) > weight(kept) {
                         *kept = test;
                     }
                 }
@@ -83,12 +83,14 @@ impl JunitResults {
 }
 
 /// A shard lists the tests that its filter left to others, so any real result outweighs that.
-fn weight(code: &Code) -> u8 {
+fn weight(test: &TestRecord) -> u8 {
+    let code = &test.code;
     match code.verdict() {
         Verdict::Skipped if *code == Code::EXCLUDED => 0,
         Verdict::Skipped if *code == Code::SKIPPED => 1,
         Verdict::Skipped => 2,
-        Verdict::Passed => 3,
-        Verdict::Failed => 4,
+        Verdict::Passed if !test.passed_only_plainly() => 3,
+        Verdict::Passed => 4,
+        Verdict::Failed => 5,
     }
 }

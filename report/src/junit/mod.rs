@@ -13,6 +13,9 @@ use crate::TestRecord;
 /// The `type` of a `<failure>` that is known to be flaky, so that the mark survives a merge.
 const FLAKY_TYPE: &str = "flaky";
 
+/// The `type` of a `<flakyFailure>`. Other tools' retries have nothing to do with shortcuts.
+const PASSED_ONLY_PLAINLY_TYPE: &str = "passed-only-without-shortcuts";
+
 const EXCLUDED_REASON: &str = "Test not selected (--filter, --max-tests)";
 const INTERRUPTED_REASON: &str = "User interrupt";
 const MISSING_FEATURES: &str = "Missing required feature(s): ";

@@ -9,7 +9,9 @@ use quick_xml::Reader;
 use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
-use super::{EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, MISSING_FEATURES};
+use super::{
+    EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, MISSING_FEATURES, PASSED_ONLY_PLAINLY_TYPE,
+};
 use crate::{Code, Suite, TestRecord};
 
 #[derive(Debug, thiserror::Error)]
@@ -125,6 +127,8 @@ enum Element {
     Suite { declared: usize, first_test: usize },
     Case,
     Failure { message: String },
+    FlakyFailure,
+    StackTrace,
     Other,
 }
 
@@ -136,6 +140,8 @@ struct Parser {
     suites: Vec<Arc<Suite>>,
     /// Of the test case that is open.
     output: String,
+    /// The heading and the log of each `<flakyFailure>` in the test case that is open.
+    other_attempts: Vec<(String, String)>,
 }
 
 impl Parser {
@@ -144,17 +150,25 @@ impl Parser {
         JunitProblem::CutOff { tests }
     }
 
+    /// The log that text at this point of the file belongs to.
+    fn open_log(&mut self) -> Option<&mut String> {
+        match self.open.last()? {
+            Element::Failure { .. } => Some(&mut self.output),
+            Element::StackTrace => self.other_attempts.last_mut().map(|(_, log)| log),
+            _ => None,
+        }
+    }
+
     fn take(&mut self, event: Event) -> Result<(), Stop> {
-        let in_failure = matches!(self.open.last(), Some(Element::Failure { .. }));
-        match event {
-            Event::Start(tag) => {
+        match (event, self.open_log()) {
+            (Event::Start(tag), _) => {
                 let element = self.start(&tag)?;
                 self.open.push(element);
             }
-            Event::End(_) => self.end().map_err(Stop::Problem)?,
-            Event::Text(text) if in_failure => self.output += &text.decode()?,
-            Event::CData(text) if in_failure => self.output += &text.decode()?,
-            Event::GeneralRef(entity) if in_failure => self.output += &resolve(&entity)?,
+            (Event::End(_), _) => self.end().map_err(Stop::Problem)?,
+            (Event::Text(text), Some(log)) => *log += &text.decode()?,
+            (Event::CData(text), Some(log)) => *log += &text.decode()?,
+            (Event::GeneralRef(entity), Some(log)) => *log += &resolve(&entity)?,
             _ => {}
         }
         Ok(())
@@ -204,6 +218,17 @@ impl Parser {
                 let message = attribute(tag, "message")?.into();
                 Element::Failure { message }
             }
+            (b"flakyFailure", Some(test))
+                if attribute(tag, "type")? == PASSED_ONLY_PLAINLY_TYPE =>
+            {
+                test.details_mut().flaky = true;
+                let heading = attribute(tag, "message")?.into();
+                self.other_attempts.push((heading, String::new()));
+                Element::FlakyFailure
+            }
+            (b"stackTrace", _) if matches!(self.open.last(), Some(Element::FlakyFailure)) => {
+                Element::StackTrace
+            }
             (b"skipped", Some(test)) if !test.code.is_failure => {
                 test.elapsed = None;
                 let reason = attribute(tag, "message")?;
@@ -241,6 +266,9 @@ impl Parser {
             Some(Element::Case) => {
                 if let Some(test) = self.document.tests.last_mut() {
                     test.output = std::mem::take(&mut self.output).into();
+                    for (heading, log) in self.other_attempts.drain(..) {
+                        test.add_other_attempt(&heading, &log);
+                    }
                 }
             }
             _ => {}

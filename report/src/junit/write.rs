@@ -3,7 +3,10 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use super::{EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, JunitName, MISSING_FEATURES};
+use super::{
+    EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, JunitName, MISSING_FEATURES,
+    PASSED_ONLY_PLAINLY_TYPE,
+};
 use crate::{Code, Counts, Run, TestRecord, Verdict};
 
 pub fn write_junit(out: &mut dyn Write, run: Run) -> io::Result<()> {
@@ -49,6 +52,11 @@ fn write_case(out: &mut dyn Write, test: &TestRecord) -> io::Result<()> {
         test.elapsed.unwrap_or(0.0),
     )?;
     match test.code.verdict() {
+        Verdict::Passed if test.passed_only_plainly() => {
+            writeln!(out, ">")?;
+            write_flaky_failures(out, test)?;
+            writeln!(out, "</testcase>")
+        }
         Verdict::Passed => writeln!(out, "/>"),
         Verdict::Skipped => {
             let reason = attribute(&skip_reason(test));
@@ -59,12 +67,29 @@ fn write_case(out: &mut dyn Write, test: &TestRecord) -> io::Result<()> {
             if test.is_flaky_failure() {
                 write!(out, " type={}", attribute(FLAKY_TYPE))?;
             }
-            // Characters go first: dropping one can bring `]]` and `>` together.
-            let text = test.output.replace(is_illegal, "");
-            let text = text.replace("]]>", "]]]]><![CDATA[>");
-            writeln!(out, "><![CDATA[{text}]]></failure>\n</testcase>")
+            writeln!(out, ">{}</failure>\n</testcase>", cdata(&test.output))
         }
     }
+}
+
+/// Maven Surefire's element for a failed attempt of a test that passed in the end.
+fn write_flaky_failures(out: &mut dyn Write, test: &TestRecord) -> io::Result<()> {
+    for log in test.failure_logs() {
+        writeln!(
+            out,
+            "  <flakyFailure message={} type={}><stackTrace>{}</stackTrace></flakyFailure>",
+            attribute(log.heading.unwrap_or_default()),
+            attribute(PASSED_ONLY_PLAINLY_TYPE),
+            cdata(log.text),
+        )?;
+    }
+    Ok(())
+}
+
+fn cdata(text: &str) -> String {
+    // Characters go first: dropping one can bring `]]` and `>` together.
+    let text = text.replace(is_illegal, "");
+    format!("<![CDATA[{}]]>", text.replace("]]>", "]]]]><![CDATA[>"))
 }
 
 fn skip_reason(test: &TestRecord) -> Cow<'static, str> {

@@ -6,6 +6,9 @@ use crate::junit::JunitName;
 use crate::text::{counted, one_line};
 use crate::{Code, Mismatch};
 
+/// A log cut shorter than this says no more than the explanation above it.
+pub(super) const SHORTEST_LOG: usize = 400;
+
 pub(super) fn name_only(failure: &Failure) -> String {
     format!("* {}{}\n", code_span(&failure.name), marks(failure))
 }

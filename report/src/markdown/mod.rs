@@ -1,7 +1,9 @@
 //! The two comments on a pull request: test results, and the summary of the change.
 
+mod bounded;
 mod change;
 mod escape;
+mod failed_attempts;
 mod failure;
 mod results;
 

@@ -2,21 +2,25 @@
 
 use std::io::{self, Write};
 
+use super::bounded::Bounded;
 use super::escape::{code_span, prose};
-use super::{failure, largest_fit};
-use crate::digest::{Failure, Group, digest};
+use super::failed_attempts::section;
+use super::failure::{self, SHORTEST_LOG};
+use super::largest_fit;
+use crate::digest::{Failure, Group, digest, failed_attempts};
 use crate::page::stopped_early_warning;
 use crate::text::{counted, one_line};
 use crate::{Counts, PageOptions, Run};
-
-/// A log cut shorter than this says no more than the explanation above it.
-const SHORTEST_LOG: usize = 400;
 
 /// Even when names are left out, this many failures are explained, in this share of the room.
 const LEAST_EXPLAINED: usize = 3;
 const LEAST_EXPLAINED_SHARE: usize = 8;
 
-/// Counts, then each failure explained, then folded logs by suite.
+/// The share of the room that failures cannot take from tests that passed only without shortcuts.
+const FAILED_ATTEMPTS_SHARE: usize = 8;
+
+/// Counts, then each failure explained, then folded logs by suite, and last the tests that passed
+/// only without shortcuts.
 ///
 /// To fit `size_limit`, logs are cut and then dropped, then explanations, and names last.
 pub fn write_markdown(out: &mut dyn Write, run: Run, options: &PageOptions) -> io::Result<()> {
@@ -25,13 +29,18 @@ pub fn write_markdown(out: &mut dyn Write, run: Run, options: &PageOptions) -> i
     by_suite.sort_by_key(|failure| (&failure.test.suite.name, &failure.test.path));
     let counts = counts(Counts::of(run.tests));
     let title = prose(&options.title());
+    let limit = options.size_limit.unwrap_or(usize::MAX);
+    let attempts = failed_attempts(run, options);
+    let reserved = section(&attempts, limit / FAILED_ATTEMPTS_SHARE).len();
     let page = Page {
         opening: format!("# {title}\n\n{counts}\n{}", remarks(run, &by_suite)),
         groups: &groups,
         by_suite,
-        limit: options.size_limit.unwrap_or(usize::MAX),
+        limit: limit - reserved,
     };
-    out.write_all(page.fullest().unwrap_or(counts).as_bytes())
+    let text = page.fullest().unwrap_or(counts);
+    let last_section = section(&attempts, limit.saturating_sub(text.len()));
+    write!(out, "{text}{last_section}")
 }
 
 fn counts(counts: Counts) -> String {
@@ -102,10 +111,7 @@ impl Page<'_> {
 
     /// `None` as soon as the text is over the limit.
     fn render(&self, plan: Plan) -> Option<String> {
-        let mut text = Bounded {
-            text: String::new(),
-            limit: self.limit,
-        };
+        let mut text = Bounded::new(self.limit);
         text.push(&self.opening)?;
         if self.by_suite.is_empty() {
             return Some(text.text);
@@ -170,23 +176,4 @@ fn cause(failure: &Failure) -> String {
     let expected = diagnosis.mismatches.first().map(|check| check.rows()[0].1);
     let cause = diagnosis.error.as_deref().or(expected).unwrap_or_default();
     code_span(&one_line(cause, 100))
-}
-
-struct Bounded {
-    text: String,
-    limit: usize,
-}
-
-impl Bounded {
-    fn push(&mut self, more: &str) -> Option<()> {
-        (more.len() <= self.limit - self.text.len()).then(|| self.text.push_str(more))
-    }
-
-    fn end_list(&mut self) -> Option<()> {
-        self.push(if self.text.ends_with("\n\n") {
-            ""
-        } else {
-            "\n"
-        })
-    }
 }

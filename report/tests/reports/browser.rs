@@ -7,16 +7,24 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 use floodlit_report::{Code, PageOptions, write_html};
 use serde_json::{Value, json};
 
-use crate::support::{HOSTILE, record, stale, written};
+use crate::support::{HOSTILE, passed_only_plainly, record, stale, written};
 
-/// Uses the page as a reader would, and leaves what it saw in an attribute.
-const READER: &str = r##"<script>{
+const BEFORE_READER: &str = r#"<script>{
   const texts = (selector) => [...document.querySelectorAll(selector)].map((e) => e.textContent);
   const type = (text) => {
     const box = document.querySelector("input");
     box.value = text;
     box.dispatchEvent(new Event("input"));
   };
+"#;
+
+const AFTER_READER: &str = "
+  const bytes = new TextEncoder().encode(JSON.stringify(seen));
+  document.body.dataset.seen = btoa(String.fromCharCode(...bytes));
+}</script>";
+
+/// Uses the page as a reader would, and leaves what it saw in `seen`.
+const READER: &str = r##"
   const seen = {
     title: document.title,
     counts: texts("#counts span"),
@@ -34,9 +42,7 @@ const READER: &str = r##"<script>{
   seen.byName = texts("#tests .row");
   type("sugar");
   seen.byLog = texts("h4");
-  const bytes = new TextEncoder().encode(JSON.stringify(seen));
-  document.body.dataset.seen = btoa(String.fromCharCode(...bytes));
-}</script>"##;
+"##;
 
 #[test]
 fn the_page_explains_searches_and_keeps_output_as_text() {
@@ -56,10 +62,7 @@ fn the_page_explains_searches_and_keeps_output_as_text() {
     assert_eq!(page.matches("</script>").count(), 2);
     assert!(!page.contains("<!--") && !page.contains("http:") && !page.contains("https:"));
 
-    let chromium = std::env::var_os("FLOODLIT_TEST_CHROMIUM").filter(|it| !it.is_empty());
-    let chromium =
-        chromium.expect("FLOODLIT_TEST_CHROMIUM is not set: run the tests with scripts/test");
-    let seen = read_in(chromium.as_ref(), &(page + READER));
+    let seen = read_in_chromium(&page, READER);
     assert_eq!(seen["title"], "</title><b>Linux");
     assert_eq!(
         seen["counts"],
@@ -82,7 +85,58 @@ fn the_page_explains_searches_and_keeps_output_as_text() {
     assert_eq!(seen["byLog"], json!(["FAILdemo :: a"]));
 }
 
-fn read_in(chromium: &Path, page: &str) -> Value {
+#[test]
+fn a_test_that_passed_only_plainly_has_a_card_that_says_it_passed() {
+    let tests = [
+        stale("a", "salt", "sugar"),
+        passed_only_plainly("b", &stale("b", "tea", "coffee").output),
+        passed_only_plainly("c", HOSTILE),
+    ];
+    let page = written(&tests, |out, run| {
+        write_html(out, run, &PageOptions::default())
+    });
+    let reader = r##"
+      const seen = {
+        counts: texts("#counts span").slice(0, 4),
+        failed: texts("h4 .failed + span"),
+        passed: texts("h4 .passed + span"),
+        logs: texts("#failed-attempts:not([hidden]) details pre"),
+        injected: [window.ran ?? 0, document.images.length],
+      };
+      type("coffee");
+      seen.byLog = texts("h4 span");
+    "##;
+    let seen = read_in_chromium(&page, reader);
+    assert_eq!(
+        seen["counts"],
+        json!([
+            "1 failed",
+            "2 passed",
+            "0 skipped",
+            "2 passed only without shortcuts"
+        ])
+    );
+    assert_eq!(seen["failed"], json!(["demo :: a"]));
+    assert_eq!(seen["passed"], json!(["demo :: b", "demo :: c"]));
+    assert!(
+        seen["logs"][1]
+            .as_str()
+            .unwrap()
+            .contains("</script><script>window.ran=1")
+    );
+    assert_eq!(seen["injected"], json!([0, 0]));
+    assert_eq!(
+        seen["byLog"],
+        json!(["PASS", "demo :: b", "passed only without shortcuts"])
+    );
+}
+
+/// Runs the script `reader` on the page, and gives back its `seen`.
+fn read_in_chromium(page: &str, reader: &str) -> Value {
+    let chromium = std::env::var_os("FLOODLIT_TEST_CHROMIUM").filter(|it| !it.is_empty());
+    let chromium =
+        chromium.expect("FLOODLIT_TEST_CHROMIUM is not set: run the tests with scripts/test");
+    let page = [page, BEFORE_READER, reader, AFTER_READER].concat();
     let folder = tempfile::tempdir().unwrap();
     let file = folder.path().join("report.html");
     std::fs::write(&file, page).unwrap();

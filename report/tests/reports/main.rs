@@ -1,5 +1,6 @@
 //! Each report, read back as its consumer would read it.
 
+mod attempts;
 mod browser;
 mod change;
 mod console;

@@ -67,6 +67,15 @@ pub fn stale(path: &str, expected: &str, found: &str) -> TestRecord {
     record(path, Code::FAIL, &shell_log(&error))
 }
 
+pub const FIRST_FAILED: &str = "The first attempt, with shortcuts, failed";
+
+pub fn passed_only_plainly(path: &str, failed_log: &str) -> TestRecord {
+    let mut test = record(path, Code::PASS, "Exit Code: 0\n\nthe passing log\n");
+    test.details_mut().flaky = true;
+    test.add_other_attempt(FIRST_FAILED, failed_log);
+    test
+}
+
 /// What a CommonMark parser makes of a comment.
 #[derive(Debug, Default)]
 pub struct Parsed {
