@@ -1,7 +1,7 @@
 //! The tests that were found, and what their configs say about the whole run.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::{Pool, ResultCode, Suite, Test};
@@ -24,4 +24,12 @@ pub struct Discovery {
     /// Debian has shipped a lit in which an unexpected pass does not fail the run.
     pub xpass_is_failure: bool,
     pub pool: Pool,
+}
+
+impl Discovery {
+    /// The absolute path of the folder in which lit would make its `lit-tmp-` folder. Python's
+    /// `tempfile` chooses it once the configs have run. `None` if no candidate can be written to.
+    pub fn temporary_folder(&self) -> Option<&Path> {
+        self.pool.temporary_folder.as_deref()
+    }
 }

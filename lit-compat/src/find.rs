@@ -9,7 +9,7 @@ use crate::options::Marker;
 use crate::python_text::absolute_path;
 use crate::scope::Traits;
 use crate::toml_suite::TomlSuites;
-use crate::{Discovery, LoadError, LoadOptions, Pool, python};
+use crate::{Discovery, LoadError, LoadOptions, Pool, python, temporary_folder};
 
 /// Finds the tests under the inputs. There may be none.
 pub fn find_tests(options: &LoadOptions) -> Result<Discovery, LoadError> {
@@ -61,7 +61,9 @@ pub fn find_tests(options: &LoadOptions) -> Result<Discovery, LoadError> {
         discovery.warn(options, "unable to find test suite for {}", input);
         discovery.warn(options, "input {} contained no tests", input);
     }
-    if !lit_inputs.is_empty() {
+    if lit_inputs.is_empty() {
+        discovery.pool.temporary_folder = temporary_folder::choose();
+    } else {
         python::add_tests(options, &lit_inputs, marker, &mut discovery)?;
     }
     Ok(discovery)

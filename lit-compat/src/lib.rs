@@ -23,6 +23,7 @@ mod scope;
 mod script;
 mod suite;
 pub mod syntax;
+mod temporary_folder;
 mod test;
 pub mod times;
 mod toml_suite;

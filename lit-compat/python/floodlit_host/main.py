@@ -77,6 +77,15 @@ def _file_of(module: object) -> str | None:
     return os.path.abspath(file) if isinstance(file, str) else None
 
 
+def _temporary_folder() -> str | None:
+    import tempfile
+
+    try:
+        return os.path.abspath(os.fsdecode(tempfile.gettempdir()))
+    except OSError:
+        return None
+
+
 def _flush() -> None:
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(Exception):
@@ -124,6 +133,7 @@ class Host:
             "warnings": lit_config.numWarnings,
             "errors": lit_config.numErrors,
             "modules": sorted(filter(None, map(_file_of, list(sys.modules.values())))),
+            "temporary_folder": _temporary_folder(),
             "has_updaters": bool(getattr(lit_config, "test_updaters", None)),
             "xpass_is_failure": bool(lit.Test.XPASS.isFailure),
             "result_codes": [

@@ -83,6 +83,7 @@ pub struct Summary {
     pub warnings: u32,
     pub errors: u32,
     pub modules: Vec<String>,
+    pub temporary_folder: Option<String>,
     pub has_updaters: bool,
     pub xpass_is_failure: bool,
     pub result_codes: Vec<ResultCode>,

@@ -91,5 +91,6 @@ pub fn add_tests(
     discovery.xpass_is_failure = summary.xpass_is_failure;
     discovery.pool = Pool::serve(process, messages, summary.has_updaters)
         .map_err(|error| LoadError::new(format!("cannot start a thread: {error}")))?;
+    discovery.pool.temporary_folder = summary.temporary_folder.as_deref().map(text::to_path);
     Ok(())
 }

@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::mpsc::{Sender, channel};
@@ -30,6 +31,8 @@ pub struct Pool {
     waiting: Arc<Waiting>,
     next_id: AtomicU64,
     has_updaters: bool,
+    /// It is kept here because programs may build a `Discovery`, which can thus gain no field.
+    pub(crate) temporary_folder: Option<PathBuf>,
 }
 
 impl Pool {
