@@ -11,6 +11,7 @@ mod generated;
 mod generator;
 mod invocation;
 mod logs;
+mod pool;
 mod reports;
 mod updates;
 

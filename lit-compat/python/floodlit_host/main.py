@@ -22,6 +22,8 @@ if TYPE_CHECKING:
 def _make_lit_config(options: dict[str, Any], params: dict[str, object]) -> Any:
     from lit.LitConfig import LitConfig
 
+    from floodlit_host.settings import LIMIT_IS_PER_CONFIG
+
     for parameter in options["params"]:
         name, _, value = parameter.partition("=")
         params[name] = value
@@ -46,21 +48,17 @@ def _make_lit_config(options: dict[str, Any], params: dict[str, object]) -> Any:
     }
     code = LitConfig.__init__.__code__
     accepted = code.co_varnames[: code.co_argcount]
-    if _timeout_is_per_config():
+    if LIMIT_IS_PER_CONFIG:
         arguments["maxIndividualTestTime"] = options["timeout"]
     return LitConfig(**{k: v for k, v in arguments.items() if k in accepted})
 
 
-def _timeout_is_per_config() -> bool:
-    from lit.TestingConfig import TestingConfig
-
-    return "maxIndividualTestTime" in TestingConfig.__init__.__code__.co_varnames
-
-
 def _force_timeout(lit_config: Any, options: dict[str, Any]) -> None:
     """Where one timeout serves the whole run, the command line's replaces the configs'."""
+    from floodlit_host.settings import LIMIT_IS_PER_CONFIG
+
     wanted, configured = options["timeout"], lit_config.maxIndividualTestTime
-    if wanted is None or wanted == configured or _timeout_is_per_config():
+    if wanted is None or wanted == configured or LIMIT_IS_PER_CONFIG:
         return
     if configured and options["diagnostic_level"] == "note":
         sys.stderr.write(

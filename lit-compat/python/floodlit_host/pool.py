@@ -12,12 +12,15 @@ import signal
 import sys
 import tempfile
 import threading
+import time
 import traceback
 
 import lit.Test
 
 from floodlit_host.processes import kill_tree
-from floodlit_host.settings import retries
+from floodlit_host.runner import describe
+from floodlit_host.settings import retries, time_limit
+from floodlit_host.time_limit import timed_out
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,9 +32,44 @@ if TYPE_CHECKING:
 _START = """
 install(sources)
 from floodlit_host.runner import serve
-serve(connection, lit_config, inherited)
+serve(connection, lit_config, inherited, only_test)
 """
 _MARKER = "lit-unsupported-marker"
+# A format that enforces the limit itself has this long to do so, since its log says more.
+_GRACE_SECONDS = 1
+# A longer wait overflows on some systems.
+_LONGEST_WAIT_SECONDS = 20 * 24 * 3600
+
+
+class _Unpicklable(Exception):
+    """The test cannot be sent to another process."""
+
+
+def _pickle(value: object) -> bytes:
+    try:
+        return bytes(multiprocessing.reduction.ForkingPickler.dumps(value))
+    except Exception as error:
+        raise _Unpicklable(error) from error
+
+
+def _kill(process: Any) -> None:
+    kill_tree(process.pid)
+    if sys.platform != "win32":
+        # The group also holds children whose parents have gone.
+        with contextlib.suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+
+
+def _await_result(connection: Any, limit: float) -> Any:
+    start, wait = time.time(), None
+    while connection.poll(wait):
+        kind, body = connection.recv()
+        if kind == "result":
+            return body
+        if kind == "unpicklable":
+            raise _Unpicklable(body)
+        wait = min(limit + _GRACE_SECONDS, _LONGEST_WAIT_SECONDS) if body and limit > 0 else None
+    return describe(timed_out(limit, start))
 
 
 class Pool:
@@ -64,11 +102,7 @@ class Pool:
         with self._lock:
             self._stopped = True
             for process in self._processes:
-                kill_tree(process.pid)
-                if sys.platform != "win32":
-                    # The group also holds children whose parents have gone.
-                    with contextlib.suppress(OSError):
-                        os.killpg(process.pid, signal.SIGKILL)
+                _kill(process)
         if self._temp:
             shutil.rmtree(self._temp, ignore_errors=True)
 
@@ -80,6 +114,11 @@ class Pool:
                 reply["result"] = self._run(request)
         except (EOFError, ConnectionError):
             reply["error"] = "the Python process that ran the test died"
+        except _Unpicklable as error:
+            reply["error"] = (
+                f"the test's config cannot be pickled ({error}), and this system cannot fork; "
+                "move the config's functions and classes into a module that it imports"
+            )
         except Exception:  # noqa: BLE001
             reply["error"] = traceback.format_exc()
         if not self._stopped:
@@ -106,11 +145,14 @@ class Pool:
                 setattr(test, name, True)
         return test
 
-    def _start(self) -> tuple[Any, Any]:
+    def _start(self, only_test: Any = None) -> tuple[Any, Any]:
         if self._stopped:
             raise EOFError
         ours, theirs = multiprocessing.Pipe()
-        forked = multiprocessing.get_start_method() == "fork"
+        context: Any = multiprocessing.get_context(None if only_test is None else "fork")
+        forked = context.get_start_method() == "fork"
+        if not forked:
+            _pickle(self._host.lit_config)
         sources = self._host.sources
         names = {
             "__name__": "floodlit_boot",
@@ -118,26 +160,49 @@ class Pool:
             "connection": theirs,
             "lit_config": self._host.lit_config,
             "inherited": [*self._host.channel.descriptors(), ours.fileno()] if forked else [],
+            "only_test": only_test,
         }
-        process = multiprocessing.Process(target=exec, args=(sources["boot"] + _START, names))
+        process = context.Process(target=exec, args=(sources["boot"] + _START, names))
         process.start()
         theirs.close()
         self._processes.append(process)
         return process, ours
 
     def _run(self, request: dict[str, Any]) -> Any:
-        with self._lock:
-            test = self._test(request)
-            data = multiprocessing.reduction.ForkingPickler.dumps(test)
-            process, connection = self._idle.pop() if self._idle else self._start()
         try:
-            connection.send_bytes(data)
-            result = connection.recv()
-        except (EOFError, ConnectionError):
             with self._lock:
-                # Its number must not be signalled once it is another process's.
-                self._processes.remove(process)
-            raise
+                test = self._test(request)
+                pickled = _pickle(test)
+                runner = self._idle.pop() if self._idle else self._start()
+            return self._run_on(runner, test, pickled)
+        except _Unpicklable:
+            if "fork" not in multiprocessing.get_all_start_methods():
+                raise
+        # A fork for this test alone gives it its own copy of the config, as pickling would.
         with self._lock:
-            self._idle.append((process, connection))
-        return result
+            runner = self._start(test)
+        return self._run_on(runner, test, None)
+
+    def _run_on(self, runner: tuple[Any, Any], test: Any, pickled: bytes | None) -> Any:
+        process, connection = runner
+        must_kill, is_reusable = True, False
+        try:
+            limit = time_limit(test.config, self._host.lit_config) or 0
+            connection.send((pickled, limit))
+            result = _await_result(connection, limit)
+            must_kill = result["code"]["name"] == "TIMEOUT"
+            is_reusable = pickled is not None and not must_kill
+            return result
+        except (EOFError, ConnectionError):
+            # Its number must not be signalled once it is another process's.
+            must_kill = False
+            raise
+        finally:
+            with self._lock:
+                if is_reusable:
+                    self._idle.append(runner)
+                else:
+                    if must_kill:
+                        _kill(process)
+                    self._processes.remove(process)
+                    connection.close()

@@ -115,7 +115,6 @@ def _probe() -> dict[str, Any]:
         "tracks_colour": "findColor" in definitions,
         "label_after_command": "'{dbg}': {shlex" not in runner,
         "mkdir_needs_folder": "mkdir(exist_ok=True)" in runner,
-        "timeout_in_config": "test.config.maxIndividualTestTime" in runner,
         "has_output_limit": "output_limit" in runner,
         "has_normalized_slashes": "use_normalized_slashes" in runner,
         "default_substitutions": _default_substitutions(),

@@ -8,6 +8,12 @@ import signal
 import subprocess
 import sys
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+_PR_SET_CHILD_SUBREAPER = 36
+
 
 def _parents() -> dict[int, int]:
     if not sys.platform.startswith("linux"):
@@ -53,3 +59,28 @@ def replace_psutil() -> None:
     util = vars(sys.modules["lit.util"])
     util["killProcessAndChildrenIsSupported"] = lambda: (True, "")
     util["killProcessAndChildren"] = kill_tree
+
+
+def adopt_orphans(connection: Any) -> None:
+    """Returns in a child. This process stays as the parent of all that the child's tests orphan,
+    so that even a daemon remains in its tree. Only Linux can do that."""
+    if not sys.platform.startswith("linux"):
+        return
+    try:
+        import ctypes
+
+        ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
+    except (ImportError, OSError, AttributeError):
+        return
+    child = os.fork()
+    if child == 0:
+        return
+    try:
+        connection.close()
+        while os.wait()[0] != child:
+            pass
+        # This raises when no process is left, which saves looking for any.
+        os.waitpid(-1, os.WNOHANG)
+        kill_tree(os.getpid())
+    finally:
+        os._exit(0)

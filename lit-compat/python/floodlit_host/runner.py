@@ -1,10 +1,15 @@
-"""One of the pool's processes."""
+"""One of the pool's processes.
+
+It sends pairs: ("clock", whether the test's time now runs), then ("result", its description), or
+("unpicklable", why) for a test that it cannot load.
+"""
 
 from __future__ import annotations
 
 import glob
 import json
 import os
+import pickle
 import shutil
 import signal
 import sys
@@ -16,7 +21,8 @@ import lit.Test
 import lit.TestRunner
 import lit.worker
 
-from floodlit_host.processes import replace_psutil
+from floodlit_host.processes import adopt_orphans, replace_psutil
+from floodlit_host.time_limit import Clock, timed_out
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -35,7 +41,7 @@ def _metric(name: object, metric: Any) -> dict[str, Any]:
     return {"name": str(name), "text": str(metric.format()), "value": value}
 
 
-def _describe(result: Any) -> dict[str, Any]:
+def describe(result: Any) -> dict[str, Any]:
     code = result.code
     updates = getattr(result, "test_updater_outputs", [])
     return {
@@ -52,7 +58,7 @@ def _describe(result: Any) -> dict[str, Any]:
         "updater_outputs": [_text(text) if text else None for text in updates],
         "missing_features": [],
         "metrics": [_metric(*item) for item in result.metrics.items()],
-        "micro_results": [(str(k), _describe(v)) for k, v in result.microResults.items()],
+        "micro_results": [(str(k), describe(v)) for k, v in result.microResults.items()],
     }
 
 
@@ -66,14 +72,16 @@ def _remove_scratch_files(test: Any) -> None:
             os.remove(path)
 
 
-def _run(connection: Any, updating: bool) -> dict[str, Any]:
+def _run(test: Any, limit: float, clock: Clock, updating: bool) -> dict[str, Any]:
     start = time.time()
     try:
-        test = connection.recv()
         if updating and type(test.config.test_format) is lit.formats.ShTest:
             _remove_scratch_files(test)
+        clock.start(test)
         test = lit.worker.execute(test)
-        described = _describe(test.result)
+        if clock.has_passed(limit) and test.result.code is not lit.Test.TIMEOUT:
+            return describe(timed_out(limit, start, _text(test.result.output)))
+        described = describe(test.result)
         if test.result.code is lit.Test.UNSUPPORTED:
             described["missing_features"] = test.getMissingRequiredFeatures()
         return described
@@ -81,23 +89,34 @@ def _run(connection: Any, updating: bool) -> dict[str, Any]:
         output = f"Exception during script execution:\n{traceback.format_exc()}\n"
         result = lit.Test.Result(lit.Test.UNRESOLVED, output, time.time() - start)
         result.start = start
-        return _describe(result)
+        return describe(result)
 
 
-def serve(connection: Any, lit_config: Any, inherited: list[int]) -> None:
+def serve(connection: Any, lit_config: Any, inherited: list[int], only_test: Any) -> None:
+    """Runs each test that it is sent. With `only_test`, it runs that one in place of the first."""
     for descriptor in inherited:
         os.close(descriptor)
     if sys.platform != "win32":
         os.setpgid(0, 0)
         # Outside the terminal's foreground group, a write could otherwise stop it.
         signal.signal(signal.SIGTTOU, signal.SIG_IGN)
+    adopt_orphans(connection)
     replace_psutil()
     lit.worker.initialize(lit_config, {})
+    clock = Clock(lit_config, lambda running: connection.send(("clock", running)))
     try:
-        while connection.poll(None):
-            result = _run(connection, getattr(lit_config, "update_tests", False))
+        while True:
+            pickled, limit = connection.recv()
+            try:
+                test = pickle.loads(pickled) if only_test is None else only_test
+            except Exception as error:  # noqa: BLE001
+                connection.send(("unpicklable", str(error)))
+                continue
+            result = _run(test, limit, clock, getattr(lit_config, "update_tests", False))
             sys.stdout.flush()
             sys.stderr.flush()
-            connection.send(result)
-    except OSError:
-        return  # The host is gone.
+            connection.send(("result", result))
+            if only_test is not None:
+                return
+    except (EOFError, OSError):
+        return  # The pool is gone.

@@ -21,6 +21,9 @@ if TYPE_CHECKING:
 # Taken now, because a config may put its own classes under these names.
 _FORMATS = {lit.formats.ShTest: "sh", lit.formats.GoogleTest: "gtest"}
 _CAPTURES = getattr(lit.TestingConfig, "SubstituteCaptures", None)
+LIMIT_IS_PER_CONFIG = (
+    "maxIndividualTestTime" in lit.TestingConfig.TestingConfig.__init__.__code__.co_varnames
+)
 
 
 def format_of(config: Any) -> str:
@@ -36,6 +39,11 @@ def format_of(config: Any) -> str:
 
 def retries(config: Any, options: dict[str, Any]) -> Any:
     return getattr(config, "test_retry_attempts", options["max_retries"] or 0)
+
+
+def time_limit(config: Any, lit_config: Any) -> Any:
+    """In seconds, or 0 for none. Older lits have one limit for the whole run."""
+    return (config if LIMIT_IS_PER_CONFIG else lit_config).maxIndividualTestTime
 
 
 def _count(value: object, what: str) -> int:
@@ -119,8 +127,6 @@ class Describer:
             substitutions = _substitutions(pairs)
             preamble = _strings(test_format.preamble_commands, "preamble_commands")
             external = bool(test_format.execute_external)
-        in_config = self._traits["timeout_in_config"]
-        timeout = (config if in_config else lit_config).maxIndividualTestTime
         output_limit = None
         if self._traits["has_output_limit"]:
             output_limit = _count(int(params.get("output_limit", 10240)), "output_limit")
@@ -141,7 +147,7 @@ class Describer:
                 "limit_to_features": _strings(config.limit_to_features or [], "limit_to_features"),
                 "recursion_limit": recursion_limit,
                 "retries": _count(retries(config, self._options), "test_retry_attempts"),
-                "timeout": _count(timeout, "the timeout"),
+                "timeout": _count(time_limit(config, lit_config), "the timeout"),
                 "valgrind": _strings(valgrind, "valgrindArgs"),
                 "no_execute": bool(lit_config.noExecute),
                 "per_test_coverage": bool(lit_config.per_test_coverage),

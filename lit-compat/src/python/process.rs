@@ -36,6 +36,7 @@ fn sources() -> BTreeMap<&'static str, &'static str> {
         "processes",
         "runner",
         "settings",
+        "time_limit",
         "tuning"
     ]);
     sources.insert(
