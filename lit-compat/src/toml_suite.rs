@@ -1,8 +1,9 @@
 //! Finding the tests of suites that a `floodlit.toml` describes.
 
 mod config;
+mod links;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, VecDeque};
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -11,10 +12,11 @@ use floodlit_config::{FILE_NAME, Suite as Described};
 use floodlit_proto::text;
 
 use crate::options::Marker;
-use crate::python_text::{follow_links, real_path};
+use crate::python_text::real_path;
 use crate::scope::Scope;
 use crate::{Discovery, LoadError, LoadOptions, Suite, Test};
 use config::{config, substitutions};
+use links::Listed;
 
 pub struct TomlSuites<'a> {
     options: &'a LoadOptions,
@@ -57,10 +59,13 @@ impl<'a> TomlSuites<'a> {
         discovery: &mut Discovery,
         lit_inputs: &mut Vec<PathBuf>,
     ) -> Result<(), LoadError> {
+        let mut listed = Listed::new(start);
         let mut pending = vec![(root.to_owned(), start.to_owned())];
-        while let Some((mut root, path)) = pending.pop() {
+        // Links to folders wait until the end, so that a test is first found under its own name.
+        let mut links = VecDeque::new();
+        while let Some((mut root, path)) = pending.pop().or_else(|| links.pop_front()) {
             if path.is_dir() {
-                if leads_in_a_circle(&path, start) {
+                if !listed.admit(&path) {
                     continue;
                 }
                 if self.options.has_lit_config(&path) {
@@ -78,7 +83,12 @@ impl<'a> TomlSuites<'a> {
                 let output = described.exec_root.as_ref().map(|it| root.join(it));
                 let inside = entries(&path, &described)?.into_iter().rev();
                 let inside = inside.filter(|entry| Some(entry) != output.as_ref());
-                pending.extend(inside.map(|entry| (root.clone(), entry)));
+                for entry in inside {
+                    match entry.is_symlink() && entry.is_dir() {
+                        true => links.push_back((root.clone(), entry)),
+                        false => pending.push((root.clone(), entry)),
+                    }
+                }
             } else if is_test(&path, &described) && path.symlink_metadata().is_ok() {
                 let parts: Vec<String> = path
                     .iter()
@@ -132,13 +142,6 @@ impl<'a> TomlSuites<'a> {
         self.scopes.insert(folder.to_owned(), scope.clone());
         Ok(scope)
     }
-}
-
-/// Whether `folder` is a link that leads back to one which the walk from `start` is still in.
-fn leads_in_a_circle(folder: &Path, start: &Path) -> bool {
-    let above = folder.ancestors().skip(1);
-    let mut entered = above.take_while(|it| it.starts_with(start));
-    folder.is_symlink() && entered.any(|it| follow_links(it).starts_with(follow_links(folder)))
 }
 
 /// What may be, or hold, tests. Sorted.
