@@ -6,6 +6,7 @@ use std::io::ErrorKind;
 use floodlit_proto::{Job, Outcome, Shell, Verdict, text};
 use serde::Deserialize;
 
+use crate::options::Marks;
 use crate::plan::{base_job, decided, expected};
 use crate::python_text::split_lines;
 use crate::scope::Config;
@@ -93,7 +94,11 @@ pub(crate) fn plan(test: &Test, config: &Config) -> Plan {
     let mut job = base_job(test, config);
     job.set_shell(Shell::None);
     job.argv = [&config.settings.valgrind[..], &shard.argv].concat();
-    job.env.extend(shard.variables.iter().cloned());
+    job.env.extend(
+        shard
+            .variables()
+            .map(|(name, value)| (name.into(), value.into())),
+    );
     job.directory = config.settings.directory.clone();
     Plan::Run {
         job,
@@ -133,8 +138,7 @@ pub fn finish(test: &Test, job: &Job, outcome: &Outcome) -> Shard {
     let command = job.argv.join(" ");
     let header = |seed: Option<i64>| {
         let variables = spec
-            .variables
-            .iter()
+            .variables()
             .map(|(name, value)| format!("{name}={value} "));
         let seed = seed.map(|seed| format!("GTEST_RANDOM_SEED={seed} "));
         format!(
@@ -176,7 +180,10 @@ pub fn finish(test: &Test, job: &Job, outcome: &Outcome) -> Shard {
     };
     let code = expected(code, expects_failure(test));
     match results {
-        Ok(Some(results)) => with_cases(test, spec, &results, code, output),
+        Ok(Some(results)) => {
+            let other_failure = (!only_cases_failed(outcome)).then_some(&*stream);
+            with_cases(test, spec, &results, (code, output), other_failure)
+        }
         _ => alone(code, output),
     }
 }
@@ -198,7 +205,7 @@ pub fn finish_python(test: &Test, result: &PythonResult) -> Shard {
         .unwrap_or("UNRESOLVED");
     let output = result.output.clone();
     match test.shard().map(|spec| (spec, take_results(spec))) {
-        Some((spec, Ok(Some(results)))) => with_cases(test, spec, &results, code, output),
+        Some((spec, Ok(Some(results)))) => with_cases(test, spec, &results, (code, output), None),
         Some((_, Err(cause))) => alone("UNRESOLVED", output + &cause),
         _ => alone(code, output),
     }
@@ -251,47 +258,84 @@ fn printed_by(name: &str, printed: &str) -> String {
     lines.join("\n")
 }
 
+/// Whether the program ended as GoogleTest does after failed cases. Another exit code, or text
+/// after the summary, such as a sanitizer's report, is a failure that no case accounts for.
+fn only_cases_failed(outcome: &Outcome) -> bool {
+    let after_summary = outcome
+        .output
+        .rsplit_once(" FAILED TEST")
+        .map_or("", |(_, rest)| rest);
+    let mut lines = after_summary.lines().skip(1).map(str::trim);
+    outcome.exit_code == 1 && lines.all(|line| line.is_empty() || line.contains(" DISABLED TEST"))
+}
+
+/// The code of a case that the command line names. `None` if it says nothing of this case.
+fn marked_code(code: &'static str, own: Marks, shard: Marks) -> Option<&'static str> {
+    if own.unsupported && !own.unsupported_not {
+        Some("UNSUPPORTED")
+    } else if own.xfail_not {
+        Some(code)
+    } else if !own.xfail || shard.xfail_not {
+        None
+    } else if own.exclude_xfail {
+        Some("EXCLUDED")
+    } else {
+        Some(expected(code, true))
+    }
+}
+
+/// `other_failure` is the log of a program that failed beside its cases.
 fn with_cases(
     test: &Test,
     spec: &ShardSpec,
     results: &Results,
-    code: &'static str,
-    output: String,
+    (mut code, mut output): (&'static str, String),
+    other_failure: Option<&str>,
 ) -> Shard {
     let program = text::from_os(test.file());
     let config = test.scope.config.as_ref();
     let expect_failure =
         expects_failure(test) && config.map_or(true, |config| config.traits.gtest_cases_xfail);
-    let mut any_failed = false;
+    let shard_marks = test.marks();
+    let (mut any_failed, mut any_excused, mut marked_failure) = (false, false, None);
     let mut cases = Vec::new();
     for (fixture, entry) in results.entries() {
         let script = || script(&program, &format!("{fixture}.{}", entry.name));
         let (code, output) = match (entry.result.as_str(), &entry.failures) {
             ("SKIPPED", _) => ("SKIPPED", String::new()),
-            (_, Some(failures)) => {
-                any_failed = true;
-                (
-                    expected("FAIL", expect_failure),
-                    script() + &messages(failures),
-                )
-            }
+            (_, Some(failures)) => ("FAIL", script() + &messages(failures)),
             ("COMPLETED", None) => ("PASS", String::new()),
             _ => ("UNRESOLVED", script() + UNRESOLVED_CASE),
         };
+        let path = spec.case_path(fixture, &entry.name);
+        let own_marks = test.scope.marker.marks(&path, &test.case_name(&path));
+        let marked = marked_code(code, own_marks, shard_marks);
+        marked_failure = marked_failure.or(marked.filter(|it| matches!(*it, "FAIL" | "XPASS")));
+        if code == "FAIL" {
+            let is_excused = marked.is_some_and(|it| it != "FAIL");
+            any_excused |= is_excused;
+            any_failed |= !is_excused;
+        }
         cases.push(Case {
-            path: format!("{}{fixture}/{}", spec.case_folder, entry.name),
-            code,
+            path,
+            code: marked.unwrap_or(expected(code, expect_failure && code == "FAIL")),
             output,
             elapsed: entry.time.trim_end_matches('s').parse().unwrap_or(0.0),
         });
     }
+    if code == "FAIL" && any_excused && !any_failed {
+        match other_failure {
+            Some(log) => output += log,
+            None => code = "XFAIL",
+        }
+    }
     let failed = matches!(code, "FAIL" | "XPASS" | "TIMEOUT" | "UNRESOLVED");
-    // A failure must not vanish behind cases that were expected to fail.
-    let keep_shard = failed && (!any_failed || expect_failure);
     Shard {
-        code,
+        // While the tests run, the console shows only the shard's code.
+        code: marked_failure.filter(|_| !failed).unwrap_or(code),
         output,
         cases,
-        keep_shard,
+        // A failure must not vanish behind cases that were expected to fail.
+        keep_shard: failed && (!any_failed || expect_failure),
     }
 }

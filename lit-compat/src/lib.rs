@@ -11,6 +11,7 @@
 mod compat;
 mod discovery;
 mod error;
+mod filters;
 mod find;
 pub mod gtest;
 mod options;

@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::fmt;
 use std::path::{MAIN_SEPARATOR_STR, Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use floodlit_proto::text;
 use serde::Deserialize;
@@ -46,7 +46,37 @@ pub(crate) struct ShardSpec {
     #[serde(default)]
     pub argv: Vec<String>,
     #[serde(default)]
-    pub variables: Vec<(String, String)>,
+    variables: Vec<(String, String)>,
+    /// All shards of a program share it, since they divide the selected cases among themselves.
+    #[serde(skip)]
+    pub selected: Arc<OnceLock<SelectedCases>>,
+}
+
+/// What the filters select of a GoogleTest program.
+pub(crate) enum SelectedCases {
+    /// They name none of its cases, so each shard goes by its own name.
+    ByShardName,
+    None,
+    /// Holds the value of `GTEST_FILTER`.
+    Matching(String),
+}
+
+impl ShardSpec {
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        let filter = match self.selected.get() {
+            Some(SelectedCases::Matching(filter)) => Some(("GTEST_FILTER", &**filter)),
+            _ => None,
+        };
+        let fixed = self
+            .variables
+            .iter()
+            .map(|(name, value)| (&**name, &**value));
+        fixed.chain(filter)
+    }
+
+    pub fn case_path(&self, fixture: &str, name: &str) -> String {
+        format!("{}{fixture}/{name}", self.case_folder)
+    }
 }
 
 impl Test {
@@ -126,6 +156,11 @@ impl Test {
 
     pub(crate) fn shard(&self) -> Option<&ShardSpec> {
         self.kept()?.shard.as_ref()
+    }
+
+    /// The full name that is printed for a GoogleTest case of this shard.
+    pub(crate) fn case_name(&self, case_path: &str) -> String {
+        format!("{} :: {case_path}", self.suite().name)
     }
 
     pub(crate) fn marks(&self) -> Marks {

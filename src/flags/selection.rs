@@ -90,8 +90,8 @@ impl SelectionFlags {
         }
     }
 
+    /// A GoogleTest shard that is accepted for some of its cases then runs only those.
     pub fn accepts_name(&self, test: &Test) -> bool {
-        let matches = |pattern: &Regex| pattern.search(&test.full_name());
-        self.filter.as_ref().is_none_or(matches) && !self.filter_out.as_ref().is_some_and(matches)
+        test.apply_filters(self.filter.as_ref(), self.filter_out.as_ref())
     }
 }

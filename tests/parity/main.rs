@@ -9,6 +9,7 @@ mod faults;
 mod formats;
 mod generated;
 mod generator;
+mod gtest_cases;
 mod invocation;
 mod logs;
 mod pool;

@@ -25,6 +25,7 @@ type LazyEngine = OnceLock<Result<Box<fancy_regex::Regex>, Error>>;
 
 #[derive(Debug)]
 struct Inner {
+    pattern: String,
     tree: Node,
     /// By number, from group 1.
     group_names: Vec<Option<String>>,
@@ -62,6 +63,7 @@ impl Regex {
         let (tree, group_names) = parse::parse(pattern, ignore_case)?;
         let required = tree.required_text();
         Ok(Self(Arc::new(Inner {
+            pattern: pattern.to_owned(),
             required: Finder::new(&required.text).into_owned(),
             required_leads: required.leads,
             literal: required.is_all && group_names.is_empty(),
@@ -69,6 +71,10 @@ impl Regex {
             group_names,
             engines: Default::default(),
         })))
+    }
+
+    pub(crate) fn pattern(&self) -> &str {
+        &self.0.pattern
     }
 
     /// By number, from group 1.

@@ -11,7 +11,7 @@ use crate::pyregex::{self, Regex};
 use crate::python_text::repr;
 use crate::scope::{Config, Scope, Traits};
 use crate::script::substitution::Substitution;
-use crate::test::Extra;
+use crate::test::{Extra, Kept};
 use crate::{Discovery, Suite, Test};
 
 pub struct Catalog<'a> {
@@ -181,9 +181,20 @@ impl<'a> Catalog<'a> {
             folder,
             names,
             group,
-            kept,
+            mut kept,
         } = batch;
         let scope = self.scopes.get(scope)?;
+        if let Some(Kept {
+            file,
+            shard: Some(shard),
+            ..
+        }) = &mut kept
+            && let Some(previous) = self.discovery.tests.last()
+            && previous.kept().is_some_and(|it| it.file == *file)
+            && let Some(sibling) = previous.shard()
+        {
+            shard.selected = sibling.selected.clone();
+        }
         let extra = (group.is_some() || kept.is_some()).then(|| Arc::new(Extra { group, kept }));
         self.discovery.tests.extend(names.iter().map(|name| Test {
             scope: scope.clone(),
