@@ -9,6 +9,7 @@ use floodlit_config::Fleet;
 use floodlit_proto::grpc::{Credentials, Target, Token};
 use tracing::Level;
 
+use crate::failure::say;
 use crate::{Failure, token};
 
 #[derive(clap::Args)]
@@ -59,6 +60,11 @@ pub struct RemoteFlags {
 }
 
 impl RemoteFlags {
+    fn named_urls(&self) -> impl Iterator<Item = &String> {
+        let flags = [&self.coordinator, &self.remote_executor, &self.remote_cache];
+        flags.into_iter().flatten().filter(|url| !url.is_empty())
+    }
+
     /// `None` if no service is named. A flag overrides `[fleet]`, even when it is empty.
     pub fn options(&self, selection: &Selection) -> Result<Option<Options>, Failure> {
         let setting = |flag: &Option<String>, key: fn(&Fleet) -> &Option<String>| {
@@ -92,6 +98,7 @@ impl RemoteFlags {
         }
 
         let (credentials, headers) = (self.credentials.load()?, self.headers()?);
+        let named = Vec::from_iter(self.named_urls());
         let has_tls = |url: &String| url.starts_with("grpcs:");
         let target = |url: &String| {
             let mut credentials = credentials.clone();
@@ -106,6 +113,10 @@ impl RemoteFlags {
                     .token
                     .take_if(|_| coordinator.is_none() && executor.as_ref() != Some(url));
             }
+            // Whoever can edit floodlit.toml must not get what was given for another service.
+            if !named.is_empty() && !named.contains(&url) {
+                withhold_secrets(&mut credentials, url);
+            }
             Target::new(url, &credentials).map_err(Failure::usage)
         };
         let runs_tests = coordinator.as_ref().or(executor.as_ref());
@@ -116,9 +127,11 @@ impl RemoteFlags {
             },
             None => Service::Coordinator(target),
         };
+        let service_target = runs_tests.map(target).transpose()?;
+        let cache_target = cache.as_ref().map(target).transpose()?;
         Ok(Some(Options {
-            service: runs_tests.map(target).transpose()?.map(service),
-            cache: (cache.as_ref().or(runs_tests).map(target)).transpose()?,
+            cache: cache_target.or_else(|| service_target.clone()),
+            service: service_target.map(service),
             read_only: self.remote_read_only,
             instance: setting(&self.remote_instance, |it| &it.remote_instance).unwrap_or_default(),
             platform: self.remote_platform.iter().cloned().collect(),
@@ -131,6 +144,21 @@ impl RemoteFlags {
         let headers = self.remote_header.iter().map(|text| property(text));
         let headers: Result<_, _> = headers.collect();
         headers.map_err(|cause| Failure::usage(format!("argument --remote-header: {cause}")))
+    }
+}
+
+fn withhold_secrets(credentials: &mut Credentials, url: &str) {
+    let had = [
+        credentials.token.take().is_some(),
+        credentials.identity_files.take().is_some(),
+        !std::mem::take(&mut credentials.headers).is_empty(),
+    ];
+    if had.contains(&true) {
+        let text = format!(
+            "sending no token, header or client certificate to {url}, since only floodlit.toml \
+             names it while a flag names another service; name it with a flag too if it needs them"
+        );
+        say("warning", text);
     }
 }
 

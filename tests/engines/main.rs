@@ -4,6 +4,7 @@
 
 mod buildbox;
 mod cache;
+mod credentials;
 mod execution;
 mod faults;
 #[path = "../support/mod.rs"]
