@@ -10,7 +10,7 @@ use floodlit_report::{
     PageOptions, Run, STEP_SUMMARY_SIZE_LIMIT, write_annotations, write_markdown,
 };
 
-use crate::failure::{Failure, print, say};
+use crate::failure::{is_in_github_actions, print_verbatim, say};
 
 pub struct Actions {
     pub step_summary: Option<PathBuf>,
@@ -19,7 +19,7 @@ pub struct Actions {
 impl Actions {
     pub fn of_this_step() -> Option<Actions> {
         let step_summary = env::var_os("GITHUB_STEP_SUMMARY").filter(|it| !it.is_empty());
-        (env::var_os("GITHUB_ACTIONS")? == "true").then(|| Actions {
+        is_in_github_actions().then(|| Actions {
             step_summary: step_summary.map(PathBuf::from),
         })
     }
@@ -58,19 +58,6 @@ fn append_summary(file: &Path, run: Run, page: &PageOptions) -> io::Result<()> {
     file.write_all(&text)
 }
 
-/// It may go to a file or to the log, so in a step its commands are broken up, not fenced off.
-pub fn print_markdown(markdown: &str) -> Result<(), Failure> {
-    if Actions::of_this_step().is_none() {
-        return print(markdown);
-    }
-    let defuse = |line: &str| match line.trim_start().starts_with("::") {
-        true => line.replacen("::", ":\u{200b}:", 1),
-        false => line.to_owned(),
-    };
-    let lines: String = markdown.split_inclusive('\n').map(defuse).collect();
-    print(&lines.replace("##[", "##\u{200b}["))
-}
-
 /// While it lives, GitHub takes nothing that a test prints for a workflow command.
 pub struct CommandsStopped {
     token: String,
@@ -81,13 +68,13 @@ impl CommandsStopped {
         // The hasher's keys come from the system's random source.
         let random = RandomState::new();
         let token = format!("{:016x}{:016x}", random.hash_one(0), random.hash_one(1));
-        let _closed = print(&format!("::stop-commands::{token}\n"));
+        let _closed = print_verbatim(&format!("::stop-commands::{token}\n"));
         CommandsStopped { token }
     }
 }
 
 impl Drop for CommandsStopped {
     fn drop(&mut self) {
-        let _closed = print(&format!("::{}::\n", self.token));
+        let _closed = print_verbatim(&format!("::{}::\n", self.token));
     }
 }

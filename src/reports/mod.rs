@@ -17,8 +17,8 @@ use floodlit_report::{
 };
 
 use crate::Failure;
+pub use crate::failure::print as print_markdown;
 use crate::flags::ReportFlags;
-pub use actions::print_markdown;
 use actions::{Actions, CommandsStopped};
 pub use flags::PageFlags;
 

@@ -7,6 +7,7 @@ mod comment;
 mod github;
 mod merge;
 mod run;
+mod workflow_commands;
 
 #[track_caller]
 fn assert_says(text: &str, words: &str) {
