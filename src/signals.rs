@@ -1,4 +1,4 @@
-//! Ctrl-C and SIGTERM.
+//! Ctrl-C, SIGTERM, and the signal that a limit on the size of files sends.
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -27,6 +27,9 @@ impl Signals {
                 .and_then(|_| flag::register(signal, Arc::clone(&signals.received)))
                 .map_err(|error| Failure::unfinished(format!("cannot catch signals: {error}")))?;
         }
+        #[cfg(unix)]
+        unix::survive_size_limit_and_blocked_output(signals.flag())
+            .map_err(|error| Failure::unfinished(format!("cannot catch signals: {error}")))?;
         Ok(signals)
     }
 
@@ -38,5 +41,60 @@ impl Signals {
     /// From now on, a signal only sets the flag.
     pub fn defer(&self) {
         self.exit_at_once.store(false, Ordering::SeqCst);
+    }
+}
+
+#[cfg(unix)]
+mod unix {
+    use std::fs::File;
+    use std::os::fd::{AsFd, BorrowedFd};
+    use std::sync::Arc;
+    use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+    use std::time::Duration;
+    use std::{io, thread};
+
+    use rustix::event::{PollFd, PollFlags, Timespec, poll};
+    use rustix::process::{Signal, getpid, kill_process};
+    use rustix::stdio::{dup2_stderr, dup2_stdout};
+    use signal_hook::consts::{SIGURG, SIGXFSZ};
+
+    const LOOK_EVERY: Duration = Duration::from_millis(250);
+    /// How long a reader of our output may stall, once the run is to stop.
+    const PATIENCE: Timespec = Timespec {
+        tv_sec: 1,
+        tv_nsec: 0,
+    };
+
+    pub fn survive_size_limit_and_blocked_output(stopping: Arc<AtomicBool>) -> io::Result<()> {
+        // With a handler, a write beyond the limit fails as any other can. Tests inherit no handler.
+        for signal in [SIGXFSZ, SIGURG] {
+            signal_hook::flag::register(signal, Arc::default())?;
+        }
+        let watch = move || {
+            loop {
+                thread::sleep(LOOK_EVERY);
+                if stopping.load(SeqCst) {
+                    discard_blocked_output().ok();
+                }
+            }
+        };
+        thread::Builder::new().spawn(watch).map(drop)
+    }
+
+    /// A pager or a stalled pipe must not keep the run from ending its tests and writing its reports.
+    fn discard_blocked_output() -> io::Result<()> {
+        let is_blocked = |output: BorrowedFd| {
+            poll(&mut [PollFd::new(&output, PollFlags::OUT)], Some(&PATIENCE)) == Ok(0)
+        };
+        let null = File::options().write(true).open("/dev/null")?;
+        if is_blocked(io::stdout().as_fd()) {
+            dup2_stdout(&null)?;
+        } else if is_blocked(io::stderr().as_fd()) {
+            dup2_stderr(&null)?;
+        } else {
+            return Ok(());
+        }
+        // The write that waits is interrupted, and starts again on the new descriptor.
+        Ok(kill_process(getpid(), Signal::URG)?)
     }
 }

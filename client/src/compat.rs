@@ -54,7 +54,7 @@ pub struct Runner {
 
 impl Runner {
     pub fn new(settings: Settings, memory: Memory) -> io::Result<Runner> {
-        let session = Session::new(memory, settings.workers)?;
+        let session = Session::new(memory, settings.workers, None)?;
         Ok(Runner { session, settings })
     }
 
@@ -306,7 +306,7 @@ impl Adapter {
 
 impl RemoteRunner for Adapter {
     fn attempt(&self, job: &Arc<PlannedJob>, on: Placement) -> BoxFuture<'_, Option<Attempted>> {
-        let may_be_cached = job.is_cached && matches!(on, Placement::First);
+        let may_be_cached = job.may_use_stored_pass() && matches!(on, Placement::First);
         self.offer(job, may_be_cached.then_some(job.remote_key))
     }
 

@@ -35,13 +35,23 @@ pub(crate) struct PlannedJob {
     pub expected_seconds: f64,
 }
 
+impl PlannedJob {
+    /// After a failure the test has to pass again first. That also covers the passes which this run
+    /// could not end: those under other keys, and those in a cache that it may only read.
+    pub fn may_use_stored_pass(&self) -> bool {
+        self.is_cached && !self.past.failed
+    }
+}
+
 /// An attempt that has ended, now or in an earlier run.
 pub(crate) struct Attempted {
-    /// Its observation has become `evidence` and `is_splittable`.
+    /// Its observation has become the next three fields.
     pub outcome: Outcome,
     /// `None` if the attempt was not observed.
     pub evidence: Option<Evidence>,
     pub is_splittable: bool,
+    /// The paths outside its scratch files that it made.
+    pub made: Vec<String>,
     pub source: Source,
 }
 
@@ -62,9 +72,13 @@ pub(crate) enum Source {
 
 impl Attempted {
     pub fn new(mut outcome: Outcome, source: Source) -> Attempted {
-        let observation = outcome.observation.take();
+        let mut observation = outcome.observation.take();
         Attempted {
             is_splittable: observation.as_ref().is_some_and(|it| it.splittable),
+            made: (observation
+                .iter_mut()
+                .flat_map(|it| std::mem::take(&mut it.written)))
+            .collect(),
             evidence: observation.map(Evidence::from),
             outcome,
             source,
@@ -83,6 +97,10 @@ impl Attempted {
             evidence: Some(evidence),
             ..Attempted::new(outcome, source)
         }
+    }
+
+    pub fn has_failed(&self) -> bool {
+        !matches!(self.outcome.verdict(), Verdict::Pass | Verdict::Aborted)
     }
 
     pub fn is_cached(&self) -> bool {

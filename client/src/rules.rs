@@ -34,6 +34,7 @@ pub(crate) enum Restriction {
     GoogleTest,
     MarkedPlain,
     ShortcutsFailed,
+    TimedOut,
     MarkedUncached,
     Flaky,
 }
@@ -77,12 +78,15 @@ impl SuiteRules {
         expect_failure: bool,
         past: Past,
     ) -> Option<Restriction> {
+        let limit = job.timeout_seconds as f32;
+        let timed_out = past.failed && limit > 0.0 && past.seconds >= limit;
         [
             (expect_failure, Restriction::ExpectedToFail),
             (job.retries > 0, Restriction::HasRetries),
             (test.is_gtest_shard(), Restriction::GoogleTest),
             (self.marks(test, Marks::is_plain), Restriction::MarkedPlain),
             (past.plain, Restriction::ShortcutsFailed),
+            (timed_out, Restriction::TimedOut),
             (
                 self.marks(test, Marks::is_uncached),
                 Restriction::MarkedUncached,
@@ -114,6 +118,7 @@ impl fmt::Display for Restriction {
             Restriction::GoogleTest => "it is a GoogleTest shard",
             Restriction::MarkedPlain => "floodlit.toml marks it plain",
             Restriction::ShortcutsFailed => "it has lately failed only with shortcuts",
+            Restriction::TimedOut => "it timed out last time, so it runs plainly",
             Restriction::MarkedUncached => "floodlit.toml marks it uncached",
             Restriction::Flaky => "it has lately been flaky",
         })

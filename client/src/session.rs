@@ -1,12 +1,14 @@
 //! What outlives a run.
 
-use std::io;
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::{env, io};
 
 use floodlit_store::StoreError;
 use floodlit_worker::Executor;
 
+use crate::cache::deferred::FailedKeys;
 use crate::remote::{self, Services};
 use crate::run::{self, Event, Finished, RunPlan, Settings};
 use crate::{Selection, Store};
@@ -27,9 +29,19 @@ pub enum RunError {
 }
 
 impl Session {
-    /// No run of the session has more than `workers` tests running on this machine.
-    pub fn new(store: Store, workers: usize) -> io::Result<Session> {
-        let executor = Arc::new(Executor::with_files(workers, Arc::clone(store.files()))?);
+    /// No run of the session has more than `workers` tests running on this machine. Their
+    /// temporary folders go into `temporary_folder`, which is the discovery's, or else the system's.
+    pub fn new(
+        store: Store,
+        workers: usize,
+        temporary_folder: Option<&Path>,
+    ) -> io::Result<Session> {
+        let folder = temporary_folder.map_or_else(env::temp_dir, Path::to_owned);
+        let executor = Arc::new(Executor::in_folder(
+            workers,
+            Arc::clone(store.files()),
+            &folder,
+        )?);
         let store = Arc::new(store);
         Ok(Session { store, executor })
     }
@@ -46,7 +58,13 @@ impl Session {
         services: Option<remote::Options>,
     ) -> RunPlan {
         let store = Arc::clone(&self.store);
-        RunPlan::new(store, &self.executor, selection, settings, services)
+        RunPlan::new(
+            store,
+            &self.executor,
+            selection,
+            settings,
+            services.map(Arc::new),
+        )
     }
 
     /// Stops soon after `stop` is set, and sets it itself when a service fails for good.
@@ -56,14 +74,27 @@ impl Session {
         stop: &Arc<AtomicBool>,
         listener: &mut dyn FnMut(Event),
     ) -> Result<Finished, RunError> {
+        let (options, is_plain) = (plan.services.clone(), plan.settings.plain);
         let connect = |options| Services::connect(options, &self.store, &plan.selection, stop);
-        let services = plan.services.as_ref().map(connect).transpose()?;
-        let backends = services.as_ref().map(|it| it.backends.clone());
-        let backends = backends.unwrap_or_default();
+        let services = options
+            .as_deref()
+            .filter(|_| !is_plain)
+            .map(connect)
+            .transpose()?;
+        let mut backends = services
+            .as_ref()
+            .map_or_else(Default::default, |it| it.backends.clone());
+        let failed = Arc::new(FailedKeys::default());
+        if options.is_some() && (is_plain || self.store.results.is_none()) {
+            backends.team_cache = Some(failed.clone());
+        }
         let mut finished = run::execute(plan, &self.executor, backends, stop, listener)?;
         if let Some(aftermath) = services.map(Services::finish) {
             finished.warnings.extend(aftermath.warnings);
             (aftermath.fault.iter()).for_each(|it| listener(Event::ServiceFailed(it)));
+        }
+        if let Some(options) = options {
+            (finished.warnings).extend(remote::forget(&options, &failed.0.lock(), stop));
         }
         Ok(finished)
     }

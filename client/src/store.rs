@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 
-use floodlit_store::{Files, History, Keys, Results, StoreError};
+use floodlit_store::{Files, History, Key, Keys, Results, StoreError};
 
 /// The size of the stored passes, where `floodlit.toml` sets no limit.
 pub const DEFAULT_MAX_BYTES: u64 = 2 << 30;
@@ -26,6 +26,9 @@ pub struct Store {
     pub(crate) keys: Keys,
     /// Only the deprecated `Options::choose_keys` sets this, and only `Runner` reads it.
     pub(crate) chosen_platform: OnceLock<String>,
+    /// In a run that uses no stored pass, they are opened only to end those of a failing test.
+    unused_results: OnceLock<Option<Results>>,
+    folder: Option<PathBuf>,
     history: Option<History>,
     files: Arc<Files>,
     fault: Option<StoreError>,
@@ -44,6 +47,8 @@ impl Store {
             files: Arc::new(Files::remembered(known)),
             keys: Keys::for_this_machine().for_build(env!("FLOODLIT_BUILD")),
             chosen_platform: OnceLock::new(),
+            unused_results: OnceLock::new(),
+            folder: options.folder.clone(),
             results,
             history,
             fault,
@@ -59,10 +64,19 @@ impl Store {
         self.history.as_ref()
     }
 
+    /// Ends every stored pass under `key`, whether or not this store is to use passes.
+    pub(crate) fn forget(&self, key: &Key) {
+        let open = || Results::open_existing(self.folder.as_deref()?);
+        let results =
+            (self.results.as_ref()).or_else(|| self.unused_results.get_or_init(open).as_ref());
+        results.inspect(|it| it.forget(key.digest));
+    }
+
     /// A run calls it often, so that it also notices what others change meanwhile.
     pub(crate) fn flush(&self) {
         self.files.begin_epoch();
-        self.results.iter().for_each(Results::flush);
+        let unused = self.unused_results.get().into_iter().flatten();
+        self.results.iter().chain(unused).for_each(Results::flush);
         if let Some(history) = &self.history {
             history.remember_hashes(self.files.learned());
             history.flush();

@@ -56,7 +56,8 @@ impl RunPlan {
                 (None, None) => "the cache is off, or its folder cannot be used".into(),
             });
         }
-        if cache.standing(&job.remote_key, &job, validator).is_some() {
+        let stands = |key| cache.standing(key, &job, validator).is_some();
+        if job.may_use_stored_pass() && stands(&job.remote_key) {
             let reason = "it passed with these commands, this environment and these inputs";
             return explanation("cached", vec![reason.into()]);
         }

@@ -50,7 +50,7 @@ fn a_later_run_uses_what_an_earlier_one_stored_and_sees_what_changed() {
         folder: Some(folder.path().join("cache")),
         results: true,
     });
-    let session = Session::new(store, 1).unwrap();
+    let session = Session::new(store, 1, None).unwrap();
 
     let expect =
         |a: &str, b: &str| assert_eq!(run(&session, &suite), ["started 2", a, b, "complete"]);

@@ -4,15 +4,15 @@ use std::sync::Arc;
 
 use floodlit_proto::{Job, Observation, text};
 
-use crate::{Fact, Reason};
+use crate::{Fact, Reason, State};
 
 /// The facts are kept even when there is a reason against them, since `why`, `--changed` and the
 /// choice of files to ship all learn from a part of the truth.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Evidence {
-    /// The facts about the test's own folders, sorted by path.
+    /// The facts about the test's own folders.
     pub own: Vec<Fact>,
-    /// The rest, sorted by path: tools and libraries, which are the same for many tests.
+    /// The rest: tools and libraries, which are the same for many tests.
     pub shared: Arc<[Fact]>,
     /// If it is set, a pass with this evidence is not stored.
     pub reason: Option<Reason>,
@@ -23,8 +23,11 @@ impl Evidence {
     pub fn of(job: &Job, facts: impl IntoIterator<Item = Fact>) -> Evidence {
         let test_file = text::to_path(&job.test_file);
         let test_folder = text::from_os(test_file.parent().unwrap_or(&test_file));
+        let is_own =
+            |path: &str| path.starts_with(&test_folder) || path.starts_with(&job.directory);
         let (own, shared): (_, Vec<_>) = facts.into_iter().partition(|fact| {
-            fact.path.starts_with(&test_folder) || fact.path.starts_with(&job.directory)
+            is_own(&fact.path)
+                || matches!(&fact.state, State::Modified { than, .. } if is_own(than))
         });
         let (shared, reason) = (shared.into(), None);
         Evidence {

@@ -36,6 +36,12 @@ pub enum State {
     Link {
         target: String,
     },
+    /// A file that was modified later than another, or else at the same time. Each of the two has
+    /// a fact of its own beside this one.
+    Modified {
+        is_later: bool,
+        than: String,
+    },
     /// A device, socket or pipe, or a path that may not be looked at.
     Special,
     /// A kind of fact that only a later release knows, or a malformed one. It never holds.
@@ -77,8 +83,13 @@ impl State {
 
     /// Whether both can be true of one path at one time.
     pub fn agrees_with(&self, other: &State) -> bool {
+        let compares = |state: &State| matches!(state, State::Modified { .. });
         *self != State::Unknown
-            && (self == other || *self == other.outline() || self.outline() == *other)
+            && (compares(self)
+                || compares(other)
+                || self == other
+                || *self == other.outline()
+                || self.outline() == *other)
     }
 
     pub fn is_file(&self) -> bool {
@@ -124,6 +135,10 @@ impl From<&Input> for State {
             (Ok(Kind::Link), _) => State::Link {
                 target: input.target.clone(),
             },
+            (Ok(kind @ (Kind::ModifiedLater | Kind::ModifiedTogether)), _) => State::Modified {
+                is_later: kind == Kind::ModifiedLater,
+                than: input.target.clone(),
+            },
             (Err(_), _) => State::Unknown,
         }
     }
@@ -153,6 +168,13 @@ impl From<Fact> for Input {
             State::Link { target } => {
                 input.target = target;
                 Kind::Link.into()
+            }
+            State::Modified { is_later, than } => {
+                input.target = than;
+                match is_later {
+                    true => Kind::ModifiedLater.into(),
+                    false => Kind::ModifiedTogether.into(),
+                }
             }
             State::Special => Kind::Other.into(),
             // No release gives this number a meaning.

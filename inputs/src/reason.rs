@@ -33,6 +33,8 @@ pub enum Reason {
     Facility(&'static str),
     #[error("it ran {0}, which is not for this machine")]
     ForeignProgram(String),
+    #[error("it found {0}, which another run had left")]
+    OldScratchFile(String),
     #[error("it touched more than {0} paths")]
     TooManyPaths(usize),
     #[error("it opened a file under another root")]

@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -13,6 +14,8 @@ pub trait FileSystem: Send + Sync {
     /// What is at `path` itself. A file or folder is read only if `depth` asks for that, once it
     /// has been shown the outline.
     fn state(&self, path: &str, depth: &dyn Fn(&State) -> Depth) -> io::Result<State>;
+
+    fn modified(&self, path: &str) -> io::Result<SystemTime>;
 
     /// Whether a folder above `path` is a link, or is missing.
     fn is_below_link(&self, path: &str) -> bool;
@@ -93,6 +96,14 @@ impl<F: FileSystem + ?Sized> Validator<F> {
         let kind = |state: &State| std::mem::discriminant(&state.outline());
         match (then, &now) {
             (State::Unknown, _) => "was recorded in a way that this release does not know".into(),
+            (
+                State::Modified {
+                    is_later: true,
+                    than,
+                },
+                _,
+            ) => format!("is no longer newer than {than}"),
+            (State::Modified { than, .. }, _) => format!("no longer has the same time as {than}"),
             (State::Absent, _) => "has appeared".into(),
             (_, State::Absent) => "is gone".into(),
             _ if *then == now => "is now reached through a link".into(),
@@ -110,6 +121,13 @@ impl<F: FileSystem + ?Sized> Validator<F> {
 impl Fact {
     /// For a caller that has one fact, and no run. [`Validator::holds`] is the same.
     pub fn is_true_in(&self, files: &(impl FileSystem + ?Sized)) -> bool {
+        if let State::Modified { is_later, than } = &self.state {
+            let times = files
+                .modified(&self.path)
+                .ok()
+                .zip(files.modified(than).ok());
+            return times.is_some_and(|(time, other)| time >= other && (time > other) == *is_later);
+        }
         // Another size or mode settles it without hashing.
         let depth = |outline: &State| match *outline == self.state.outline() {
             true => self.state.depth(),

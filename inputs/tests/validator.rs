@@ -2,6 +2,7 @@ use std::collections::HashMap;
 use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use floodlit_inputs::{Depth, Evidence, Fact, FileSystem, Reason, Refusal, State, Validator};
 use floodlit_proto::{Input, Observation};
@@ -27,6 +28,14 @@ impl FileSystem for Disk {
         }
         self.reads.fetch_add(1, SeqCst);
         Ok(state)
+    }
+
+    /// A larger file is a newer one.
+    fn modified(&self, path: &str) -> io::Result<SystemTime> {
+        match self.paths.lock().get(path) {
+            Some(State::Content { size, .. }) => Ok(UNIX_EPOCH + Duration::from_secs(*size)),
+            _ => Err(io::ErrorKind::NotFound.into()),
+        }
     }
 
     fn is_below_link(&self, path: &str) -> bool {
@@ -100,6 +109,19 @@ fn incomplete_evidence_and_a_path_behind_a_link_never_hold() {
     evidence.add_reason(Reason::LeftProcess);
     let sent = Evidence::from(Observation::from(&evidence));
     assert_eq!(validator.check(&sent), Err(Refusal::Incomplete));
+}
+
+#[test]
+fn an_order_in_time_holds_only_as_it_was() {
+    let (old, new) = (fact("/old", content(1, 1)), fact("/new", content(2, 1)));
+    let (_, validator) = disk_with(&[&old, &new]);
+    let holds = |path, is_later, than: &str| {
+        let than = than.to_owned();
+        validator.holds(&fact(path, State::Modified { is_later, than }))
+    };
+    assert!(holds("/new", true, "/old") && holds("/new", false, "/new"));
+    assert!(!holds("/old", true, "/new") && !holds("/old", false, "/new"));
+    assert!(!holds("/new", false, "/old") && !holds("/new", true, "/gone"));
 }
 
 fn any_input() -> impl Strategy<Value = Input> {

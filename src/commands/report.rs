@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use floodlit_report::JunitResults;
 
 use crate::Failure;
+use crate::failure::print;
 use crate::failure::say;
 use crate::flags::ReportFlags;
-use crate::reports::{PageFlags, Reports, checkout_around, print_markdown};
+use crate::reports::{PageFlags, Reports, checkout_around};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -47,7 +48,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     };
     results.with_run(|run| match reports.has_files() {
         true => reports.write(run),
-        false => print_markdown(&reports.markdown(run)),
+        false => print(&reports.markdown(run)),
     })?;
     Ok(ExitCode::SUCCESS)
 }

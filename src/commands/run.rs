@@ -35,13 +35,11 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
     let is_shard = flags.selection.shard()?.is_some();
     let mut reports = Reports::check(&flags.reports)?;
     let store = Store::open(&flags.shortcuts.store_options());
-    let session = Session::new(store, flags.execution.workers());
-    let session = session.map_err(|error| run_failure(error.into()))?;
     let discovery = selecting::found(find_tests(&flags.load_options()))?;
     if show.any() {
         return print(&show.text(&discovery)?).map(|()| ExitCode::SUCCESS);
     }
-    let Some(selection) = selecting::select(&flags, discovery, session.store())? else {
+    let Some(selection) = selecting::select(&flags, discovery, &store)? else {
         return Ok(ExitCode::SUCCESS);
     };
     let discovery = selection.discovery();
@@ -58,6 +56,9 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
     if let Some(level) = flags.remote.remote_log {
         start_logging(level);
     }
+    let temporary_folder = selection.discovery().temporary_folder();
+    let session = Session::new(store, flags.execution.workers(), temporary_folder);
+    let session = session.map_err(|error| run_failure(error.into()))?;
     let plan = session.plan(selection, settings(&flags, &reports), services);
     plan.notices().iter().for_each(|it| flags.note(it));
 
@@ -97,6 +98,8 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
         ..run
     };
     reports.write(run)?;
+    // It is said even under `-q`, since a failed attempt is never forgotten.
+    let _ = console::write_passed_only_plainly(&mut io::stderr().lock(), run);
     remark_on(&finished, &flags);
     left_out.into_iter().for_each(|it| flags.note(it));
     Ok(ExitCode::from(exit_code(

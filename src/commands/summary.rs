@@ -10,7 +10,7 @@ use floodlit_lit_compat::{LoadOptions, find_tests};
 use floodlit_proto::text;
 use floodlit_report::write_change_summary;
 
-use crate::failure::say;
+use crate::failure::{print, say};
 use crate::flags::{CacheFolderFlag, ConfigFlags, named};
 use crate::{Failure, reports, selecting};
 
@@ -65,7 +65,7 @@ pub fn run(mut args: Args) -> Result<ExitCode, Failure> {
     match &args.markdown {
         Some(file) => fs::write(file, markdown)
             .map_err(|error| Failure::usage(reports::cannot_write(file, &error)))?,
-        None => reports::print_markdown(&String::from_utf8_lossy(&markdown))?,
+        None => print(&String::from_utf8_lossy(&markdown))?,
     }
     Ok(ExitCode::SUCCESS)
 }

@@ -24,12 +24,13 @@ pub fn run(Args { flags }: Args) -> Result<ExitCode, Failure> {
         ..Settings::default()
     };
     let store = Store::open(&flags.shortcuts.store_options());
-    let session = Session::new(store, 1).map_err(Failure::unfinished)?;
     let discovery = selecting::found(find_tests(&flags.load_options()))?;
-    let Some(selection) = selecting::select(&flags, discovery, session.store())? else {
+    let Some(selection) = selecting::select(&flags, discovery, &store)? else {
         return Ok(ExitCode::SUCCESS);
     };
     let services = flags.remote.options(&selection)?;
+    let session = Session::new(store, 1, selection.discovery().temporary_folder());
+    let session = session.map_err(Failure::unfinished)?;
     let plan = session.plan(selection, settings, services);
     let mut explained: Vec<_> = (plan.explain())
         .map(|(test, why)| (test.full_name(), why))

@@ -20,7 +20,7 @@ pub struct ReportFlags {
     pub time_trace_output: Option<PathBuf>,
     #[command(flatten)]
     pub pages: PageFlags,
-    /// Leave all but failures out of lit's reports
+    /// Leave all tests but those with a failed attempt out of lit's reports
     #[arg(long)]
     pub report_failures_only: bool,
     /// Put random letters into each report's name, so that none is overwritten

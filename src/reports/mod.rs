@@ -17,7 +17,6 @@ use floodlit_report::{
 };
 
 use crate::Failure;
-pub use crate::failure::print as print_markdown;
 use crate::flags::ReportFlags;
 use actions::{Actions, CommandsStopped};
 pub use flags::PageFlags;

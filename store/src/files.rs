@@ -193,6 +193,10 @@ impl FileSystem for Files {
         }
     }
 
+    fn modified(&self, path: &str) -> io::Result<SystemTime> {
+        fs::symlink_metadata(text::to_path(path))?.modified()
+    }
+
     fn is_below_link(&self, path: &str) -> bool {
         (text::to_path(path).parent()).is_some_and(|above| !self.is_real_folder(above))
     }
@@ -231,6 +235,9 @@ fn hash_listing(folder: &Path) -> io::Result<Sha256> {
         let kind = entry.file_type()?;
         let mut line = entry.file_name().into_encoded_bytes();
         line.extend([0, kind.is_file() as u8, kind.is_dir() as u8]);
+        if !kind.is_file() && !kind.is_dir() && !kind.is_symlink() {
+            line.push(stamp::special_type(&entry.metadata()?));
+        }
         entries.push(line);
     }
     entries.sort();

@@ -129,6 +129,12 @@ impl Results {
         Database::open(folder, &LAYOUT).map(|database| Results { database })
     }
 
+    /// `None` if the folder has no such file, or it cannot be used.
+    pub fn open_existing(folder: &Path) -> Option<Results> {
+        let exists = folder.join(LAYOUT.file_name).exists();
+        exists.then(|| Results::open(folder).ok())?
+    }
+
     /// The undamaged passes of `key`, the last used first.
     pub fn passes(&self, key: &Sha256) -> Vec<Pass> {
         let passes = self.database.read(|connection| {

@@ -44,8 +44,9 @@ fn an_input_edited_with_size_and_time_kept_reruns_its_reader() {
     File::open(&data).unwrap().set_modified(modified).unwrap();
     expect_failing(&project, &["a"]);
 
+    // The failure ended the old pass.
     project.write("suite/Inputs/data", format!("good{padding}"));
-    assert_eq!(project.run(&[]).expect_exit(0).executed(), NONE);
+    assert_eq!(project.run(&[]).expect_exit(0).executed(), ["a"]);
 }
 
 #[test]
@@ -79,14 +80,15 @@ fn a_tool_and_its_library_are_inputs_by_content() {
     let mut shortcuts = hits.tests.values().flat_map(|test| &test.shortcuts);
     assert!(shortcuts.any(|name| name == "warm"), "{hits:?}");
 
-    library(1);
-    expect_failing(&project, &users);
-    library(0);
-    assert_eq!(project.run(&[]).expect_exit(0).executed(), NONE);
-    tool(1);
-    expect_failing(&project, &users);
-    tool(0);
-    assert_eq!(project.run(&[]).expect_exit(0).executed(), NONE);
+    let builds: [&dyn Fn(_); 2] = [&library, &tool];
+    for build in builds {
+        build(0);
+        assert_eq!(project.run(&[]).expect_exit(0).executed(), NONE);
+        build(1);
+        expect_failing(&project, &users);
+        build(0);
+        assert_eq!(project.run(&[]).expect_exit(0).executed(), users);
+    }
 }
 
 #[test]
@@ -212,5 +214,52 @@ fn checkouts_share_hits_only_if_they_ask_to() {
 
         projects[1].write("suite/Inputs/data", "evil");
         assert_eq!(run(&projects[1]).test("a").code, "FAIL");
+    }
+}
+
+#[test]
+fn the_order_in_time_of_files_that_were_only_looked_at() {
+    let project = Project::new();
+    for (name, time) in [("source", 1000), ("built", 2000)] {
+        project.write(name, name);
+        project.set_time(name, time);
+    }
+    project.test("a", &["test %{root}/built -nt %{root}/source"]);
+    fill_cache(&project);
+    project.set_time("built", 3000);
+    assert_eq!(project.run(&[]).executed(), NONE);
+    project.set_time("source", 3000);
+    let why = project.call(&["why", "suite/a.test"]);
+    assert!(
+        why.stdout.contains("built is no longer newer than"),
+        "{why:?}"
+    );
+    expect_failing(&project, &["a"]);
+}
+
+#[test]
+fn the_type_of_an_entry_that_was_listed() {
+    let project = Project::new();
+    project.write("folder/file", "");
+    std::os::unix::fs::symlink("file", project.path("folder/entry")).unwrap();
+    project.test("a", &["find %{root}/folder -type l | grep entry"]);
+    fill_cache(&project);
+    let replace = ["-c", "rm folder/entry && mkfifo folder/entry"];
+    Ran::of(project.command("sh").args(replace)).expect_exit(0);
+    expect_failing(&project, &["a"]);
+}
+
+#[test]
+fn what_a_test_inherits() {
+    for (setup, check) in [
+        ("trap '' USR1", "! sh -c 'sh -c \"kill -USR1 \\$\\$\"'"),
+        ("renice -n 19 $$", "sh -c '[ $(nice) != 19 ]'"),
+    ] {
+        let project = Project::new();
+        project.test("a", &[check]);
+        let run = |setup| Ran::with_results(project.floodlit_after(setup).arg("suite"));
+        run("true").expect_exit(0);
+        assert!(run("true").test("a").cached, "{setup}");
+        assert_eq!(run(setup).test("a").code, "FAIL", "{setup}");
     }
 }

@@ -137,6 +137,7 @@ fn what_the_in_process_checker_reads_and_replaces_are_inputs() {
         project.write(file, evil);
         expect_failing(&project, &users);
         project.write(file, good);
+        assert_eq!(project.run(&["-j1"]).expect_exit(0).executed(), users);
         assert_eq!(project.run(&[]).executed(), NONE);
     }
     fs::remove_file(filecheck).unwrap();

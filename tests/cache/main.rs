@@ -7,12 +7,15 @@
 mod support;
 
 mod errors;
+mod failures;
 mod fixture;
 mod hits;
 mod indirect;
 mod meanwhile;
+mod pressure;
 mod random_edits;
 mod reruns;
+mod scratch;
 mod selection;
 mod store;
 mod uncached;

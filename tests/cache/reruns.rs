@@ -47,11 +47,30 @@ fn shortcuts_that_fail_twice_are_blamed_and_left_out_next_time() {
     assert_eq!(ran.expect_exit(0).test("a").code, "PASS");
     assert!(ran.stderr.contains("1 passed only without shortcuts"));
     assert_eq!(attempts(&project), "fast plain fast");
+    for said in ["demo :: a.test", "attempt 1 is fast"] {
+        assert!(ran.stderr.contains(said), "{ran:?}");
+    }
 
     project.run(&[]).expect_exit(0);
     assert_eq!(attempts(&project), "fast plain fast plain");
     let why = project.call(&["why", "suite/a.test"]);
     assert!(why.stdout.contains("failed only with shortcuts"), "{why:?}");
+}
+
+#[test]
+fn a_pass_after_a_failed_attempt_is_named_in_the_reports_and_under_quiet() {
+    let project = project_with("[ $way = plain ]");
+    let reports = ["--xunit-xml-output=r.xml", "--markdown=r.md"];
+    let ran = project.run(&[&["-q", "--report-failures-only"], &reports[..]].concat());
+    let [junit, markdown] = ["r.xml", "r.md"].map(|name| project.read(name));
+    for text in [
+        &junit,
+        &markdown,
+        &ran.expect_exit(0).stderr,
+        &ran.test("a").output,
+    ] {
+        assert!(text.contains("attempt 1 is fast"), "{text}");
+    }
 }
 
 #[test]
@@ -83,7 +102,7 @@ fn expected_failures_tests_with_retries_and_plain_runs_are_only_run_plainly() {
 }
 
 #[test]
-fn a_timeout_is_final() {
+fn a_timeout_is_confirmed_plainly() {
     // A busy machine may reach a short limit before the attempt has logged itself.
     let log_with_limit = |seconds: &str| {
         let project = project_with("sleep 1000");
@@ -93,18 +112,31 @@ fn a_timeout_is_final() {
         attempts(&project)
     };
     let mut logs = ["1", "10", "100"].into_iter().map(log_with_limit);
-    assert_eq!(logs.find(|log| !log.is_empty()).unwrap(), "fast");
+    assert_eq!(logs.find(|log| log.contains(' ')).unwrap(), "fast plain");
 }
 
 #[test]
-fn after_twenty_confirmed_failures_only_a_sample_is_rerun() {
+fn a_test_that_times_out_only_with_shortcuts_passes() {
+    // A busy machine may need more than a short limit for the plain attempt.
+    let passes_with_limit = |seconds: &str| {
+        let project = project_with("[ $way = plain ] || sleep 1000");
+        let ran = project.run(&["--timeout", seconds]);
+        let test = ran.test("a");
+        test.code == "PASS" && test.output.contains("Attempt 1, with shortcuts, timed out")
+    };
+    assert!(["2", "20"].into_iter().any(passes_with_limit));
+}
+
+#[test]
+fn after_twenty_confirmed_failures_tests_start_plainly() {
     let project = project_with("exit 1");
     for number in 1..40 {
         project.test(&format!("a{number}"), &["attempt"]);
     }
     let ran = project.run(&["-j1"]);
     assert_eq!(ran.codes().values().filter(|&&it| it == "FAIL").count(), 40);
-    assert_eq!(attempts(&project).matches("plain").count(), 22);
+    let expected = "fast plain ".repeat(20) + &"plain ".repeat(20);
+    assert_eq!(attempts(&project), expected.trim());
 }
 
 #[test]

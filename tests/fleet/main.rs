@@ -4,6 +4,7 @@
 
 mod access;
 mod chaos;
+mod evidence;
 mod faults;
 mod fixture;
 mod runs;

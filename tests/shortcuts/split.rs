@@ -46,7 +46,11 @@ fn independent_lines_run_side_by_side_and_read_in_order() {
 
 #[test]
 fn lines_that_share_a_file_or_shell_state_are_not_split() {
-    let scripts: [&[&str]; 3] = [
+    let scripts: [&[&str]; 4] = [
+        &[
+            "sleep 0.4 && touch %t.a && rm %t.a",
+            "ls %{root}/out/Output",
+        ],
         &["sleep 0.4 > %t", "cat %t"],
         &["mkdir %t && sleep 0.4", "touch %t/inside"],
         &["export A=1 && sleep 0.4", "true"],
@@ -68,4 +72,19 @@ fn history_only_proposes() {
     let first = format!("{WAIT} && touch %t.first");
     project.test("long", &[&first, "test ! -e %t.first && touch %t.second"]);
     assert_eq!(run_second_line_first(&project).test("long").code, "FAIL");
+}
+
+#[test]
+fn a_line_that_lists_the_output_folder_sees_what_an_earlier_one_wrote() {
+    let project = with_history(&["sleep 0.4", "true"]);
+    let first = format!("{WAIT} && touch %t.partial");
+    project.test("long", &[&first, "! ls %t*.partial && touch %t.second"]);
+    assert_eq!(run_second_line_first(&project).test("long").code, "FAIL");
+}
+
+#[test]
+fn a_test_in_a_parallelism_group_is_not_split() {
+    let project = with_history(&["sleep 0.4", "sleep 0.4"]);
+    project.configure("lit_config.parallelism_groups['gpu'] = 1\nconfig.parallelism_group = 'gpu'");
+    assert!(!project.run(UNCACHED).expect_exit(0).used("long", "split"));
 }

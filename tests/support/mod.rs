@@ -130,6 +130,13 @@ config.substitutions.append(('%{root}', root))
         fs::set_permissions(self.path(relative), permissions).unwrap();
     }
 
+    /// Sets the time of a file or folder, in seconds since the Unix epoch.
+    pub fn set_time(&self, relative: &str, seconds: u64) {
+        let time = std::time::UNIX_EPOCH + Duration::from_secs(seconds);
+        let file = fs::File::open(self.path(relative)).unwrap();
+        file.set_modified(time).unwrap();
+    }
+
     /// The binary, in the project's folder, with its cache, lit 23, and none of the caller's
     /// settings for lit or floodlit.
     pub fn floodlit(&self) -> Command {

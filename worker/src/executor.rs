@@ -45,7 +45,16 @@ impl Executor {
 
     /// Shares the hashes that `files` knows and learns.
     pub fn with_files(slots: usize, files: Arc<Files>) -> io::Result<Executor> {
-        let scratch = Scratch::new()?;
+        Executor::in_folder(slots, files, &std::env::temp_dir())
+    }
+
+    /// As [`Executor::with_files`], with the tests' temporary folders in `temporary_folder`.
+    pub fn in_folder(
+        slots: usize,
+        files: Arc<Files>,
+        temporary_folder: &Path,
+    ) -> io::Result<Executor> {
+        let scratch = Scratch::new(temporary_folder)?;
         let services = Services {
             files,
             slots: Semaphore::new(Executor::slots_that_fit(slots)),
@@ -83,10 +92,6 @@ impl Executor {
             self.in_clean_folders(job, attempt, cancel)
         }));
         self.services.files.begin_epoch();
-        let aborted = |output| Outcome {
-            output,
-            ..Outcome::default()
-        };
         let mut outcome = match ran {
             _ if cancel.is_cancelled() => aborted("the attempt was cancelled".into()),
             Ok(Ok(outcome)) => outcome,
@@ -109,8 +114,8 @@ impl Executor {
         let in_folder = |folder: &str, error: io::Error| {
             io::Error::new(error.kind(), format!("cannot prepare {folder}: {error}"))
         };
-        scratch
-            .clean(&job.scratch_base, attempt.run)
+        let _claim = (scratch.output)
+            .claim(&job.scratch_base, attempt.run, cancel)
             .map_err(|error| in_folder(&job.scratch_base, error))?;
         if job.scratch_base.is_empty() || !job.scratch_base.starts_with(&job.directory) {
             fs::create_dir_all(text::to_path(&job.directory))
@@ -219,14 +224,17 @@ impl Executor {
             if !leaked.is_empty() {
                 recorder.add_reason(Reason::LeftProcess);
             }
-            let splittable = is_stateless && recorder.lines_are_apart();
+            let (are_apart, made) = (recorder.lines_are_apart(), recorder.made_outside());
+            let evidence = recorder.finish(Some(job));
+            let splittable = is_stateless && are_apart && evidence.reason.is_none();
             if used.split && !splittable {
-                return Err(io::Error::other(
-                    "its RUN lines share a file, so they cannot be split",
-                ));
+                outcome = aborted("its RUN lines share a file, so they cannot be split".into());
             }
-            let observation = Observation::from(&recorder.finish(Some(job)));
-            outcome.observation.insert(observation).splittable = splittable;
+            outcome.observation = Some(Observation {
+                splittable,
+                written: made,
+                ..Observation::from(&evidence)
+            });
             // A stale warm tool or checker would keep every later test of this run from being cached.
             if recorder.had_stale_shared_work() {
                 self.tools.warm.start_over();
@@ -248,6 +256,13 @@ impl Drop for Executor {
         if let Ok(everything) = ProcessTree::new(Arc::clone(&self.services.cleanup), Some(root)) {
             everything.kill();
         }
+    }
+}
+
+fn aborted(output: String) -> Outcome {
+    Outcome {
+        output,
+        ..Outcome::default()
     }
 }
 

@@ -96,6 +96,6 @@ impl PassStore for LocalCache {
     }
 
     fn forget(&self, key: &Key) {
-        (self.store.results.iter()).for_each(|results| results.forget(key.digest));
+        self.store.forget(key);
     }
 }

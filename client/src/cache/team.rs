@@ -100,15 +100,26 @@ impl PassStore for Arc<TeamCache> {
             shared: Some(shared.0.clone()),
         });
         let fits = pass.0.size_bytes.max(shared.0.size_bytes) <= MAX_BLOB_BYTES;
-        if fits && self.may_write.load(Relaxed) {
-            let (this, key, pending) = (Arc::clone(self), key.digest, self.writes.subscribe());
-            self.runtime.spawn(async move {
-                if let Some(Err(status)) = this.call(this.store(key, pass, shared)).await {
-                    this.stop_writing(&status);
-                }
-                drop(pending);
-            });
+        if fits {
+            let (this, key) = (Arc::clone(self), key.digest);
+            let others = self.others.lock().remove(&key).unwrap_or_default();
+            let entries = [vec![[pass.0.clone(), shared.0.clone()]], others].concat();
+            self.write(async move { this.store(key, entries, vec![pass, shared]).await });
         }
+    }
+
+    /// REAPI cannot delete a result, so one without passes takes its place.
+    fn forget(&self, key: &Key) {
+        let (this, key) = (Arc::clone(self), key.digest);
+        self.others.lock().remove(&key);
+        self.write(async move {
+            match this.cache.get_action_result(&this.action(key).0).await? {
+                Some(result) if !result.output_files.is_empty() => {
+                    this.store(key, Vec::new(), Vec::new()).await
+                }
+                _ => Ok(()),
+            }
+        });
     }
 }
 
@@ -151,6 +162,19 @@ impl TeamCache {
             writes: watch::Sender::new(()),
             problems,
         })
+    }
+
+    /// Returns at once, and does nothing without the right to write.
+    fn write(self: &Arc<Self>, write: impl Future<Output = Result<(), Status>> + Send + 'static) {
+        if self.may_write.load(Relaxed) {
+            let (this, pending) = (Arc::clone(self), self.writes.subscribe());
+            self.runtime.spawn(async move {
+                if let Some(Err(status)) = this.call(write).await {
+                    this.stop_writing(&status);
+                }
+                drop(pending);
+            });
+        }
     }
 
     pub async fn wait_for_writes(&self) {
@@ -242,14 +266,10 @@ impl TeamCache {
     async fn store(
         &self,
         key: Sha256,
-        pass: (Digest, Source),
-        shared: (Digest, Source),
+        entries: Vec<Entry>,
+        mut blobs: Vec<(Digest, Source)>,
     ) -> Result<(), Status> {
         let action = self.action(key);
-        let others = self.others.lock().remove(&key).unwrap_or_default();
-        let entries = [[pass.0.clone(), shared.0.clone()]]
-            .into_iter()
-            .chain(others);
         let file = |(path, digest): (String, Digest)| OutputFile {
             path,
             digest: Some(digest.into()),
@@ -257,11 +277,11 @@ impl TeamCache {
         };
         let names = (0..PASSES_PER_KEY).flat_map(file_names);
         let result = ActionResult {
-            output_files: names.zip(entries.flatten()).map(file).collect(),
+            output_files: names.zip(entries.into_iter().flatten()).map(file).collect(),
             ..ActionResult::default()
         };
         // REAPI wants the action and its command stored before their result.
-        let blobs = vec![self.command.clone(), action.clone(), pass, shared];
+        blobs.extend([self.command.clone(), action.clone()]);
         let attempt = || async {
             self.uploads.send(blobs.clone()).await?;
             (self.cache.update_action_result(&action.0, result.clone())).await

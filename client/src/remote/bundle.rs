@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 use std::sync::atomic::AtomicU64;
-use std::time::UNIX_EPOCH;
+use std::time::{Duration, UNIX_EPOCH};
 
 use floodlit_inputs::{Depth, Fact, State};
 use floodlit_proto::grpc::Source;
@@ -19,15 +19,15 @@ pub(super) const OUTPUT_FOLDER: &str = "Output";
 #[derive(Clone)]
 pub(crate) struct FileToShip {
     state: State,
-    /// Python compares it with the time in its compiled copy.
-    modified_seconds: u64,
+    /// Since the Unix epoch. Python compares it with its compiled copy's, and make with other files'.
+    modified: Duration,
 }
 
 impl FileToShip {
     pub fn of(path: &str, state: State) -> FileToShip {
-        let modified_seconds = state.is_file().then(|| modified_seconds(path)).flatten();
+        let modified = state.is_file().then(|| modified(path)).flatten();
         FileToShip {
-            modified_seconds: modified_seconds.unwrap_or_default(),
+            modified: modified.unwrap_or_default(),
             state,
         }
     }
@@ -68,7 +68,8 @@ impl InputBundle {
         let input = |(path, file): (&String, &FileToShip)| {
             let (path, state) = (path.clone(), file.state.clone());
             Input {
-                modified_seconds: file.modified_seconds,
+                modified_seconds: file.modified.as_secs(),
+                modified_nanoseconds: file.modified.subsec_nanos(),
                 ..Fact { path, state }.into()
             }
         };
@@ -170,9 +171,9 @@ impl<'a> BundleBuilder<'a> {
     }
 }
 
-pub(super) fn modified_seconds(path: &str) -> Option<u64> {
+pub(super) fn modified(path: &str) -> Option<Duration> {
     let modified = fs::metadata(text::to_path(path)).ok()?.modified().ok()?;
-    Some(modified.duration_since(UNIX_EPOCH).ok()?.as_secs())
+    modified.duration_since(UNIX_EPOCH).ok()
 }
 
 /// The kernel's virtual files are never shipped. Nor is any test's scratch file, since a stale one

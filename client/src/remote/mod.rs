@@ -21,15 +21,17 @@ mod tools;
 mod unobserved;
 pub(crate) mod uploads;
 
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
+use floodlit_store::Key;
 use tokio::runtime::{self, Runtime};
 
 use crate::cache::team::TeamCache;
 #[allow(deprecated)]
 pub use crate::compat::Remote;
-use crate::job::Backends;
+use crate::job::{Backends, PassStore};
 use crate::{Selection, Store};
 use attempt::RemoteExecutor;
 use engine::Engine;
@@ -64,10 +66,7 @@ impl Services {
         selection: &Selection,
         stop: &Arc<AtomicBool>,
     ) -> Result<Services, Error> {
-        let runtime = runtime::Builder::new_multi_thread()
-            .worker_threads(NETWORK_THREADS)
-            .enable_all()
-            .build()?;
+        let runtime = start_runtime()?;
         let problems = Arc::new(Problems::new(Arc::clone(stop)));
         let executor = open_executor(options, selection, Arc::clone(&problems));
         let team_cache = async {
@@ -105,6 +104,33 @@ impl Services {
             warnings: self.problems.take_warnings(),
         }
     }
+}
+
+/// Ends the team's passes under `keys`, after a run that did not use its cache. Returns warnings.
+pub(crate) fn forget(options: &Options, keys: &[Key], stop: &Arc<AtomicBool>) -> Vec<String> {
+    let problems = Arc::new(Problems::new(Arc::clone(stop)));
+    let is_needed = !keys.is_empty() && !options.read_only && !problems.is_stopped();
+    let Some(target) = options.cache.as_ref().filter(|_| is_needed) else {
+        return Vec::new();
+    };
+    let forget_all = async {
+        let storage = options.open_storage(target).await;
+        if let Some(cache) = TeamCache::new(target, storage, options, Arc::clone(&problems)) {
+            let cache = Arc::new(cache);
+            keys.iter().for_each(|key| cache.forget(key));
+            cache.wait_for_writes().await;
+        }
+    };
+    match start_runtime() {
+        Ok(runtime) => runtime.block_on(forget_all),
+        Err(error) => problems.warn(Error::from(error).to_string()),
+    }
+    problems.take_warnings()
+}
+
+fn start_runtime() -> io::Result<Runtime> {
+    let mut builder = runtime::Builder::new_multi_thread();
+    builder.worker_threads(NETWORK_THREADS).enable_all().build()
 }
 
 async fn open_executor(

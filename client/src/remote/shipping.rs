@@ -12,7 +12,7 @@ use floodlit_proto::{Job, Sha256, text};
 use floodlit_store::{Files, History};
 use parking_lot::Mutex;
 
-use super::bundle::{BundleBuilder, InputBundle, is_plain, modified_seconds};
+use super::bundle::{BundleBuilder, InputBundle, is_plain, modified};
 use super::privacy::Privacy;
 use super::tools::{Tool, add_missed_files, add_program, folders_in};
 
@@ -280,7 +280,7 @@ fn add_earlier_inputs(builder: &mut BundleBuilder, earlier: &[Fact]) {
     for input in earlier {
         let path = text::to_path(&input.path);
         match input.state {
-            State::Absent | State::Special | State::Unknown => {}
+            State::Absent | State::Special | State::Unknown | State::Modified { .. } => {}
             State::Content { .. } => drop(builder.read(&path)),
             _ => {
                 let found = builder.look(&path).filter(|_| is_listing(input));
@@ -293,7 +293,7 @@ fn add_earlier_inputs(builder: &mut BundleBuilder, earlier: &[Fact]) {
 /// A file such as a build's log would change before it was sent, and the tests would run here.
 fn is_being_written(file: &Fact) -> bool {
     let now = UNIX_EPOCH.elapsed().unwrap_or_default().as_secs();
-    modified_seconds(&file.path).is_some_and(|then| now.abs_diff(then) <= 1)
+    modified(&file.path).is_some_and(|then| now.abs_diff(then.as_secs()) <= 1)
 }
 
 /// Nearest first, while the budget lasts.

@@ -14,10 +14,12 @@ use floodlit_store::Key;
 use floodlit_worker::{Cancel, Executor, declared_evidence};
 use parking_lot::Mutex;
 
-use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Streak, Way};
+use super::leftovers;
+use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Way};
 use super::plan::RunPlan;
 use super::recording::{Decision, remember};
 use super::records::{Conclusion, Records};
+use super::streak::Streak;
 use crate::cache::local::LocalCache;
 use crate::job::{Attempted, Backends, PassStore, Placement, PlannedJob, RemoteRunner, Source};
 
@@ -67,7 +69,7 @@ impl Driver {
             } => {
                 let job = Arc::new(self.plan.job(position, job, expect_failure));
                 let decision = self.decide(&job).await?;
-                remember(&self.plan.store, &self.stores, &job, &decision);
+                remember(&self.plan, &self.stores, &job, &decision);
                 let updated = self.update_failing(position, &decision.decider().outcome);
                 Some(updated.unwrap_or_else(|| self.records.executed(test, &job, &decision)))
             }
@@ -138,7 +140,7 @@ impl Driver {
     }
 
     async fn look_up(&self, key: &Key, job: &PlannedJob) -> Option<Attempted> {
-        for store in self.stores.iter().filter(|_| job.is_cached) {
+        for store in self.stores.iter().filter(|_| job.may_use_stored_pass()) {
             if let Some(pass) = store.find(key, job, &self.validator).await {
                 return Some(pass);
             }
@@ -152,6 +154,9 @@ impl Driver {
         job: &Arc<PlannedJob>,
         first: Option<&Attempted>,
     ) -> Option<Attempted> {
+        if let Some(first) = first.filter(|it| matches!(it.source, Source::ThisMachine)) {
+            leftovers::remove(&first.made);
+        }
         let placement = match way {
             Way::Plain => return Some(self.execute(job, &self.plan.plain_attempt)),
             Way::Here if job.declares_inputs => return Some(self.execute_declared(job)),

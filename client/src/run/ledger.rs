@@ -79,20 +79,18 @@ impl<'a> Ledger<'a> {
         let mut record = conclusion.record;
         let tally = &mut self.tally;
         match conclusion.finding {
-            Finding::Excused | Finding::WorkerToBlame | Finding::ShortcutsToBlame => {
-                tally.passed_only_plainly += 1
-            }
             Finding::AuditAgreed => tally.audited += 1,
             Finding::AuditDisagreed => {
                 tally.audited += 1;
                 tally.disagreements.push(record.full_name());
             }
-            Finding::Nothing | Finding::Flaky => {}
+            _ => {}
         }
+        tally.passed_only_plainly += usize::from(record.passed_only_plainly());
         if record.code == Code::PASS {
             tally.passes += 1;
             tally.cached += usize::from(record.cached);
-            if !self.plan.settings.reports_passes {
+            if !self.plan.settings.reports_passes && !record.passed_only_plainly() {
                 record.output = Box::default();
             }
         }

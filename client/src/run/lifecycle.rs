@@ -5,11 +5,7 @@
 
 use floodlit_proto::Verdict::{self, Aborted, Pass, Timeout};
 
-/// After this many confirmed failures in a row, the build is broken, and not the shortcuts.
-const CONVINCING_STREAK: u32 = 20;
-
-/// From then on, one failure in so many is still confirmed.
-const SAMPLED_ONE_IN: u32 = 10;
+use super::streak::Streak;
 
 /// What the plan allows one test.
 #[derive(Clone, Copy, Debug)]
@@ -47,6 +43,8 @@ pub enum State {
     Replacing,
     /// A plain attempt, after a failure in the given way.
     Confirming(Way),
+    /// A plain attempt, after a timeout with shortcuts.
+    ConfirmingTimeout,
     /// One more attempt with shortcuts, since the test failed with them and passed plainly.
     Retrying(Way),
     Decided(Decider, Finding),
@@ -104,22 +102,6 @@ pub enum Finding {
     AuditDisagreed,
 }
 
-/// The confirmed failures in a row, which all tests of a run share.
-#[derive(Clone, Copy, Debug, Default)]
-pub struct Streak {
-    confirmed: u32,
-    since_convinced: u32,
-}
-
-impl Streak {
-    fn wants_confirmation(&mut self) -> bool {
-        self.confirmed < CONVINCING_STREAK || {
-            self.since_convinced += 1;
-            self.since_convinced.is_multiple_of(SAMPLED_ONE_IN)
-        }
-    }
-}
-
 impl State {
     pub fn start(route: Route) -> State {
         match route.first {
@@ -133,9 +115,10 @@ impl State {
         match self {
             State::LookingUp(way) => Effect::LookUp(way),
             State::Attempting(way) | State::Retrying(way) => Effect::Attempt(way),
-            State::Auditing | State::Replacing | State::Confirming(_) => {
-                Effect::Attempt(Way::Plain)
-            }
+            State::Auditing
+            | State::Replacing
+            | State::Confirming(_)
+            | State::ConfirmingTimeout => Effect::Attempt(Way::Plain),
             State::Decided(decider, finding) => Effect::Decide(decider, finding),
         }
     }
@@ -154,32 +137,50 @@ impl State {
             }
             Event::Ended(verdict, basis) => (Some(verdict), is_here && basis == Basis::Plain),
         };
+        if verdict == Some(Pass) && !matches!(self, Decided(..)) {
+            streak.note_pass();
+        }
         match (self, verdict) {
             (Decided(..), _) => self,
 
+            (Attempting(Plain), Some(Timeout)) if route.first != Plain => {
+                streak.note_timeout();
+                by_first(Nothing)
+            }
             (Attempting(Plain), _) => by_first(Nothing),
             (Attempting(_), Some(verdict)) if is_plain && verdict != Aborted => by_first(Nothing),
             (LookingUp(_) | Attempting(_), Some(Pass)) if route.audited => Auditing,
             (LookingUp(_) | Attempting(_), Some(Pass)) => by_first(Nothing),
+            (LookingUp(Here), _) if streak.skips_shortcuts() => Attempting(Plain),
             (LookingUp(way), _) => Attempting(way),
             (Attempting(AnyWorker), None) => LookingUp(Here),
             (Attempting(_), None | Some(Aborted)) => Replacing,
-            (Attempting(_), Some(Timeout)) => by_first(Nothing),
-            (Attempting(way), _) if streak.wants_confirmation() => Confirming(way),
-            (Attempting(_), _) => by_first(Nothing),
+            (Attempting(AnyWorker), Some(it)) if !streak.confirms_remote(it) => by_first(Nothing),
+            (Attempting(_), Some(Timeout)) => ConfirmingTimeout,
+            (Attempting(way), _) => Confirming(way),
 
             (Auditing, Some(Pass)) => by_first(AuditAgreed),
             (Replacing, Some(Pass)) => by_plain(Excused),
-            (Auditing | Confirming(_), None | Some(Aborted)) | (Replacing, _) => by_plain(Nothing),
+            (Auditing | Confirming(_) | ConfirmingTimeout, None | Some(Aborted))
+            | (Replacing, _) => by_plain(Nothing),
             (Auditing, _) => by_plain(AuditDisagreed),
 
             (Confirming(way), Some(Pass)) => {
-                streak.confirmed = 0;
                 let is_placed = way == AnyWorker && route.can_choose_worker;
                 Retrying(if is_placed { SameWorker } else { way })
             }
             (Confirming(_), _) => {
-                streak.confirmed += 1;
+                streak.note_failure();
+                by_plain(Nothing)
+            }
+
+            // Another try with shortcuts would cost the whole time limit again.
+            (ConfirmingTimeout, Some(Pass)) => {
+                streak.note_false_timeout();
+                by_plain(ShortcutsToBlame)
+            }
+            (ConfirmingTimeout, _) => {
+                streak.note_timeout();
                 by_plain(Nothing)
             }
 

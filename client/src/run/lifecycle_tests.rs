@@ -1,6 +1,7 @@
 use floodlit_proto::Verdict::{self, Aborted, Fail, Pass, Timeout, Unresolved};
 
-use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Streak, Way};
+use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Way};
+use super::streak::Streak;
 use {Finding::*, State::*, Way::*};
 
 const VERDICTS: [Verdict; 5] = [Pass, Fail, Unresolved, Timeout, Aborted];
@@ -28,12 +29,13 @@ fn the_whole_table() {
         (LookingUp(Here), [stands, here, here, here, here]),
         (LookingUp(AnyWorker), [stands, remote, remote, remote, remote]),
         (Attempting(Plain), [stands; 5]),
-        (here, [stands, Confirming(Here), stands, Replacing, Replacing]),
-        (remote, [stands, Confirming(AnyWorker), stands, Replacing, LookingUp(Here)]),
+        (here, [stands, Confirming(Here), ConfirmingTimeout, Replacing, Replacing]),
+        (remote, [stands, Confirming(AnyWorker), ConfirmingTimeout, Replacing, LookingUp(Here)]),
         (Auditing, [first(AuditAgreed), disagreed, disagreed, replaced, replaced]),
         (Replacing, [excused, replaced, replaced, replaced, replaced]),
         (Confirming(Here), [Retrying(Here), replaced, replaced, replaced, replaced]),
         (Confirming(AnyWorker), [Retrying(SameWorker), replaced, replaced, replaced, replaced]),
+        (ConfirmingTimeout, [blamed, replaced, replaced, replaced, replaced]),
         (Retrying(Here), [first(Flaky), blamed, blamed, excused, excused]),
         (Retrying(AnyWorker), [first(Flaky), blamed, blamed, excused, Retrying(Here)]),
         (Retrying(SameWorker), [first(Flaky), Retrying(OtherWorker), Retrying(OtherWorker), excused, excused]),
@@ -139,27 +141,55 @@ fn every_sequence_of_events_ends_once_and_passes_only_on_evidence() {
             route(first, flags & 1 != 0, flags & 2 != 0),
             Streak::default(),
         );
-        confirmed(if flags & 4 != 0 { 20 } else { 0 }, Fail, &mut streak);
+        attempts(Here, &vec![Fail; 20 * (flags >> 2)], &mut streak);
         explore(State::start(route), route, streak, &[], 0);
     }
 }
 
-/// Fails `count` tests with shortcuts, and counts those that get a plain attempt.
-fn confirmed(count: usize, plain: Verdict, streak: &mut Streak) -> usize {
-    let route = route(Here, false, false);
-    let is_confirmed = |_: &usize| {
-        let state = Attempting(Here).next(Event::Ended(Fail, Basis::Shortcut), route, streak);
-        state.next(Event::Ended(plain, Basis::Plain), route, streak);
-        state == Confirming(Here)
-    };
-    (0..count).filter(is_confirmed).count()
+/// Runs tests that give the same verdict in every attempt. Counts the attempts with shortcuts, and
+/// the plain ones.
+fn attempts(first: Way, verdicts: &[Verdict], streak: &mut Streak) -> (usize, usize) {
+    let (route, mut counts) = (route(first, false, false), (0, 0));
+    for &verdict in verdicts {
+        let mut state = State::start(route);
+        loop {
+            let (event, count) = match state.effect() {
+                Effect::Decide(..) => break,
+                Effect::LookUp(_) => (Event::Nothing, &mut 0),
+                Effect::Attempt(Plain) => (Event::Ended(verdict, Basis::Plain), &mut counts.1),
+                Effect::Attempt(_) => (Event::Ended(verdict, Basis::EvidenceHolds), &mut counts.0),
+            };
+            *count += 1;
+            state = state.next(event, route, streak);
+        }
+    }
+    counts
 }
 
 #[test]
-fn a_long_streak_is_only_sampled_until_a_sample_passes() {
+fn in_a_broken_build_tests_start_plainly_until_one_passes() {
     let streak = &mut Streak::default();
-    assert_eq!(confirmed(20, Fail, streak), 20);
-    assert_eq!(confirmed(100, Fail, streak), 10);
-    assert_eq!(confirmed(10, Pass, streak), 1);
-    assert_eq!(confirmed(20, Fail, streak), 20);
+    assert_eq!(attempts(Here, &[Fail; 120], streak), (20, 120));
+    assert_eq!(attempts(Here, &[Pass, Pass, Fail], streak), (2, 2));
+}
+
+#[test]
+fn in_a_broken_build_remote_failures_are_sampled_until_a_test_passes() {
+    let streak = &mut Streak::default();
+    assert_eq!(attempts(AnyWorker, &[Fail; 120], streak), (120, 30));
+    assert_eq!(attempts(AnyWorker, &[Pass, Fail, Fail], streak), (3, 2));
+    assert_eq!(attempts(AnyWorker, &[Timeout; 103], streak), (103, 13));
+}
+
+#[test]
+fn however_often_the_compiler_hangs_few_tests_wait_twice() {
+    for one_in in [1, 2, 10, 100, 1000] {
+        let verdict = |test| if test % one_in == 0 { Timeout } else { Pass };
+        let verdicts = Vec::from_iter((0..50_000).map(verdict));
+        let (fast, plain) = attempts(Here, &verdicts, &mut Streak::default());
+        assert!(
+            (1..=5).contains(&(fast + plain - verdicts.len())),
+            "{one_in}"
+        );
+    }
 }

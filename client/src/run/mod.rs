@@ -6,6 +6,7 @@
 
 mod driver;
 mod ledger;
+mod leftovers;
 mod lifecycle;
 #[cfg(test)]
 mod lifecycle_tests;
@@ -13,6 +14,7 @@ mod plan;
 mod recording;
 mod records;
 mod slots;
+mod streak;
 
 use std::io;
 use std::sync::Arc;

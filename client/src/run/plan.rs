@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use floodlit_lit_compat::Test;
 use floodlit_proto::{Attempt, Job, Shortcuts};
-use floodlit_store::Keys;
+use floodlit_store::{Key, Keys};
 use floodlit_worker::Executor;
 
 use crate::job::PlannedJob;
@@ -39,7 +39,7 @@ pub struct Settings {
 pub struct RunPlan {
     pub(crate) selection: Selection,
     pub(crate) settings: Settings,
-    pub(crate) services: Option<remote::Options>,
+    pub(crate) services: Option<Arc<remote::Options>>,
     pub(crate) store: Arc<Store>,
     /// Tests that run at once on this machine.
     pub(crate) slots: usize,
@@ -56,11 +56,10 @@ impl RunPlan {
         executor: &Executor,
         mut selection: Selection,
         settings: Settings,
-        services: Option<remote::Options>,
+        services: Option<Arc<remote::Options>>,
     ) -> RunPlan {
         selection.read_history(&store);
-        let services = services.filter(|_| !settings.plain);
-        let platform = services.as_ref().and_then(remote::Options::platform_name);
+        let platform = services.as_deref().and_then(remote::Options::platform_name);
         let observing = (!settings.plain).then(|| executor.can_observe());
         RunPlan {
             slots: Executor::slots_that_fit(settings.workers),
@@ -103,6 +102,17 @@ impl RunPlan {
         &self.selection.discovery.tests[self.selection.chosen[position].index]
     }
 
+    /// Every key under which this run, or one with other flags, may have stored a pass of the job.
+    pub(crate) fn all_keys(&self, job: &PlannedJob) -> Vec<Key> {
+        let may_declare = self.selection.rules[job.suite].config.cache.declared_inputs;
+        let mut all = Vec::new();
+        for keys in self.platform_keys.iter().chain([&self.store.keys]) {
+            all.push(keys.key(&job.job, &job.roots, false));
+            all.extend(may_declare.then(|| keys.key(&job.job, &job.roots, true)));
+        }
+        all
+    }
+
     /// Jobs are planned one at a time, since all of a large suite's would fill the memory.
     pub(crate) fn job(&self, position: usize, job: Job, expect_failure: bool) -> PlannedJob {
         let (test, chosen) = (self.test(position), self.selection.chosen[position]);
@@ -117,6 +127,7 @@ impl RunPlan {
         let may_run_elsewhere =
             !is_plain && !rules.is_local(test) && restriction != Some(Restriction::MarkedUncached);
 
+        let groups = &self.selection.discovery.parallelism_groups;
         let mut attempt = self.plain_attempt;
         if !is_plain {
             let (has_lines, is_slow) =
@@ -124,11 +135,13 @@ impl RunPlan {
             let is_large = || (test.file().metadata()).is_ok_and(|it| it.len() > LIKELY_SLOW_BYTES);
             let may_be_slow = || is_slow || past.seconds == 0.0 && is_large();
             attempt.observe = can_observe && (has_cache || has_lines && may_be_slow());
+            // Each line would count against the limit of the test's parallelism group.
+            let is_limited = (test.parallelism_group()).is_some_and(|it| groups.contains_key(it));
             attempt.shortcuts = Some(Shortcuts {
                 checker: true,
                 warm: true,
                 no_bash: true,
-                split: attempt.observe && has_lines && past.splittable && is_slow,
+                split: attempt.observe && has_lines && past.splittable && is_slow && !is_limited,
             });
         }
         let key_by = |keys: &Keys| keys.key(&job, &rules.roots, declares_inputs);

@@ -8,7 +8,7 @@ use floodlit_proto::{Verdict, text};
 use floodlit_store::{Content, Files, Inputs, Key, NewTrace, Sighting, Trace, Variables};
 
 use super::lifecycle::Finding;
-use crate::Store;
+use super::plan::RunPlan;
 use crate::job::{Attempted, PassDetails, PassStore, PlannedJob, Source};
 
 /// History's tag for a pass that was not stored. Hardly any stored pass has it, so the next hit
@@ -34,11 +34,12 @@ impl Decision {
 
 /// The first of `stores` is this machine's.
 pub(super) fn remember(
-    store: &Store,
+    plan: &RunPlan,
     stores: &[Arc<dyn PassStore>],
     job: &PlannedJob,
     decision: &Decision,
 ) {
+    let store = &plan.store;
     let (first, decided, key) = (&decision.attempts[0], decision.decider(), &decision.key);
     let passed = decided.outcome.verdict() == Verdict::Pass;
     let first_stands = passed && decision.decider == 0;
@@ -52,8 +53,10 @@ pub(super) fn remember(
         flaky: decision.finding == Finding::Flaky,
         ..Sighting::default()
     };
-    if job.is_cached && (sighting.shortcuts_blamed || sighting.flaky) {
-        stores.iter().for_each(|it| it.forget(key));
+    if decision.attempts.iter().any(Attempted::has_failed) {
+        for key in plan.all_keys(job) {
+            stores.iter().for_each(|it| it.forget(&key));
+        }
     }
     let trace = |evidence: &Evidence| {
         let inputs = Inputs::of(

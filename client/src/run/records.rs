@@ -10,7 +10,7 @@ use floodlit_report::{Code, Metric, MicroResult, Suite, TestRecord};
 
 use super::lifecycle::Finding;
 use super::recording::Decision;
-use crate::job::{PlannedJob, Source};
+use crate::job::{Attempted, PlannedJob, Source};
 
 /// All that a run keeps of a test that has its verdict.
 pub(super) struct Conclusion {
@@ -101,9 +101,12 @@ impl Records {
         if !outcome.leaked.is_empty() {
             record.details_mut().leaked = outcome.leaked.clone();
         }
-        if record.code.is_failure && (finding == Finding::Flaky || job.past.flaky) {
+        let passed_only_plainly = decision.decider > 0 && outcome.verdict() == Verdict::Pass;
+        let is_flaky = finding == Finding::Flaky || job.past.flaky;
+        if passed_only_plainly || record.code.is_failure && is_flaky {
             record.details_mut().flaky = true;
         }
+        add_other_attempts(&mut record, decision);
         match &decider.source {
             Source::ThisMachine | Source::LocalCache { .. } => {}
             Source::TeamCache { name } => record.worker = Arc::clone(name),
@@ -187,6 +190,38 @@ impl Records {
         let mut code = code.unwrap_or(Code::UNRESOLVED);
         code.is_failure &= self.xpass_is_failure || code != Code::XPASS;
         code
+    }
+}
+
+/// Adds the log of each attempt that did not pass, unless it says what the deciding one says.
+fn add_other_attempts(record: &mut TestRecord, decision: &Decision) {
+    // Addresses, process ids and the names of temporary files differ in every attempt.
+    let gist = |it: &Attempted| {
+        it.outcome
+            .output
+            .replace(|c: char| c.is_ascii_hexdigit(), "")
+    };
+    let mut shown = vec![decision.decider()];
+    for (attempt, number) in decision.attempts.iter().zip(1..) {
+        let ending = match attempt.outcome.verdict() {
+            Verdict::Pass => continue,
+            Verdict::Aborted if record.code.is_failure => continue,
+            Verdict::Aborted => "was aborted",
+            Verdict::Timeout => "timed out",
+            Verdict::Fail | Verdict::Unresolved => "failed",
+        };
+        let repeats = |it: &&Attempted| {
+            it.outcome.verdict == attempt.outcome.verdict && gist(it) == gist(attempt)
+        };
+        if !shown.iter().any(repeats) {
+            let way = match &attempt.source {
+                Source::Worker { name, .. } => format!("on {name}"),
+                _ => "with shortcuts".to_owned(),
+            };
+            let log = text::display(&attempt.outcome.output);
+            record.add_other_attempt(&format!("Attempt {number}, {way}, {ending}"), &log);
+            shown.push(attempt);
+        }
     }
 }
 

@@ -133,7 +133,11 @@ impl BoundedFolder {
     }
 
     pub fn stage(&self) -> io::Result<NamedTempFile> {
-        NamedTempFile::new_in(&self.incoming)
+        // Someone may have emptied the folder meanwhile.
+        NamedTempFile::new_in(&self.incoming).or_else(|_| {
+            fs::create_dir_all(&self.incoming)?;
+            NamedTempFile::new_in(&self.incoming)
+        })
     }
 
     pub fn fits(&self, size: u64) -> io::Result<()> {

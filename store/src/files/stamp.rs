@@ -69,6 +69,17 @@ pub fn mode(metadata: &Metadata) -> u32 {
     }
 }
 
+/// Tells a pipe, a socket and the two kinds of device apart.
+#[cfg(unix)]
+pub fn special_type(metadata: &Metadata) -> u8 {
+    (std::os::unix::fs::MetadataExt::mode(metadata) >> 12) as u8
+}
+
+#[cfg(not(unix))]
+pub fn special_type(_: &Metadata) -> u8 {
+    0
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,7 +4,12 @@ use std::env::consts::{ARCH, OS};
 
 pub fn describe() -> String {
     let cores = std::thread::available_parallelism().map_or(0, usize::from);
-    format!("{OS} {ARCH} {cores}\n{}\n{}", processor(), process())
+    format!(
+        "{OS} {ARCH} {cores}\n{}\n{}\n{}",
+        processor(),
+        process(),
+        linux_process()
+    )
 }
 
 #[cfg(target_os = "linux")]
@@ -72,19 +77,53 @@ fn process() -> String {
         Resource::Fsize,
         Resource::Nofile,
         Resource::Cpu,
+        Resource::Core,
+        Resource::Memlock,
     ];
     format!(
-        "{:?} root={} umask={:o} {:?}",
+        "{:?} root={} umask={:o} {:?} processes={:?} nice={:?} terminal={}",
         rustix::system::uname().release(),
         geteuid().is_root(),
         mask.bits(),
         limits.map(getrlimit).map(|it| (it.current, it.maximum)),
+        // The usual limit follows the size of the memory, which differs among a team's machines.
+        getrlimit(Resource::Nproc).current.filter(|it| *it < 1000),
+        rustix::process::getpriority_process(None).ok(),
+        std::fs::File::open("/dev/tty").is_ok(),
     )
 }
 
 #[cfg(windows)]
 fn process() -> String {
     String::new()
+}
+
+/// What else tests inherit, where `/proc` tells it.
+fn linux_process() -> String {
+    const FIELDS: [&str; 7] = [
+        "CapAmb",
+        "CapBnd",
+        "CapEff",
+        "NoNewPrivs",
+        "Seccomp",
+        "SigBlk",
+        "SigIgn",
+    ];
+    /// Every test ignores SIGINT (2), and none ignores SIGPIPE (13) or SIGXFSZ (25). The C library
+    /// keeps 32 and 33 for itself.
+    const NOT_INHERITED: u64 = 1 << 1 | 1 << 12 | 1 << 24 | 0b11 << 31;
+    let read = |name| std::fs::read(format!("/proc/self/{name}")).unwrap_or_default();
+    let (status, personality) = (read("status"), read("personality"));
+    let status = String::from_utf8_lossy(&status);
+    let field = |line: &str| {
+        let (name, value) = line.split_once(':').filter(|it| FIELDS.contains(&it.0))?;
+        let ignored = if name == "SigIgn" { NOT_INHERITED } else { 0 };
+        Some(u64::from_str_radix(value.trim(), 16).ok()? & !ignored)
+    };
+    format!(
+        "{:?} {personality:?}",
+        Vec::from_iter(status.lines().filter_map(field))
+    )
 }
 
 #[cfg(all(test, target_os = "linux"))]

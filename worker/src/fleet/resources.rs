@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
@@ -47,10 +47,7 @@ impl Resources {
         if runs_folder.exists() {
             remove_tree(&runs_folder)?;
         }
-        let mut builder = fs::DirBuilder::new();
-        #[cfg(unix)]
-        std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-        builder.recursive(false).create(&runs_folder)?;
+        create_private_folder(&runs_folder)?;
         Ok(Resources {
             slots: Arc::new(Semaphore::new(options.slots.get())),
             options,
@@ -63,10 +60,19 @@ impl Resources {
 
     pub fn new_sandbox(&self, identity: Identity) -> io::Result<Sandbox> {
         let number = self.roots_made.fetch_add(1, Ordering::Relaxed);
+        // Someone may have emptied the work folder meanwhile.
+        create_private_folder(&self.runs_folder)?;
         let root = Root::create(&self.runs_folder.join(number.to_string()))?;
         let (program, arguments) = &self.options.host_command;
         let last = [root.path().into(), self.options.slots.to_string().into()];
         let command = [&[program.into()], &arguments[..], &last].concat();
         Ok(Sandbox::new(root, command, identity))
     }
+}
+
+fn create_private_folder(folder: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
 }

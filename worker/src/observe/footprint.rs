@@ -15,8 +15,9 @@ struct Use {
 pub struct Footprint(FxHashMap<OsString, Use>);
 
 impl Footprint {
-    /// Passing through a folder counts as touching it.
-    pub fn touch(&mut self, path: &Path, line: usize, written: bool) {
+    /// Passing through a folder counts as touching it. Returns whether no line had touched the path.
+    pub fn touch(&mut self, path: &Path, line: usize, written: bool) -> bool {
+        let known = self.0.len();
         let used = self.0.entry(path.into()).or_insert(Use {
             first_line: line,
             by_other_lines: false,
@@ -24,6 +25,7 @@ impl Footprint {
         });
         used.by_other_lines |= used.first_line != line;
         used.written |= written;
+        self.0.len() > known
     }
 
     /// Each with whether it was written.
@@ -31,11 +33,12 @@ impl Footprint {
         (self.0.iter()).map(|(path, used)| (Path::new(path), used.written))
     }
 
-    /// Whether no line touched a path that another wrote.
-    pub fn lines_are_apart(&self) -> bool {
-        !self
-            .0
-            .values()
-            .any(|used| used.written && used.by_other_lines)
+    /// Whether no line touched a path that another wrote. A line that lists the folder of a written
+    /// path reads that path's name, and `is_listed` says which folders were listed.
+    pub fn lines_are_apart(&self, is_listed: impl Fn(&Path) -> bool) -> bool {
+        let mut written = self.0.iter().filter(|(_, used)| used.written);
+        !written.any(|(path, used)| {
+            used.by_other_lines || Path::new(path).parent().is_some_and(&is_listed)
+        })
     }
 }

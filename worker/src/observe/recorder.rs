@@ -4,7 +4,7 @@
 //! is there is noted then, and must still be there when the attempt ends.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io;
@@ -13,7 +13,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::time::SystemTime;
 
-use floodlit_inputs::{Depth, Evidence, Fact, Reason};
+use floodlit_inputs::{Depth, Evidence, Fact, Reason, State};
 use floodlit_proto::{Job, Kind, text};
 use floodlit_store::{Files, Node, Stamp, kind_of, resolve};
 use parking_lot::Mutex;
@@ -68,6 +68,8 @@ pub enum Access {
     Overwrite,
     /// Makes it, or changes it in a way that depends on what it held.
     Update,
+    /// As `Update`, at its end only. Tests share logs in this way.
+    Append,
     /// Removes or alters it if it exists, and otherwise does nothing.
     Alter,
     Connect,
@@ -89,12 +91,17 @@ struct Seen {
     early: Option<Fact>,
     /// The test wrote it, so from then on it is no input.
     written: bool,
+    /// A program asked for its times.
+    is_timed: bool,
+    is_opened: bool,
 }
 
 #[derive(Default)]
 struct Notes {
     seen: FxHashMap<OsString, Seen>,
     footprint: Footprint,
+    /// What the attempt made outside its scratch files.
+    made: BTreeSet<PathBuf>,
     /// Of work that was done once on behalf of many tests.
     shared_work: Vec<Arc<Evidence>>,
     /// It has only the reason, if there is one, until the attempt ends.
@@ -154,6 +161,7 @@ impl LineRecorder {
         }
         let whole = resolved.whole_path();
         if whole == resolved.path {
+            walk.note_if_made(&whole, access);
             walk.arrive(&whole, access);
         } else if access.only_reads() && !walk.found_something_at(&resolved.path) {
             // The whole path, so that a machine with more of its folders still agrees.
@@ -177,11 +185,26 @@ struct Walk<'a> {
 }
 
 impl Walk<'_> {
-    fn is_own(&self, path: &Path) -> bool {
+    fn is_scratch(&self, path: &Path) -> bool {
         let bytes = path.as_os_str().as_encoded_bytes();
         let mut prefixes = self.recorder.scratch_prefixes.iter();
         prefixes.any(|prefix| bytes.starts_with(prefix))
+    }
+
+    fn is_own(&self, path: &Path) -> bool {
+        self.is_scratch(path)
             || (self.inside_written.as_ref()).is_some_and(|made| path.starts_with(made))
+    }
+
+    fn note_if_made(&mut self, path: &Path, access: Access) {
+        let makes = match access {
+            Access::Make | Access::Overwrite | Access::Update => true,
+            Access::Append => path.parent().is_some_and(|it| self.state.made.contains(it)),
+            _ => false,
+        };
+        if makes && !self.is_scratch(path) && !is_virtual(path) && is_absent(path) {
+            self.state.made.insert(path.to_owned());
+        }
     }
 
     fn found_something_at(&self, path: &Path) -> bool {
@@ -191,7 +214,10 @@ impl Walk<'_> {
 
     fn look(&mut self, path: &Path, thread: i32) -> Node {
         if self.is_own(path) {
-            self.state.footprint.touch(path, self.line, false);
+            let is_first_use = self.state.footprint.touch(path, self.line, false);
+            if is_first_use && self.recorder.is_cleaned(path) && !is_absent(path) {
+                (self.state.evidence).add_reason(Reason::OldScratchFile(text::from_os(path)));
+            }
             return Node::at(path);
         }
         if is_virtual(path) {
@@ -212,7 +238,8 @@ impl Walk<'_> {
         let writes = !access.only_reads();
         if self.is_own(path) {
             // A listing depends on all that is written below, so it keeps other lines out too.
-            return self.state.footprint.touch(path, self.line, writes);
+            self.state.footprint.touch(path, self.line, writes);
+            return;
         }
         if is_virtual(path) {
             let is_setting = path.starts_with("/proc/sys") || path.starts_with("/sys");
@@ -225,10 +252,13 @@ impl Walk<'_> {
         }
         let seen = self.state.see(path);
         let kind = kind_of(&seen.found);
+        seen.is_timed |= access == Access::Stat && kind == Kind::File;
+        seen.is_opened |= access == Access::Read;
         let is_source = |found: &Metadata| found.is_file() && found.len() <= LARGEST_SOURCE;
         let access = match access {
             Access::Stat if seen.found.as_ref().is_ok_and(is_source) => Access::Read,
             Access::Stat => Access::Look,
+            Access::Append => Access::Update,
             access => access,
         };
         // It may be put back before the attempt ends.
@@ -274,6 +304,10 @@ fn fact_found(
     })
 }
 
+fn is_absent(path: &Path) -> bool {
+    kind_of(&fs::symlink_metadata(path)) == Kind::Absent
+}
+
 fn is_virtual(path: &Path) -> bool {
     let bytes = path.as_os_str().as_encoded_bytes();
     let is_in = |folder: &str| bytes.starts_with(folder.as_bytes());
@@ -301,6 +335,8 @@ impl Notes {
                 depth: None,
                 early: None,
                 written: false,
+                is_timed: false,
+                is_opened: false,
             }
         })
     }
@@ -353,6 +389,32 @@ impl Seen {
     }
 }
 
+/// make and `test -nt` compare the times of files that they never open. So if there is such a file,
+/// each file whose times were asked for must keep its place after the next older one.
+fn order_in_time(seen: &FxHashMap<OsString, Seen>) -> Vec<Fact> {
+    let timed = seen.iter().filter(|(_, it)| it.is_timed && !it.written);
+    if timed.clone().all(|(_, it)| it.is_opened) {
+        return Vec::new();
+    }
+    let time = |(path, it): (_, &Seen)| {
+        Some((
+            it.found.as_ref().ok()?.modified().ok()?,
+            text::from_os(path),
+        ))
+    };
+    let mut times: Vec<_> = timed.filter_map(time).collect();
+    times.sort();
+    let fact =
+        |((earlier, than), (time, path)): (&(SystemTime, String), &(SystemTime, String))| Fact {
+            path: path.clone(),
+            state: State::Modified {
+                is_later: time > earlier,
+                than: than.clone(),
+            },
+        };
+    times.iter().zip(times.iter().skip(1)).map(fact).collect()
+}
+
 impl Recorder {
     /// `own_folders` hold only what the observed work itself puts there.
     pub fn new(files: Arc<Files>, job: Option<&Job>, own_folders: Vec<PathBuf>) -> Arc<Recorder> {
@@ -382,6 +444,13 @@ impl Recorder {
     fn is_always_there(&self, folder: &Path) -> bool {
         (self.output_folder.as_ref()).is_some_and(|output| output.starts_with(folder))
             || self.temporary_roots.iter().any(|root| root == folder)
+    }
+
+    /// Whether it is one of the `%t` files that are removed before an attempt. Another run may have
+    /// made it since this run listed the folder.
+    fn is_cleaned(&self, path: &Path) -> bool {
+        path.parent() == self.output_folder.as_deref()
+            && text::from_os(path.file_name().unwrap_or_default()).contains(".tmp")
     }
 
     pub fn add_reason(&self, reason: Reason) {
@@ -419,13 +488,20 @@ impl Recorder {
 
     pub fn lines_are_apart(&self) -> bool {
         let state = self.state.lock();
-        state.evidence.reason.is_none() && state.footprint.lines_are_apart()
+        let depth = |folder: &Path| state.seen.get(folder.as_os_str())?.depth;
+        (state.footprint).lines_are_apart(|folder| depth(folder) == Some(Depth::Read))
+    }
+
+    /// The paths outside its scratch files that the attempt made, each folder before its entries.
+    pub fn made_outside(&self) -> Vec<String> {
+        self.state.lock().made.iter().map(text::from_os).collect()
     }
 
     /// Without a job, every fact is a shared one.
     pub fn finish(&self, job: Option<&Job>) -> Evidence {
         let notes = std::mem::take(&mut *self.state.lock());
         let (mut evidence, mut states) = (notes.evidence, BTreeMap::new());
+        let mut order = order_in_time(&notes.seen);
         for (path, seen) in notes.seen {
             let Some(depth) = seen.depth else { continue };
             match seen.into_fact(Path::new(&path), depth, &self.files) {
@@ -437,7 +513,11 @@ impl Recorder {
             if let Some(reason) = &work.reason {
                 evidence.add_reason(Reason::OfSharedWork(Box::new(reason.clone())));
             }
-            for Fact { path, state } in work.facts() {
+            for fact @ Fact { path, state } in work.facts() {
+                if matches!(state, State::Modified { .. }) {
+                    order.push(fact.clone());
+                    continue;
+                }
                 let had = states.entry(path.clone()).or_insert_with(|| state.clone());
                 if !had.agrees_with(state) {
                     evidence.add_reason(Reason::ChangedDuringRun(path.clone()));
@@ -448,6 +528,7 @@ impl Recorder {
             }
         }
         let facts = states.into_iter().map(|(path, state)| Fact { path, state });
+        let facts = facts.chain(order);
         match job {
             Some(job) => Evidence {
                 reason: evidence.reason,

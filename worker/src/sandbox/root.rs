@@ -149,7 +149,7 @@ impl Root {
         // The owner must be able to walk a folder, to lay out more in it.
         let folder_mode = input.mode & 0o7777 | 0o500;
         let entry = match (&state, &found) {
-            (State::Special | State::Unknown, _)
+            (State::Special | State::Unknown | State::Modified { .. }, _)
             | (State::Absent, Found::Absent | Found::Folder { .. }) => {
                 return Ok(None);
             }
@@ -186,7 +186,10 @@ impl Root {
                 } else {
                     file.set_len(*size)?;
                 }
-                let modified = UNIX_EPOCH.checked_add(Duration::from_secs(input.modified_seconds));
+                let modified = UNIX_EPOCH.checked_add(Duration::new(
+                    input.modified_seconds,
+                    input.modified_nanoseconds % 1_000_000_000,
+                ));
                 if let Some(modified) = modified.filter(|it| *it > UNIX_EPOCH) {
                     file.set_modified(modified)?;
                 }

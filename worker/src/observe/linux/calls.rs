@@ -199,6 +199,8 @@ pub fn open_mode(flags: c_int) -> (bool, Access) {
         Make
     } else if has(O_CREAT | O_TRUNC) {
         Overwrite
+    } else if has(O_APPEND) && flags & O_ACCMODE != O_RDONLY {
+        Access::Append
     } else if flags & (O_ACCMODE | O_CREAT | O_TRUNC) != O_RDONLY {
         Update
     } else {
