@@ -17,8 +17,17 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
             "-std=gnu11",
             "-D_GNU_SOURCE",
             "-fvisibility=hidden",
+            // A trial is set up before the constructors of the tool and its libraries run.
+            "-Wl,-z,initfirst",
         ])
-        .args(["c/serve.c", "c/inspect.c", "c/pages.c", "-ldl", "-o"])
+        .args([
+            "c/serve.c",
+            "c/inspect.c",
+            "c/pages.c",
+            "c/trial.c",
+            "-ldl",
+            "-o",
+        ])
         .arg(library)
         .status()?;
     if !status.success() {

@@ -1,7 +1,6 @@
-// Decides whether what happened before main would be the same for every command.
+// Looks for what a constructor left in the process that a trial cannot show.
 #include <dirent.h>
 #include <dlfcn.h>
-#include <errno.h>
 #include <link.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -10,10 +9,6 @@
 #include <string.h>
 #include <sys/auxv.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
-#include <sys/syscall.h>
-#include <sys/time.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include "shim.h"
@@ -21,21 +16,6 @@
 // A tool that starts with fewer page faults gains nothing worth any risk. LLVM's take thousands.
 #define FEWEST_FAULTS 450
 #define MOST_DECOYS 16
-
-static bool pid_was_read, terminal_was_tested;
-
-EXPORTED pid_t getpid(void) {
-  pid_was_read = true;
-  return syscall(SYS_getpid);
-}
-
-EXPORTED int isatty(int descriptor) {
-  static int (*real)(int);
-  if (!real)
-    real = dlsym(RTLD_NEXT, "isatty");
-  terminal_was_tested = true;
-  return real(descriptor);
-}
 
 static int count_entries(const char *folder) {
   DIR *listing = opendir(folder);
@@ -48,23 +28,13 @@ static int count_entries(const char *folder) {
   return count;
 }
 
-static bool wrote_output(void) {
-  struct stat output;
-  return fstat(STDOUT_FILENO, &output) != 0 || output.st_size > 0 || __fpending(stdout) > 0 ||
-         __fpending(stderr) > 0;
-}
-
-static bool has_timer(void) {
-  for (int kind = ITIMER_REAL; kind <= ITIMER_PROF; kind++) {
-    struct itimerval timer;
-    if (getitimer(kind, &timer) != 0 || timerisset(&timer.it_value))
+// The kernel lays the variables out one after another, between the arguments and the program's path.
+static bool changed_environment(char **argv) {
+  const char *expected = strchr(argv[1], 0) + 1;
+  for (char **entry = argv + 3; *entry; expected = strchr(*entry++, 0) + 1)
+    if (*entry != expected)
       return true;
-  }
-  FILE *timers = fopen("/proc/self/timers", "r");
-  bool any = timers && fgetc(timers) != EOF;
-  if (timers)
-    fclose(timers);
-  return any;
+  return environ != argv + 3 || expected != (const char *)getauxval(AT_EXECFN);
 }
 
 // Addresses that only make sense for the command line that the parent was started with.
@@ -99,7 +69,7 @@ static bool contains(const struct dl_phdr_info *object, const void *address) {
 static int search_object(struct dl_phdr_info *object, size_t size, void *decoys) {
   (void)size;
   // The loader and the C library keep argv too, for themselves alone.
-  if (contains(object, (void *)getauxval(AT_BASE)) || contains(object, &pid_was_read) ||
+  if (contains(object, (void *)getauxval(AT_BASE)) || contains(object, (void *)search_object) ||
       strstr(object->dlpi_name, "/libc.so."))
     return 0;
   const ElfW(Phdr) *parts = object->dlpi_phdr, *end = parts + object->dlpi_phnum;
@@ -127,18 +97,14 @@ static const char *inspect_memory(char **argv) {
   FILE *maps = fopen("/proc/self/maps", "r");
   if (!maps)
     return "its memory cannot be inspected";
-  bool shares_memory = false;
-  for (char line[8192], access[5]; fgets(line, sizeof line, maps);) {
+  for (char line[8192]; fgets(line, sizeof line, maps);) {
     unsigned long start, end;
-    if (sscanf(line, "%lx-%lx %4s", &start, &end, access) != 3)
+    if (sscanf(line, "%lx-%lx", &start, &end) != 2)
       continue;
-    shares_memory |= access[1] == 'w' && access[3] == 's';
     if (strstr(line, "[heap]"))
       search(&decoys, start, end);
   }
   fclose(maps);
-  if (shares_memory)
-    return "it has shared memory before main";
   return decoys.found ? "it reads its arguments, folder or per-test variables before main" : NULL;
 }
 
@@ -148,20 +114,14 @@ const char *reason_to_refuse(char **argv, int control) {
     return "it starts quickly anyway";
   if (dlsym(RTLD_DEFAULT, "__sanitizer_set_report_path"))
     return "it is built with a sanitizer";
-  if (count_entries("/proc/self/task") != 1)
-    return "it starts threads before main";
-  if (waitpid(-1, NULL, WNOHANG) != -1 || errno != ECHILD)
-    return "it starts processes before main";
   // The shim's own file comes after the control socket, and the listing takes one more.
   close(control + 1);
   if (count_entries("/proc/self/fd") != 5)
     return "it opens files before main";
-  if (wrote_output())
+  if (__fpending(stdout) > 0 || __fpending(stderr) > 0)
     return "it prints before main";
-  if (pid_was_read || terminal_was_tested)
-    return "it looks at its process or terminal before main";
-  if (has_timer())
-    return "it sets a timer before main";
+  if (changed_environment(argv))
+    return "it changes its environment before main";
   return inspect_memory(argv);
 }
 

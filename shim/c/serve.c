@@ -36,7 +36,7 @@ static struct {
 } children[MOST_CHILDREN];
 
 static struct {
-  uint32_t ticket, copy_code, argument_count, variable_count;
+  uint32_t group, copy_code, argument_count, variable_count;
   // The rest is room to lay the environment out after the arguments.
   char strings[2 * LARGEST_MESSAGE];
 } request;
@@ -89,9 +89,7 @@ static void replace_variable(char *assignment) {
 }
 
 static void become_child(const int descriptors[DESCRIPTORS]) {
-  bool ready = syscall(SYS_setpgid, 0, 0, OWN_CALL) == 0;
-  if (request.ticket)
-    syscall(SYS_faccessat, OWN_CALL, NULL, request.ticket);
+  bool ready = syscall(SYS_setpgid, 0, request.group, OWN_CALL) == 0;
   ready = ready && chdir(request.strings) == 0;
   for (int standard = 0; standard < 3; standard++)
     ready = ready && dup2(descriptors[standard], standard) == standard;
@@ -135,7 +133,7 @@ static void reap_children(void) {
 // The runner has gone, however it went.
 static _Noreturn void leave(void) {
   for (int index = 0; index < child_count; index++)
-    kill(-children[index].pid, SIGKILL);
+    kill(children[index].pid, SIGKILL);
   _exit(0);
 }
 
@@ -192,8 +190,6 @@ static void serve(void) {
       close(descriptors[REPLIES]);
       continue;
     }
-    // The runner may signal the group before the child has made it.
-    syscall(SYS_setpgid, pid, pid, OWN_CALL);
     reply(descriptors[REPLIES], STARTED, pid);
     children[child_count].pid = pid;
     children[child_count++].replies = descriptors[REPLIES];
@@ -212,6 +208,7 @@ static void greet(char **argv) {
 }
 
 static int warm_main(int argc, char **argv, char **envp) {
+  end_trial();
   const char *socket_number = getenv(CONTROL_VARIABLE);
   // A program that a constructor started has our variables, but not our argument.
   if (!socket_number || argc != 2 || strcmp(argv[1], DECOY) != 0)
@@ -222,7 +219,6 @@ static int warm_main(int argc, char **argv, char **envp) {
   greet(argv);
   unsetenv(CONTROL_VARIABLE);
   unsetenv("LD_PRELOAD");
-  unsetenv("LD_BIND_NOW");
 
   // A fresh process would not have run its pthread_atfork handlers.
   if (!(bare_fork = dlsym(RTLD_DEFAULT, "_Fork")))

@@ -4,10 +4,14 @@
 
 #define CONTROL_VARIABLE "FLOODLIT_WARM_SOCKET"
 #define DECOY "floodlit-warm-decoy"
+#define TRIAL "trial"
 #define OWN_CALL (-0x464c4954)
 #define LARGEST_MESSAGE (64 * 1024)
 
 #define EXPORTED __attribute__((visibility("default")))
+
+// Ends the process if it is a trial. It is called in the place of main.
+void end_trial(void);
 
 // Why a fork of this process would differ from a fresh start, or NULL.
 const char *reason_to_refuse(char **argv, int control);

@@ -1,13 +1,16 @@
 //! The library that is preloaded for warm start, and the messages that it understands.
 //!
 //! A tool that is started with [`LIBRARY`] preloaded stops just before `main` and becomes a
-//! *parent*. It sends one [`Greeting`] on its control socket. Then, for each [`Request`], it forks a
+//! *parent*. It sends one [`Greeting`] on its control socket. Then, for each [`ForkRequest`], it forks a
 //! child that calls the real `main`, and tells of it in [`ChildEvent`]s. The library is C, so that no
 //! second runtime enters the tool; `c/shim.h` holds the same constants.
+//!
+//! In a [`TRIAL`] the tool ends at `main`, and tells an observer of each [`TrialStep`] on the way.
 
 mod compat;
 
-pub use compat::Reply;
+#[allow(deprecated)]
+pub use compat::{Reply, Request};
 
 /// A shared object. Empty on platforms without warm start.
 pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
@@ -15,16 +18,39 @@ pub const LIBRARY: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
 /// Holds the number of the control socket.
 pub const CONTROL_VARIABLE: &str = "FLOODLIT_WARM_SOCKET";
 
+/// The value of [`CONTROL_VARIABLE`] that asks for a trial. In one, the tool exits if it reads its
+/// argument, a per-test variable or the clock before `main`.
+pub const TRIAL: &str = "trial";
+
 /// A parent's argument, folder and per-test variables hold this text. A constructor that keeps any
 /// of them is found by it.
 pub const DECOY: &str = "floodlit-warm-decoy";
 
-/// Tells our own system calls from a test's. It is a spare third argument to `setpgid`, and the
-/// folder of the `faccessat` by which an observed child shows its ticket, given as the mode.
+/// Tells our own system calls from a test's. It is a spare argument, or the descriptor of a folder.
 pub const OWN_CALL: i32 = -0x464c_4954;
 
 /// The size of the largest message, either way.
 pub const LARGEST_MESSAGE: usize = 64 * 1024;
+
+/// It is announced as the mode of a `faccessat` whose folder is [`OWN_CALL`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum TrialStep {
+    /// The calls until the next step are the shim's own.
+    ShimBegins = 1,
+    ShimEnds,
+    ReachedMain,
+}
+
+impl TrialStep {
+    pub fn from_number(number: i32) -> Option<TrialStep> {
+        let steps = [
+            TrialStep::ShimBegins,
+            TrialStep::ShimEnds,
+            TrialStep::ReachedMain,
+        ];
+        steps.into_iter().find(|step| *step as i32 == number)
+    }
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Greeting<'a> {
@@ -50,9 +76,9 @@ impl Greeting<'_> {
 }
 
 /// Sent with four descriptors: the child's standard three, and a socket for the replies.
-pub struct Request<'a> {
-    /// 0 for a child that is not observed.
-    pub ticket: u32,
+pub struct ForkRequest<'a> {
+    /// The process group that the child joins. With 0 it makes one.
+    pub group: i32,
     /// The parent is used enough to pay for a copy of its own code on huge pages.
     pub copy_code: bool,
     pub folder: &'a [u8],
@@ -61,11 +87,11 @@ pub struct Request<'a> {
     pub variables: &'a [&'a [u8]],
 }
 
-impl Request<'_> {
+impl ForkRequest<'_> {
     /// `None` if it is too large.
     pub fn encode(&self) -> Option<Vec<u8>> {
         let header = [
-            self.ticket,
+            self.group.cast_unsigned(),
             self.copy_code.into(),
             self.arguments.len() as u32,
             self.variables.len() as u32,

@@ -13,6 +13,7 @@ mod gtest_cases;
 mod invocation;
 mod logs;
 mod pool;
+mod processes;
 mod reports;
 mod updates;
 

@@ -5,7 +5,9 @@
 mod support;
 
 mod checker;
+mod kernels;
 mod no_bash;
+mod observing;
 mod split;
 mod warm;
 

@@ -6,6 +6,7 @@ use crate::support::{Project, SLOW_START, is_running, wait_until};
 /// Does what its arguments say.
 const TOOL: &str = r#"
 #include <dirent.h>
+#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdio.h>
@@ -14,6 +15,7 @@ const TOOL: &str = r#"
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
 extern char **environ;
 volatile void *kept;
@@ -43,6 +45,9 @@ int main(int argc, char **argv) {
   if (!strcmp(verb, "exit")) return atoi(argv[2]);
   if (!strcmp(verb, "crash")) raise(SIGKILL);
   if (!strcmp(verb, "open")) return !fopen(argv[2], "r");
+  if (!strcmp(verb, "load")) return !dlopen(argv[2], RTLD_LAZY);
+  if (!strcmp(verb, "save")) fprintf(fopen(argv[2], "w"), "%p\n", &runs);
+  if (!strcmp(verb, "session")) return setsid() < 0 || !fopen(argv[2], "r");
   if (!strcmp(verb, "value")) return VALUE;
   if (!strcmp(verb, "hang")) printf("%d %d\n", getpid(), getppid()), fflush(stdout), pause();
   if (!strcmp(verb, "orphan") && !access(argv[2], F_OK)) unlink(argv[2]), kill(getppid(), SIGKILL);
@@ -115,6 +120,22 @@ fn a_tool_that_could_tell_starts_afresh() {
         ("puts(\"hello\")", &[]),
         ("kept = fopen(\"/dev/null\", \"r\")", &[]),
         ("alarm(1000)", &[]),
+        ("runs = getchar()", &[]),
+        ("struct stat s; runs = fstat(1, &s)", &[]),
+        ("runs = lseek(0, 0, SEEK_CUR)", &[]),
+        ("runs = chdir(\"/\")", &[]),
+        ("umask(077)", &[]),
+        ("signal(SIGCHLD, SIG_IGN)", &[]),
+        ("setenv(\"TMPDIR\", \"/x\", 1)", &[]),
+        ("setenv(\"NEW\", \"x\", 1)", &[]),
+        ("unsetenv(\"PATH\")", &[]),
+        ("runs = strlen(getenv(\"TMPDIR\"))", &[]),
+        ("runs = argc > 1 && *argv[1] == '-'", &[]),
+        ("runs = time(0)", &[]),
+        ("runs = getppid()", &[]),
+        ("runs = access(\"/proc/self/stat\", R_OK)", &[]),
+        ("madvise(sbrk(0), 0, MADV_WIPEONFORK)", &[]),
+        ("if (argc > 1) pause()", &[]),
         (
             "kept = mmap(0, 1, PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0)",
             &[],
@@ -180,21 +201,122 @@ fn a_tool_or_library_that_changed_on_disk_is_loaded_again() {
 }
 
 #[test]
-fn two_runs_that_are_compared_have_two_layouts() {
+fn no_two_kept_outputs_of_a_test_share_a_layout() {
     let project = with_tool();
-    project.test("a-warm-both", &["tool"; 8]);
-    let runs = [
-        "tool address > %t.1",
-        "tool address > %t.2",
-        "tool address > %t.3",
-    ];
-    let comparisons = [
-        "not diff %t.1 %t.2",
-        "not diff %t.1 %t.3",
-        "not cmp %t.2 %t.3",
-    ];
-    project.test("compare", &[runs, comparisons].concat());
-    assert!(project.run(IN_ORDER).expect_exit(0).used("compare", "warm"));
+    project.test("a-warms-all", &["tool address > %t"; 30]);
+    let is_varied = "sort %t.all | uniq -d | not grep 0x";
+    project.test(
+        "redirected",
+        &[&["tool address >> %t.all"; 12][..], &[is_varied]].concat(),
+    );
+    let save = ["tool save %t.one | true", "cat %t.one >> %t.all"];
+    project.test("saved", &[&save.repeat(3)[..], &[is_varied]].concat());
+    project.test(
+        "piped",
+        &[
+            "tool address | sh -c 'cat > %t.all'",
+            "tool address | not diff - %t.all",
+        ],
+    );
+    let ran = project.run(IN_ORDER);
+    for name in ["redirected", "saved", "piped"] {
+        assert!(ran.expect_exit(0).used(name, "warm"), "{name}");
+    }
+}
+
+#[test]
+fn a_tool_that_looked_at_its_stderr_is_warm_only_where_that_is_a_pipe() {
+    let project = with_tool();
+    build(
+        &project,
+        "tool",
+        "struct stat s; fstat(2, &s); runs = S_ISREG(s.st_mode)",
+        "runs",
+        &[],
+    );
+    project.test("pipe", &["tool value"; 4]);
+    project.test("then-file", &["tool value 2> %t"]);
+    let ran = project.run(IN_ORDER);
+    assert!(ran.used("pipe", "warm"));
+    assert_eq!(ran.test("then-file").code, "FAIL");
+}
+
+#[test]
+fn what_a_constructor_read_or_missed_is_checked_before_each_use() {
+    for change in [
+        "echo 1 > %{root}/old",
+        "echo 1 > %{root}/absent",
+        "ln -sf one %{root}/link",
+    ] {
+        for flags in [&[][..], &["--no-cache"]] {
+            let project = Project::new();
+            project.write("old", "0");
+            project.write("zero", "0");
+            project.write("one", "1");
+            std::os::unix::fs::symlink("zero", project.path("link")).unwrap();
+            let read = |name| {
+                format!(
+                    "{{ FILE *f = fopen({:?}, \"r\"); if (f) runs |= fgetc(f) == '1', fclose(f); }}",
+                    project.path(name)
+                )
+            };
+            build(
+                &project,
+                "tool",
+                &["old", "absent", "link"].map(read).concat(),
+                "runs",
+                &[],
+            );
+            project.use_thrice("tool value");
+            project.test("changes", &[change, "tool value"]);
+            let ran = project.run(&[IN_ORDER, flags].concat());
+            assert!(ran.used("2", "warm"));
+            assert_eq!(ran.test("changes").code, "FAIL", "{change}");
+        }
+    }
+}
+
+#[test]
+fn a_plugin_is_bound_lazily() {
+    let project = with_tool();
+    let plugin = "void missing(void); void unused(void) { missing(); }";
+    project.compile("plugin.so", plugin, &["-shared", "-fPIC", "-Wl,-z,lazy"]);
+    project.test("loads", &["tool load %{root}/plugin.so"]);
+    assert!(project.run(IN_ORDER).expect_exit(0).used("loads", "warm"));
+}
+
+#[test]
+fn a_warm_tool_can_make_a_session_and_is_still_observed() {
+    let project = with_tool();
+    project.write("data", "");
+    project.test("session", &["tool session %{root}/data"]);
+    assert!(project.run(IN_ORDER).expect_exit(0).used("session", "warm"));
+    assert!(project.run(IN_ORDER).executed().is_empty());
+    std::fs::remove_file(project.path("data")).unwrap();
+    assert_eq!(project.run(IN_ORDER).test("session").code, "FAIL");
+}
+
+#[test]
+fn a_parent_keeps_no_file_busy() {
+    // A test that may be retried runs plainly, so it is not observed.
+    for directive in ["", "ALLOW_RETRIES: 1\n"] {
+        for flags in [&[][..], &["--no-cache"]] {
+            let project = with_tool();
+            project.script("bin/rewrite", ": >> \"$(dirname \"$0\")/tool\"");
+            project.write("suite/writes.test", format!("{directive}RUN: rewrite\n"));
+            let ran = project.run(&[IN_ORDER, flags].concat());
+            assert!(ran.used("2", "warm"));
+            assert_eq!(ran.test("writes").code, "PASS", "{ran:?}");
+        }
+    }
+}
+
+#[test]
+fn a_constructor_that_never_ends_in_a_parent_holds_no_test_up() {
+    let project = Project::new();
+    build(&project, "tool", "while (argc == 2) kept = 0", "0", &[]);
+    project.test("a", &["tool"; 6]);
+    assert!(!project.run(IN_ORDER).expect_exit(0).used("a", "warm"));
 }
 
 #[test]
@@ -224,13 +346,14 @@ fn caching_resumes_after_a_change_to_what_a_parent_read() {
     let settings = project.write("settings", "old");
     let read_settings = format!("access({settings:?}, R_OK)");
     build(&project, "tool", &read_settings, "0", &[]);
-    project.test("3-edits", &["echo longer > %{root}/settings"]);
+    // A file that has only just changed is not trusted.
+    project.test("3-edits", &["echo longer > %{root}/settings", "sleep 0.1"]);
     for name in ["4", "5", "6", "7"] {
         project.test(name, &["tool open %{root}/settings"]);
     }
     assert!(project.run(IN_ORDER).expect_exit(0).used("7", "warm"));
     let again = project.run(&["--filter=[4-7].test"]);
-    assert_eq!(again.executed(), ["4"]);
+    assert_eq!(again.executed(), [""; 0]);
 }
 
 #[test]

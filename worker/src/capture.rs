@@ -138,11 +138,6 @@ impl Sink {
         }
         Ok(!matches!(self, Sink::Unread(excerpt) if excerpt.length > MOST_UNREAD_BYTES))
     }
-
-    /// Whether a verdict depends on reading to the very end.
-    pub fn needs_all(&self) -> bool {
-        matches!(self, Sink::Spooled(_))
-    }
 }
 
 #[cfg(test)]

@@ -11,11 +11,10 @@ use floodlit_proto::{Job, Shortcuts};
 use floodlit_store::Files;
 use parking_lot::Mutex;
 
-use crate::observe::{LineRecorder, Observers, Recorder, unobserved};
+use crate::observe::{ObservedWork, Observers, Recorder, unobserved};
 use crate::process::{CleanupProcess, Env, ProcessTree};
 use crate::scratch::Scratch;
 use crate::stop::Stop;
-use crate::warm::Layouts;
 
 /// What lasts from one test to the next. Its parts are dropped in this order.
 pub struct Services {
@@ -35,11 +34,9 @@ pub struct Context {
     pub allowed: Shortcuts,
     pub used: Mutex<Shortcuts>,
     pub recorder: Option<Arc<Recorder>>,
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
-    pub layouts: Layouts,
     pub stop: Stop,
     pub tree: ProcessTree,
-    /// Pipes that a process left behind still holds. Closing them might kill it before its time.
+    /// Pipes that a process left running still holds. Closing them might kill it before its time.
     pub held_pipes: Mutex<Vec<File>>,
 }
 
@@ -53,7 +50,7 @@ impl Services {
         let recorder = self.recorder(own_folders)?;
         let result = self
             .observers
-            .run(LineRecorder::new(Arc::clone(&recorder)), work)?;
+            .run(&ObservedWork::apart(Some(Arc::clone(&recorder))), work)?;
         Ok((result, finish_unobserved(recorder)?))
     }
 

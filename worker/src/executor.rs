@@ -24,7 +24,7 @@ use crate::scratch::Scratch;
 use crate::shell::{Halt, Script, Transcript};
 use crate::split;
 use crate::stop::{Cancel, Stop};
-use crate::warm::{Layouts, WarmTools};
+use crate::warm::WarmTools;
 
 /// For the pipes of a long pipeline, its children and its observer.
 const DESCRIPTORS_PER_SLOT: u64 = 20;
@@ -195,7 +195,6 @@ impl Executor {
             allowed,
             used: Mutex::default(),
             recorder,
-            layouts: Layouts::for_test(job, script.commands()),
             stop: Stop::new(cancel.clone(), job.timeout_seconds),
             tree: ProcessTree::new(Arc::clone(&self.services.cleanup), temporary_name)?,
             held_pipes: Mutex::default(),

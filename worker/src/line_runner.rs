@@ -6,10 +6,9 @@ use std::sync::Arc;
 
 use crate::checker::TrustedFileChecks;
 use crate::context::Context;
-use crate::observe::LineRecorder;
 use crate::pipeline::{Pipeline, StartError};
 use crate::process::{Launch, Streams};
-use crate::warm::WarmTools;
+use crate::warm::{WarmTools, WarmUse};
 
 /// What the shortcuts keep from one test to the next.
 pub struct Tools {
@@ -19,41 +18,68 @@ pub struct Tools {
 
 pub struct LineRunner {
     pub context: Arc<Context>,
-    pub line_recorder: Option<LineRecorder>,
     tools: Arc<Tools>,
+    /// `None` on a thread that is not observed.
+    warm_use: Option<WarmUse>,
 }
 
 impl LineRunner {
-    /// Runs `work` and waits for it, on an observed thread if the attempt is observed.
+    /// Runs `work` and waits for it. It is observed if evidence is wanted or tools may start warm.
     pub fn run<T: Send + 'static>(
         context: &Arc<Context>,
         tools: &Arc<Tools>,
         work: impl FnOnce(&LineRunner) -> T + Send + 'static,
     ) -> io::Result<T> {
-        let runner = LineRunner {
+        let (services, warm) = (&context.services, &tools.warm);
+        let mut runner = LineRunner {
             context: Arc::clone(context),
-            line_recorder: context.recorder.clone().map(LineRecorder::new),
             tools: Arc::clone(tools),
+            warm_use: None,
         };
-        match runner.line_recorder.clone() {
-            Some(recorder) => context
-                .services
-                .observers
-                .run(recorder, move || work(&runner)),
-            None => Ok(work(&runner)),
+        let may_warm = context.allowed.warm && services.observers.try_out(&services.files).is_ok();
+        if context.recorder.is_none() && !may_warm {
+            let _paused = warm.pause_if_written_by(&context.job);
+            return Ok(work(&runner));
+        }
+        let observed = Arc::clone(&runner.warm_use.insert(warm.begin_use(context)).observed);
+        context.tree.do_without_terminal();
+        let ran = services.observers.run(&observed, move || {
+            let result = work(&runner);
+            let ended = runner.warm_use.iter().try_for_each(WarmUse::end);
+            ended.map(|()| result)
+        });
+        // The attempt that follows an aborted one must meet none of its processes.
+        ran.flatten().inspect_err(|_| context.tree.kill())
+    }
+
+    pub fn begin_line(&self, index: usize) {
+        if let Some(warm_use) = &self.warm_use
+            && let Some(recorder) = &warm_use.observed.line_recorder
+        {
+            recorder.begin_line(index);
         }
     }
 
-    /// Starts a program, warm if it can. Kept output may be compared with a later command's.
+    /// Call it before any file is opened for the pipeline.
+    pub fn new_pipeline(&self) -> Pipeline<'_> {
+        self.warm_use.iter().for_each(WarmUse::begin_pipeline);
+        Pipeline::new(&self.context)
+    }
+
+    /// Starts a program, warm if it can.
     pub fn start(
         &self,
         pipeline: &mut Pipeline,
         launch: &Launch,
         streams: Streams,
-        output_is_kept: bool,
     ) -> Result<(), StartError> {
-        let (warm, recorder) = (&self.tools.warm, self.line_recorder.as_ref());
-        let started = warm.start(&self.context, recorder, launch, &streams, output_is_kept);
+        let started = match &self.warm_use {
+            Some(warm_use) => self
+                .tools
+                .warm
+                .start(&self.context, warm_use, launch, &streams),
+            None => Ok(None),
+        };
         match started.map_err(StartError::Fault)? {
             Some(child) => pipeline.add(child),
             None => pipeline.start(launch, streams)?,

@@ -88,6 +88,14 @@ impl<K: Clone + Eq + Hash, V> OnDemand<K, V> {
         let _discarded = self.table.lock().entries.remove(key);
     }
 
+    /// Discards the things that were made for these keys.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub fn discard_made(&self, is_meant: impl Fn(&K) -> bool) {
+        let is_meant =
+            |key: &K, entry: &mut Entry<V>| matches!(entry, Entry::Made { .. }) && is_meant(key);
+        let _discarded: Vec<_> = self.table.lock().entries.extract_if(is_meant).collect();
+    }
+
     pub fn discard_all(&self) {
         let _discarded = std::mem::take(&mut self.table.lock().entries);
     }

@@ -18,6 +18,8 @@ pub struct Finished {
     pub status: Status,
     pub stdout: Excerpt,
     pub stderr: Excerpt,
+    /// For each output that a process left running still holds, a reader that ends with it.
+    pub late_readers: Vec<Child>,
 }
 
 pub enum StartError {
@@ -50,11 +52,18 @@ impl<'a> Pipeline<'a> {
         }
     }
 
-    /// A pipe for the next command to write to, whose content is reported as its `stream`.
-    pub fn capture(&mut self, stream: Stream) -> io::Result<File> {
+    /// A pipe for the next command to write to, whose content is reported as its `stream`. If it
+    /// is awaited, the pipeline lasts for as long as any process holds it.
+    pub fn capture(&mut self, stream: Stream, is_awaited: bool) -> io::Result<File> {
         let (reader, writer) = process::pipe()?;
         let owner = (self.children.len(), stream);
-        self.drain(reader, Sink::Shown(Excerpt::default()), owner, None);
+        self.drain(
+            reader,
+            Sink::Shown(Excerpt::default()),
+            owner,
+            None,
+            is_awaited,
+        );
         Ok(writer)
     }
 
@@ -63,15 +72,29 @@ impl<'a> Pipeline<'a> {
     pub fn read_leftovers(&mut self, reader: File, stream: Stream) {
         let next = self.children.len();
         let owner = (next.saturating_sub(1), stream);
-        self.drain(reader, Sink::Unread(Excerpt::default()), owner, Some(next));
+        self.drain(
+            reader,
+            Sink::Unread(Excerpt::default()),
+            owner,
+            Some(next),
+            true,
+        );
     }
 
-    fn drain(&mut self, source: File, sink: Sink, owner: (usize, Stream), after: Option<usize>) {
+    fn drain(
+        &mut self,
+        source: File,
+        sink: Sink,
+        owner: (usize, Stream),
+        after: Option<usize>,
+        is_awaited: bool,
+    ) {
         let source = Some(source);
         self.drains.push(Drain {
             source,
             sink,
             after,
+            is_awaited,
         });
         self.owners.push(owner);
     }
@@ -107,7 +130,7 @@ impl<'a> Pipeline<'a> {
     /// Adds a last command that is started only if `check` says that it would fail.
     pub fn end_with_check(&mut self, check: InputCheck, launch: &Launch, stdin: File) {
         let owner = (self.children.len(), Stream::Stdout);
-        self.drain(stdin, Sink::Spooled(Spool::default()), owner, None);
+        self.drain(stdin, Sink::Spooled(Spool::default()), owner, None, true);
         self.check = Some((check, launch.clone()));
     }
 
@@ -122,8 +145,17 @@ impl<'a> Pipeline<'a> {
         });
         let mut finished: Vec<_> = finished.collect();
         let mut input = Spool::default();
-        for (drain, (command, stream)) in self.drains.drain(..).zip(self.owners.drain(..)) {
-            context.held_pipes.lock().extend(drain.source);
+        for (mut drain, (command, stream)) in self.drains.drain(..).zip(self.owners.drain(..)) {
+            if let Some(mut pipe) = drain.source.take() {
+                context.held_pipes.lock().push(pipe.try_clone()?);
+                // Under lit, the process that holds it would not be held up by a full pipe.
+                if !drain.is_awaited {
+                    let discard = move || io::copy(&mut pipe, &mut io::sink()).ok().map(|_| 0);
+                    finished[command]
+                        .late_readers
+                        .push(Child::of_thread(discard)?);
+                }
+            }
             match (drain.sink, stream) {
                 (Sink::Spooled(spool), _) => input = spool,
                 (Sink::Shown(text) | Sink::Unread(text), Stream::Stdout) => {
@@ -167,10 +199,10 @@ impl<'a> Pipeline<'a> {
         stdin: File,
         errors: Stream,
     ) -> io::Result<Finished> {
-        let stdout = self.capture(Stream::Stdout)?;
+        let stdout = self.capture(Stream::Stdout, true)?;
         let stderr = match errors {
             Stream::Stdout => stdout.try_clone()?,
-            Stream::Stderr => self.capture(Stream::Stderr)?,
+            Stream::Stderr => self.capture(Stream::Stderr, true)?,
         };
         let streams = Streams {
             stdin,

@@ -1,17 +1,19 @@
 //! Learning what a test reads.
 //!
 //! Work that is given to an [`Observer`] runs on a thread whose system calls, and those of every
-//! process that it starts, are reported to a [`LineRecorder`], which passes them to the attempt's
-//! [`Recorder`]. So our own builtins are observed as any tool is.
+//! process that it starts, are noted for an [`ObservedWork`] and its [`Recorder`]. So our own
+//! builtins are observed as any tool is. Where being observed may change what a program sees, the
+//! work is aborted.
 
 mod footprint;
 mod recorder;
+mod work;
 
 #[cfg(all(
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
-mod linux;
+pub mod linux;
 use linux as platform;
 #[cfg(all(
     target_os = "linux",
@@ -30,40 +32,64 @@ mod unsupported;
 use unsupported as platform;
 
 use std::io;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
+use floodlit_inputs::Reason;
 use floodlit_store::Files;
 
 pub use platform::{Observer, unobserved};
-pub use recorder::{LineRecorder, Recorder};
+pub use recorder::Recorder;
+pub use work::ObservedWork;
 
-/// Observers that are not in use. Making one takes two threads and a filter.
 #[derive(Default)]
-pub struct Observers(Mutex<Vec<Observer>>);
+pub struct Observers {
+    /// Making one takes two threads and a filter.
+    idle: Mutex<Vec<Observer>>,
+    tried_out: OnceLock<Result<(), String>>,
+}
 
 impl Observers {
+    /// Fails if the work was aborted.
     pub fn run<T: Send + 'static>(
         &self,
-        line_recorder: LineRecorder,
+        observed: &Arc<ObservedWork>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
-        let spare = self.0.lock().pop();
-        let observer = spare.map_or_else(Observer::start, Ok)?;
-        let result = observer.run(line_recorder, work)?;
-        self.0.lock().push(observer);
+        let idle = self.idle.lock().pop();
+        let observer = idle.map_or_else(Observer::for_attempts, Ok)?;
+        let result = observer.run(observed, work)?;
+        observed.stop.check()?;
+        self.idle.lock().push(observer);
         Ok(result)
     }
 
-    /// Observes one look at a file, to learn whether this machine allows it.
+    /// Learns, the first time, whether this machine allows observing. The error says why not.
     pub fn try_out(&self, files: &Arc<Files>) -> Result<(), String> {
+        // A system may let us read our own memory, and no other process's.
+        let looks = [
+            || std::fs::metadata("/").is_ok(),
+            platform::look_from_another_process,
+        ];
+        let try_each = || {
+            looks
+                .into_iter()
+                .try_for_each(|look| self.notice(files, look))
+        };
+        self.tried_out.get_or_init(try_each).clone()
+    }
+
+    fn notice(&self, files: &Arc<Files>, look: fn() -> bool) -> Result<(), String> {
         let recorder = Recorder::new(Arc::clone(files), None, Vec::new());
-        let look = || std::fs::metadata("/").is_ok();
-        let line_recorder = LineRecorder::new(Arc::clone(&recorder));
+        let observed = ObservedWork::apart(Some(Arc::clone(&recorder)));
         let looked = self
-            .run(line_recorder, look)
+            .run(&observed, look)
             .map_err(|error| error.to_string())?;
         let seen = recorder.finish(None);
         match (seen.reason, looked && !seen.shared.is_empty()) {
+            (Some(reason @ Reason::UninspectedProcess { .. }), _) => Err(format!(
+                "{reason}; the sysctl kernel.yama.ptrace_scope must be 0 or 1, and a container \
+                 must allow process_vm_readv"
+            )),
             (Some(reason), _) => Err(reason.to_string()),
             (None, false) => Err("a look at a file went unnoticed".into()),
             (None, true) => Ok(()),

@@ -1,20 +1,25 @@
 //! Platforms that cannot say what a process reads.
 
 use std::io::{self, ErrorKind};
+use std::sync::Arc;
 
-use super::LineRecorder;
+use super::ObservedWork;
 
 pub enum Observer {}
 
 impl Observer {
-    pub fn start() -> io::Result<Observer> {
+    pub fn for_attempts() -> io::Result<Observer> {
         let reason = "that needs Linux on x86-64 or AArch64";
         Err(io::Error::new(ErrorKind::Unsupported, reason))
     }
 
-    pub fn run<T>(&self, _: LineRecorder, _: impl FnOnce() -> T) -> io::Result<T> {
+    pub fn run<T>(&self, _: &Arc<ObservedWork>, _: impl FnOnce() -> T) -> io::Result<T> {
         match *self {}
     }
+}
+
+pub fn look_from_another_process() -> bool {
+    false
 }
 
 pub fn unobserved<T>(work: impl FnOnce() -> T) -> io::Result<T> {

@@ -38,7 +38,7 @@ impl ProcessTree {
     /// Kills what is still running after the test, and names it. Unless a process may have left
     /// its group, empty groups spare us the search.
     pub fn kill_leftovers(&self, may_have_left: bool) -> Vec<String> {
-        if !may_have_left && self.is_surely_empty() {
+        if self.close() && !may_have_left {
             return Vec::new();
         }
         // What is merely slow to exit is no leak.

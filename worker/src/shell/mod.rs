@@ -54,7 +54,7 @@ impl Script {
         self.lines().len()
     }
 
-    pub fn commands(&self) -> impl Iterator<Item = &Command> {
+    fn commands(&self) -> impl Iterator<Item = &Command> {
         self.lines()
             .iter()
             .flatten()
@@ -75,10 +75,7 @@ impl Script {
             .take(lines.end)
             .skip(lines.start);
         let numbered = numbered.inspect(|(index, _)| {
-            runner
-                .line_recorder
-                .iter()
-                .for_each(|it| it.begin_line(*index));
+            runner.begin_line(*index);
         });
         match self {
             Script::Internal(_) => internal::run(runner, numbered),

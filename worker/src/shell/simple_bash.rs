@@ -17,8 +17,7 @@ use floodlit_store::Stamp;
 use super::Transcript;
 use crate::line_runner::LineRunner;
 use crate::pipeline::{Pipeline, StartError, Stream};
-use crate::process::{self, Env, KILLED, Launch, Status, Streams, empty_input, is_script};
-use crate::warm::output_is_kept;
+use crate::process::{self, Child, Env, KILLED, Launch, Status, Streams, empty_input, is_script};
 
 /// What a shell reports for a command that SIGPIPE ended.
 const BROKEN_PIPE: Status = 141;
@@ -37,6 +36,7 @@ struct Shell<'a> {
     /// What `directory` led to when it was entered.
     entered: File,
     transcript: Transcript,
+    late_readers: Vec<Child>,
 }
 
 pub fn run<'a>(
@@ -59,6 +59,7 @@ pub fn run<'a>(
         entered: File::open(text::to_path(&directory))?,
         directory,
         transcript: Transcript::default(),
+        late_readers: Vec::new(),
     };
     for (index, list) in lines {
         let words = announcement(&context.job, &context.job.lines[index], str::to_owned);
@@ -75,6 +76,8 @@ pub fn run<'a>(
             break;
         }
     }
+    // bash waits only for its commands, but lit then waits for all that holds bash's output.
+    process::wait_all(shell.late_readers, &mut [], &context.stop, &context.tree)?;
     Ok(shell.transcript)
 }
 
@@ -100,23 +103,17 @@ impl Shell<'_> {
             return self.change_directory(&folder.text).map(|()| 0);
         }
         self.check_directory()?;
-        let is_kept = output_is_kept(commands, &context.job, &self.directory);
-        let mut pipeline = Pipeline::new(context);
+        let mut pipeline = self.runner.new_pipeline();
         let mut input = None;
         for (index, command) in commands.iter().enumerate() {
             let stdin = input.take().map_or_else(empty_input, Ok)?;
-            input = self.start(
-                &mut pipeline,
-                command,
-                stdin,
-                index + 1 == commands.len(),
-                is_kept,
-            )?;
+            input = self.start(&mut pipeline, command, stdin, index + 1 == commands.len())?;
         }
         let mut status = 0;
         for finished in pipeline.finish()? {
             self.transcript.stdout.push(finished.stdout.text());
             self.transcript.stderr.push(finished.stderr.text());
+            self.late_readers.extend(finished.late_readers);
             if finished.status != 0 || !context.job.pipefail {
                 status = if finished.status < 0 {
                     128 - finished.status
@@ -135,7 +132,6 @@ impl Shell<'_> {
         command: &Command,
         stdin: File,
         is_last: bool,
-        output_is_kept: bool,
     ) -> io::Result<Option<File>> {
         let args: Vec<_> = command.words.iter().map(|word| word.text.clone()).collect();
         let launch = match args[0].as_str() {
@@ -162,10 +158,10 @@ impl Shell<'_> {
         }
 
         let (next_input, stdout) = match is_last {
-            true => (None, pipeline.capture(Stream::Stdout)?),
+            true => (None, pipeline.capture(Stream::Stdout, false)?),
             false => process::pipe().map(|(reader, writer)| (Some(reader), writer))?,
         };
-        let mut files = [stdin, stdout, pipeline.capture(Stream::Stderr)?];
+        let mut files = [stdin, stdout, pipeline.capture(Stream::Stderr, false)?];
         for redirect in redirects {
             match redirect {
                 BashRedirect::Read(name) => files[0] = File::open(path(name))?,
@@ -197,7 +193,7 @@ impl Shell<'_> {
         match launch {
             Some(launch) => self
                 .runner
-                .start(pipeline, &launch, streams, output_is_kept)
+                .start(pipeline, &launch, streams)
                 .map_err(|error| {
                     let (StartError::Refused(error) | StartError::Fault(error)) = error;
                     error

@@ -1,9 +1,5 @@
 //! Warm start: forking a tool from a copy that was stopped just before `main`.
 
-mod layouts;
-
-pub use layouts::{Layouts, output_is_kept};
-
 #[cfg(all(
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64")
@@ -13,7 +9,7 @@ mod linux;
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
-pub use linux::WarmTools;
+pub use linux::{WarmTools, WarmUse};
 
 #[cfg(not(all(
     target_os = "linux",
@@ -24,4 +20,4 @@ mod unsupported;
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64")
 )))]
-pub use unsupported::WarmTools;
+pub use unsupported::{WarmTools, WarmUse};

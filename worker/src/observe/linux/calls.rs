@@ -13,6 +13,11 @@ pub const ARCHITECTURE: u32 = 0xc000_00b7;
 pub const FIRST_UNKNOWN: c_long = 463;
 const SYS_FCHMODAT2: c_long = 452;
 
+/// The options of `prctl` whose answer changes under a filter.
+pub const FILTER_PRCTLS: [c_int; 3] = [PR_GET_NO_NEW_PRIVS, PR_GET_SECCOMP, PR_SET_SECCOMP];
+/// This bit of a number marks a call of x86-64's 32-bit ABI.
+const X32_CALL: c_int = 0x4000_0000;
+
 /// Where a call has a path: the indexes of the arguments.
 #[derive(Clone, Copy)]
 pub struct Place {
@@ -45,10 +50,13 @@ pub enum Meaning {
     Detach,
     /// Reaches files in a way that cannot be followed.
     Opaque(&'static str),
+    SetSignalHandler,
+    /// It cannot be observed without a change to what the program sees.
+    Unobservable(&'static str),
 }
 
 use Follow::{Always, ByFlags, Never};
-use Meaning::{Execute, Opaque, Path};
+use Meaning::{Execute, Opaque, Path, Unobservable};
 
 const fn plain(path: usize) -> Place {
     Place { folder: None, path }
@@ -114,6 +122,10 @@ const COMMON: &[(c_long, &[Meaning])] = &[
     (SYS_bind, &[Meaning::Bind]),
     (SYS_setsid, &[Meaning::Detach]),
     (SYS_setpgid, &[Meaning::Detach]),
+    (SYS_rt_sigaction, &[Meaning::SetSignalHandler]),
+    (SYS_prctl, &[Unobservable("seccomp")]),
+    (SYS_seccomp, &[Unobservable("seccomp")]),
+    (SYS_landlock_restrict_self, &[Unobservable("Landlock")]),
     (SYS_io_uring_setup, &[Opaque("io_uring")]),
     (SYS_open_by_handle_at, &[Opaque("file handles")]),
     (SYS_chroot, &[Opaque("chroot")]),
@@ -183,10 +195,14 @@ pub fn numbers() -> impl Iterator<Item = c_long> {
 }
 
 pub fn meanings(call: &seccomp_data) -> &'static [Meaning] {
+    // Each of its calls would have to wait for the supervisor, which does not know their numbers.
+    if call.arch != ARCHITECTURE || call.nr > 0 && call.nr & X32_CALL != 0 {
+        return &[Unobservable("32-bit system calls")];
+    }
     let mut known = COMMON.iter().chain(OLDER);
     match known.find(|(number, _)| *number == c_long::from(call.nr)) {
-        Some((_, meanings)) if call.arch == ARCHITECTURE => meanings,
-        _ => &[Opaque("a system call that floodlit does not know")],
+        Some((_, meanings)) => meanings,
+        None => &[Opaque("a system call that floodlit does not know")],
     }
 }
 

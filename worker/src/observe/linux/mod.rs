@@ -1,10 +1,14 @@
 //! Observing by seccomp's user notification, which sees static binaries too.
 //!
-//! A filter binds one thread and all that it starts. So an [`Observer`] is a thread that carries a
-//! filter for life, and a second thread that answers its notifications.
+//! A `filter` binds one thread and all that it starts. So an [`Observer`] is a thread that carries a
+//! filter for life, and a second thread, the `supervisor`, that answers its notifications. `calls`
+//! says what each means, and `caller` notes it. `startup` follows one program as far as `main`.
 
+mod caller;
 mod calls;
+mod filter;
 mod seccomp;
+mod startup;
 mod supervisor;
 mod threads;
 
@@ -15,8 +19,12 @@ use std::sync::Arc;
 use std::thread;
 
 use crossbeam::channel::{Sender, bounded, unbounded};
+use rustix::process::Pid;
 
-use super::recorder::LineRecorder;
+use super::work::ObservedWork;
+use filter::Filter;
+pub use seccomp::look_from_another_process;
+pub use startup::{SHIM_PATH, Startup};
 use supervisor::CallRouter;
 pub use threads::unobserved;
 use threads::{Work, call};
@@ -27,8 +35,16 @@ pub struct Observer {
 }
 
 impl Observer {
-    pub fn start() -> io::Result<Observer> {
-        unobserved(|| {
+    pub fn for_attempts() -> io::Result<Observer> {
+        Observer::start(Filter::Attempt)
+    }
+
+    pub fn for_warm_parent() -> io::Result<Observer> {
+        Observer::start(Filter::WarmParent)
+    }
+
+    fn start(filter: Filter) -> io::Result<Observer> {
+        unobserved(move || {
             // Otherwise relative paths would be lost, or be joined to a stranger's folder.
             let own_number = PathBuf::from(std::process::id().to_string());
             if fs::read_link("/proc/self").ok() != Some(own_number) {
@@ -37,44 +53,40 @@ impl Observer {
             let (queue, works) = unbounded::<Work>();
             let (listener_sender, listener) = bounded(1);
             thread::Builder::new().spawn(move || {
-                let _ = listener_sender.send(seccomp::filter_this_thread());
+                let _ = listener_sender.send(seccomp::filter_this_thread(filter));
+                // The kernel numbers the calls from a random start, which this one shows.
+                seccomp::call_supervisor();
                 works.into_iter().for_each(|work| work());
             })?;
             let listener = listener.recv().map_err(io::Error::other)??;
             let router = Arc::<CallRouter>::default();
             let shared = Arc::clone(&router);
-            thread::Builder::new().spawn(move || supervisor::supervise(listener, &shared))?;
+            thread::Builder::new()
+                .spawn(move || supervisor::supervise(listener, filter, &shared))?;
             Ok(Observer { queue, router })
         })?
     }
 
+    /// When it returns, the supervisor has dealt with every call so far, answered or interrupted.
     pub fn run<T: Send + 'static>(
         &self,
-        line_recorder: LineRecorder,
+        observed: &Arc<ObservedWork>,
         work: impl FnOnce() -> T + Send + 'static,
     ) -> io::Result<T> {
-        self.connect(Some(line_recorder));
-        let result = call(&self.queue, work);
-        self.connect(None);
-        self.check().and(result)
+        self.router.route_all(Some(Arc::clone(observed)));
+        let result = call(&self.queue, || (work(), seccomp::call_supervisor()).0);
+        self.router.route_all(None);
+        self.router.check().and(result)
     }
 
-    /// Sends every call from now on to `line_recorder`.
-    pub fn connect(&self, line_recorder: Option<LineRecorder>) {
-        self.router.connect(line_recorder);
+    /// For a warm parent, whose children belong to many tests.
+    pub fn route_group(&self, group: Pid, observed: &Arc<ObservedWork>) {
+        self.router.route_group(group, observed);
     }
 
-    /// For a warm parent, whose children belong to many tests: the process that shows this ticket
-    /// reports to `line_recorder`, and so do its descendants.
-    pub fn issue_ticket(&self, line_recorder: &LineRecorder) -> u32 {
-        self.router.issue_ticket(line_recorder)
-    }
-
-    /// Fails if calls have gone unanswered. They failed with ENOSYS then, so no exit status counts.
-    pub fn check(&self) -> io::Result<()> {
-        match self.router.is_broken() {
-            true => Err(io::Error::other("the supervisor of system calls failed")),
-            false => Ok(()),
-        }
+    /// Returns once the supervisor has dealt with every call so far, answered or interrupted.
+    pub fn catch_up(&self) -> io::Result<()> {
+        let called = call(&self.queue, seccomp::call_supervisor);
+        self.router.check().and(called)
     }
 }

@@ -1,17 +1,18 @@
 //! The kernel's side of observing: see seccomp(2) and seccomp_unotify(2).
 #![allow(unsafe_code)]
 
+use std::ffi::CStr;
 use std::io;
-use std::mem::offset_of;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::time::Duration;
 
 use floodlit_shim::OWN_CALL;
-use libc::{BPF_ABS, BPF_JEQ, BPF_JGE, BPF_JMP, BPF_K, BPF_LD, BPF_RET, BPF_W};
-use libc::{seccomp_data, seccomp_notif, sock_filter};
-use rustix::event::{PollFd, PollFlags};
+use libc::seccomp_notif;
+use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::retry_on_intr;
+use rustix::process::{Pid, WaitOptions};
 
-use super::calls::{ARCHITECTURE, FIRST_UNKNOWN, numbers};
+use super::filter::Filter;
 
 const NOTIF_RECV: libc::Ioctl = 0xc050_2100_u32 as _;
 const NOTIF_SEND: libc::Ioctl = 0xc018_2101_u32 as _;
@@ -19,47 +20,22 @@ const NOTIF_SET_FLAGS: libc::Ioctl = 0x4008_2104;
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 const PAGE: u64 = 4096;
 
-pub struct Listener(OwnedFd);
-
-fn program() -> Vec<sock_filter> {
-    let op = |code: u32, k: u32, jt: u8, jf: u8| sock_filter {
-        code: code as u16,
-        jt,
-        jf,
-        k,
-    };
-    let load = |offset: usize| op(BPF_LD | BPF_W | BPF_ABS, offset as u32, 0, 0);
-    let jump = |test: u32, k: u32, if_so, if_not| op(BPF_JMP | test | BPF_K, k, if_so, if_not);
-    let notify = op(BPF_RET | BPF_K, libc::SECCOMP_RET_USER_NOTIF, 0, 0);
-    let allow = op(BPF_RET | BPF_K, libc::SECCOMP_RET_ALLOW, 0, 0);
-    let argument = |index: usize| offset_of!(seccomp_data, args) + index * size_of::<u64>();
-
-    let mut program = vec![
-        load(offset_of!(seccomp_data, arch)),
-        jump(BPF_JEQ, ARCHITECTURE, 1, 0),
-        notify,
-        load(offset_of!(seccomp_data, nr)),
-        jump(BPF_JGE, FIRST_UNKNOWN as u32, 0, 1),
-        notify,
-    ];
-    // Each of our commands makes a process group, and that is no news.
-    program.extend([
-        jump(BPF_JEQ, libc::SYS_setpgid as u32, 0, 4),
-        load(argument(2)),
-        jump(BPF_JEQ, OWN_CALL as u32, 0, 1),
-        allow,
-        notify,
-    ]);
-    for number in numbers() {
-        program.extend([jump(BPF_JEQ, number as u32, 0, 1), notify]);
-    }
-    program.push(allow);
-    program
+pub struct Listener {
+    descriptor: OwnedFd,
+    /// Whether a call that has been received can be interrupted only by its caller's death.
+    pub holds_received_calls: bool,
 }
 
-pub fn filter_this_thread() -> io::Result<Listener> {
+pub enum Received {
+    Call(seccomp_notif),
+    Nothing,
+    /// Nothing carries the filter any more.
+    Closed,
+}
+
+pub fn filter_this_thread(filter: Filter) -> io::Result<Listener> {
     rustix::thread::set_no_new_privs(true)?;
-    let mut program = program();
+    let mut program = filter.program();
     let description = libc::sock_fprog {
         len: program.len() as u16,
         filter: program.as_mut_ptr(),
@@ -78,53 +54,90 @@ pub fn filter_this_thread() -> io::Result<Listener> {
         }
     };
     // Since Linux 5.19 a signal need not interrupt a call that is being answered.
-    let descriptor = match install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
-        ..0 => install(0),
-        descriptor => descriptor,
-    };
+    let (descriptor, holds_received_calls) =
+        match install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
+            ..0 => (install(0), false),
+            descriptor => (descriptor, true),
+        };
     if descriptor < 0 {
         let error = io::Error::last_os_error();
-        return Err(io::Error::other(format!("seccomp was refused: {error}")));
+        let hint = match error.raw_os_error() {
+            Some(libc::EBUSY) => {
+                "; another program already listens to these calls, as WSL2 does with networkingMode=mirrored in .wslconfig"
+            }
+            _ => "",
+        };
+        return Err(io::Error::other(format!(
+            "seccomp was refused: {error}{hint}"
+        )));
     }
-    // SAFETY: the kernel has just made this descriptor for us alone. The ioctl takes a plain
-    // number; before Linux 6.6 it fails, and calls are only slower.
-    unsafe {
-        libc::ioctl(descriptor as i32, NOTIF_SET_FLAGS, SYNC_WAKE_UP);
-        Ok(Listener(OwnedFd::from_raw_fd(descriptor as i32)))
-    }
+    // SAFETY: the kernel has just made this descriptor for us alone.
+    let descriptor = unsafe { OwnedFd::from_raw_fd(descriptor as i32) };
+    Ok(Listener {
+        descriptor,
+        holds_received_calls,
+    })
 }
 
 impl Listener {
-    /// The next call that waits. `None` once nothing carries the filter.
-    pub fn receive(&self) -> io::Result<Option<seccomp_notif>> {
+    /// Hands the CPU straight from a caller to us, and back. Before Linux 6.6 calls are only slower.
+    pub fn wake_on_the_same_cpu(&self) {
+        // SAFETY: this request takes a plain number.
+        unsafe { libc::ioctl(self.descriptor.as_raw_fd(), NOTIF_SET_FLAGS, SYNC_WAKE_UP) };
+    }
+
+    /// Waits for a call, at most for `patience` if there is one.
+    pub fn receive(&self, patience: Option<Duration>) -> io::Result<Received> {
+        let patience = patience
+            .map(Timespec::try_from)
+            .transpose()
+            .map_err(io::Error::other)?;
         loop {
-            let mut watched = [PollFd::new(&self.0, PollFlags::IN)];
-            retry_on_intr(|| rustix::event::poll(&mut watched, None))?;
+            let mut watched = [PollFd::new(&self.descriptor, PollFlags::IN)];
+            if retry_on_intr(|| rustix::event::poll(&mut watched, patience.as_ref()))? == 0 {
+                return Ok(Received::Nothing);
+            }
             if watched[0].revents().contains(PollFlags::HUP) {
-                return Ok(None);
+                return Ok(Received::Closed);
+            }
+            // The kernel reports an error when a signal interrupts its look at the queue.
+            if !watched[0].revents().contains(PollFlags::IN) {
+                continue;
             }
             // SAFETY: zero is valid for all its fields, and the kernel requires it.
             let mut call = unsafe { std::mem::zeroed::<seccomp_notif>() };
             if self.control(NOTIF_RECV, &mut call)? {
-                return Ok(Some(call));
+                return Ok(Received::Call(call));
             }
         }
     }
 
-    pub fn let_continue(&self, call: &seccomp_notif) -> io::Result<()> {
+    /// Lets the call go on, or fails it. Returns false if its caller no longer waits.
+    pub fn answer(&self, call: &seccomp_notif, may_go_on: bool) -> io::Result<bool> {
+        let (error, flags) = match may_go_on {
+            true => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            false => (-libc::EPERM, 0),
+        };
         let mut answer = libc::seccomp_notif_resp {
             id: call.id,
             val: 0,
-            error: 0,
-            flags: libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32,
+            error,
+            flags,
         };
-        self.control(NOTIF_SEND, &mut answer).map(drop)
+        self.control(NOTIF_SEND, &mut answer)
+            .map_err(|error| match error.raw_os_error() {
+                Some(libc::EINVAL) => {
+                    io::Error::other("seccomp cannot let a call go on before Linux 5.5")
+                }
+                _ => error,
+            })
     }
 
     /// Returns false if the caller has been killed or interrupted meanwhile.
     fn control<T>(&self, request: libc::Ioctl, argument: &mut T) -> io::Result<bool> {
         // SAFETY: both callers pass the structure that their request is defined with.
-        while unsafe { libc::ioctl(self.0.as_raw_fd(), request, &raw mut *argument) } != 0 {
+        while unsafe { libc::ioctl(self.descriptor.as_raw_fd(), request, &raw mut *argument) } != 0
+        {
             let error = io::Error::last_os_error();
             match error.raw_os_error() {
                 Some(libc::EINTR) => {}
@@ -134,6 +147,45 @@ impl Listener {
         }
         Ok(true)
     }
+}
+
+/// Makes a call that does nothing but wait for this thread's supervisor.
+pub fn call_supervisor() {
+    // SAFETY: the kernel refuses the null path.
+    while unsafe { libc::syscall(libc::SYS_faccessat, OWN_CALL, 0usize, 0) } != 0
+        && io::Error::last_os_error().kind() == io::ErrorKind::Interrupted
+    {}
+}
+
+/// `stat` or `lstat` of an absolute path, of which no supervisor is told.
+pub fn stat_unobserved(path: &CStr, follow: bool) -> io::Result<libc::stat> {
+    let flags = if follow { 0 } else { libc::AT_SYMLINK_NOFOLLOW };
+    // SAFETY: all zeros is a valid `stat`, and the kernel writes no more than one. It ignores the
+    // folder's descriptor, since the path is absolute.
+    unsafe {
+        let mut found = std::mem::zeroed();
+        match libc::fstatat(OWN_CALL, path.as_ptr(), &mut found, flags) {
+            0 => Ok(found),
+            _ => Err(io::Error::last_os_error()),
+        }
+    }
+}
+
+/// Has a process with memory of its own look at `/`. Returns whether that worked.
+pub fn look_from_another_process() -> bool {
+    // SAFETY: the child makes only system calls, as a fork of a threaded process must.
+    let child = unsafe {
+        match libc::fork() {
+            0 => libc::_exit(libc::access(c"/".as_ptr(), libc::F_OK)),
+            child => Pid::from_raw(child.max(0)),
+        }
+    };
+    let wait = |child| {
+        retry_on_intr(|| rustix::process::waitpid(Some(child), WaitOptions::empty())).ok()?
+    };
+    child
+        .and_then(wait)
+        .is_some_and(|(_, status)| status.exit_status() == Some(0))
 }
 
 pub fn is_our_thread(thread: i32) -> bool {

@@ -1,311 +1,211 @@
-//! Answers an observer's notifications: notes each call for the test that made it, and lets it go on.
+//! Answers an observer's notifications: notes each call for the work that made it, and lets it go on.
+//!
+//! A signal interrupts a call that waits for its answer, even one such as `stat` that never fails
+//! with EINTR otherwise. We are not told, but the kernel numbers a filter's calls consecutively, so
+//! a number goes missing. The call is made again unless the signal's handler lacks `SA_RESTART`.
 
-use std::ffi::{OsStr, OsString};
-use std::fs::{self, File};
-use std::io::{self, Read};
-use std::iter::successors;
-use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::collections::VecDeque;
+use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Component, Path, PathBuf};
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::sync::{Arc, Weak};
+use std::sync::atomic::Ordering::SeqCst;
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::Duration;
 
-use bstr::ByteSlice;
 use floodlit_inputs::Reason;
-use floodlit_proto::text;
+use floodlit_shim::OWN_CALL;
 use libc::seccomp_notif;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use rustix::process::Pid;
 
-use super::calls::{ARCHITECTURE, Follow, Meaning, Place, meanings, open_mode};
-use super::seccomp::{Listener, is_our_thread, read_memory, read_string};
-use crate::observe::recorder::{Access, LineRecorder, Recorder};
-use crate::process::linux::{group_of, parent_of};
+use super::caller::note_call;
+use super::filter::Filter;
+use super::seccomp::{Listener, Received};
+use crate::observe::work::ObservedWork;
+use crate::process::linux::group_of;
 
-/// A script's interpreter may be a script. Linux stops at this depth.
-const MOST_INTERPRETERS: usize = 6;
+/// Before Linux 5.19, a timer that is quicker than our answer would restart a call for ever.
+const MOST_ANSWERS_TOO_LATE: u32 = 1000;
 
-/// It does not keep the recorder of an attempt that has ended.
-type WeakLineRecorder = (Weak<Recorder>, Arc<AtomicUsize>);
-
-#[derive(Default)]
-struct Routes {
-    everything: Option<LineRecorder>,
-    last_ticket: u32,
-    tickets: FxHashMap<u32, WeakLineRecorder>,
-    groups: FxHashMap<Pid, WeakLineRecorder>,
-}
-
-/// Says which test a call belongs to.
+/// Says which work a call belongs to.
 #[derive(Default)]
 pub struct CallRouter {
-    routes: Mutex<Routes>,
-    broken: AtomicBool,
+    all: Mutex<Option<Arc<ObservedWork>>>,
+    /// These do not keep the work of an attempt that has ended.
+    groups: Mutex<FxHashMap<Pid, Weak<ObservedWork>>>,
+    failure: OnceLock<String>,
 }
 
 impl CallRouter {
-    pub fn connect(&self, line_recorder: Option<LineRecorder>) {
-        self.routes.lock().everything = line_recorder;
+    pub fn route_all(&self, work: Option<Arc<ObservedWork>>) {
+        *self.all.lock() = work;
     }
 
-    pub fn issue_ticket(&self, line_recorder: &LineRecorder) -> u32 {
-        let routes = &mut *self.routes.lock();
-        routes
-            .groups
-            .retain(|_, line_recorder| line_recorder.0.strong_count() > 0);
-        routes.last_ticket = routes.last_ticket % (i32::MAX as u32) + 1;
-        let weak = (
-            Arc::downgrade(&line_recorder.recorder),
-            Arc::clone(&line_recorder.line),
-        );
-        routes.tickets.insert(routes.last_ticket, weak);
-        routes.last_ticket
+    pub fn route_group(&self, group: Pid, work: &Arc<ObservedWork>) {
+        let mut groups = self.groups.lock();
+        groups.retain(|_, work| work.strong_count() > 0);
+        groups.insert(group, Arc::downgrade(work));
     }
 
-    pub fn is_broken(&self) -> bool {
-        self.broken.load(SeqCst)
+    /// Fails if calls have gone unanswered. They failed with ENOSYS then, so no exit status counts.
+    pub fn check(&self) -> io::Result<()> {
+        (self.failure.get()).map_or(Ok(()), |cause| Err(io::Error::other(cause.clone())))
     }
 
-    fn route(&self, call: &seccomp_notif) -> Option<LineRecorder> {
-        let routes = &mut *self.routes.lock();
-        if routes.everything.is_some() || routes.last_ticket == 0 {
-            return routes.everything.clone();
-        }
-        let caller = Pid::from_raw(call.pid as i32)?;
-        let [folder, _, ticket, ..] = call.data.args;
-        if i64::from(call.data.nr) == libc::SYS_faccessat
-            && folder as i32 == floodlit_shim::OWN_CALL
-            && let Some(line_recorder) = routes.tickets.remove(&(ticket as u32))
-        {
-            routes.groups.insert(caller, line_recorder);
-            return None;
+    fn current_work(&self) -> Vec<Arc<ObservedWork>> {
+        let mut current = Vec::from_iter(self.all.lock().clone());
+        current.extend(self.groups.lock().values().filter_map(Weak::upgrade));
+        current
+    }
+
+    /// The work that made the call, or all that may have.
+    fn route(&self, call: &seccomp_notif) -> Vec<Arc<ObservedWork>> {
+        if let Some(work) = self.all.lock().clone() {
+            return vec![work];
         }
         // A caller that has been killed does nothing more.
-        group_of(caller)?;
-        let mut ancestors = successors(Some(caller), |&pid| parent_of(pid));
-        let found = ancestors.find_map(|pid| routes.groups.get(&group_of(pid)?));
-        if let Some((recorder, line)) = found {
-            return recorder.upgrade().map(|recorder| LineRecorder {
-                recorder,
-                line: Arc::clone(line),
-            });
+        let Some(group) = Pid::from_raw(call.pid as i32).and_then(group_of) else {
+            return Vec::new();
+        };
+        let known = self.groups.lock().get(&group).cloned();
+        let Some(work) = known else {
+            let current = self.current_work();
+            for recorder in current.iter().filter_map(|work| work.recorder()) {
+                recorder.add_reason(Reason::UntracedProcess);
+            }
+            return current;
+        };
+        if let Some(new_group) = group_made_by(call) {
+            self.groups.lock().insert(new_group, work.clone());
         }
-        for recorder in routes
-            .groups
-            .values()
-            .filter_map(|line_recorder| line_recorder.0.upgrade())
-        {
-            recorder.add_reason(Reason::UntracedProcess);
-        }
-        None
+        Vec::from_iter(work.upgrade())
     }
 }
 
-pub fn supervise(listener: Listener, router: &CallRouter) {
-    let answer_all = || -> io::Result<()> {
-        while let Some(call) = listener.receive()? {
-            if let Some(line_recorder) = router.route(&call) {
-                let caller = Caller {
-                    thread: call.pid as i32,
-                    args: call.data.args,
-                    line_recorder,
-                };
-                meanings(&call.data).iter().for_each(|m| caller.note(*m));
-            }
-            listener.let_continue(&call)?;
-        }
-        Ok(())
+fn group_made_by(call: &seccomp_notif) -> Option<Pid> {
+    let [process, group] = match call.data.nr.into() {
+        libc::SYS_setsid => [0, 0],
+        libc::SYS_setpgid => [0, 1].map(|index| call.data.args[index] as i32),
+        _ => return None,
     };
-    // The listener is still open here, so the flag is set before any call can fail.
-    if !matches!(catch_unwind(AssertUnwindSafe(answer_all)), Ok(Ok(()))) {
-        router.broken.store(true, SeqCst);
+    let process = if process == 0 {
+        call.pid as i32
+    } else {
+        process
+    };
+    Pid::from_raw(process.max(0)).filter(|_| group == 0 || group == process)
+}
+
+/// The numbers of the calls that have been received. Before Linux 5.19 they come in any order.
+#[derive(Default)]
+struct CallNumbers {
+    first: Option<u64>,
+    /// How many calls have been made, as far as the highest number shows.
+    made: u64,
+    accounted_for: u64,
+}
+
+impl CallNumbers {
+    fn add(&mut self, number: u64) {
+        let first = *self.first.get_or_insert(number);
+        self.made = self.made.max(number.wrapping_sub(first).saturating_add(1));
+        self.accounted_for += 1;
+    }
+
+    fn are_any_missing(&self) -> bool {
+        self.accounted_for < self.made
+    }
+
+    fn forget_missing(&mut self) {
+        self.accounted_for = self.made;
     }
 }
 
-struct Caller {
-    thread: i32,
-    args: [u64; 6],
-    line_recorder: LineRecorder,
+pub fn supervise(listener: Listener, filter: Filter, router: &CallRouter) {
+    listener.wake_on_the_same_cpu();
+    let cause = match catch_unwind(AssertUnwindSafe(|| answer_all(&listener, filter, router))) {
+        Ok(Ok(())) => return,
+        Ok(Err(error)) => error.to_string(),
+        Err(_) => "the supervisor of system calls failed".to_owned(),
+    };
+    // The listener is still open here, so the failure is known before any call can fail.
+    router.failure.get_or_init(|| cause);
 }
 
-impl Caller {
-    fn note(&self, meaning: Meaning) {
-        let Err(error) = self.try_note(meaning) else {
-            return;
-        };
-        // With a bad address or descriptor the call fails too, and a dead caller makes none.
-        let harmless = [libc::EFAULT, libc::ENOENT, libc::ESRCH].map(Some);
-        if !harmless.contains(&error.raw_os_error()) {
-            let cause = error.to_string();
-            self.line_recorder
-                .recorder
-                .add_reason(Reason::UninspectedProcess { cause });
+fn abort(works: &[Arc<ObservedWork>], cause: &str) {
+    works.iter().for_each(|work| work.stop.abort(cause));
+}
+
+fn answer_all(listener: &Listener, filter: Filter, router: &CallRouter) -> io::Result<()> {
+    let abort_if_interruptible = |works: &[Arc<ObservedWork>]| {
+        let handlers_are_known = filter == Filter::Attempt;
+        for work in works {
+            if !handlers_are_known || work.has_interrupting_handler.load(SeqCst) {
+                work.stop
+                    .abort("a signal may have interrupted a system call that was being observed");
+            }
         }
-    }
-
-    fn try_note(&self, meaning: Meaning) -> io::Result<()> {
-        let recorder = &self.line_recorder.recorder;
-        match meaning {
-            Meaning::Path(place, follow, access) => {
-                let follow = match follow {
-                    Follow::Always => true,
-                    Follow::Never => false,
-                    Follow::ByFlags(at) => self.args[at] as i32 & libc::AT_SYMLINK_NOFOLLOW == 0,
-                };
-                self.note_place(place, follow, access)?;
+    };
+    let (mut numbers, mut waiting) = (CallNumbers::default(), VecDeque::new());
+    let mut answers_too_late = 0;
+    loop {
+        // A missing call may only be further down the queue, so that is emptied before any answer.
+        match listener.receive(numbers.are_any_missing().then_some(Duration::ZERO))? {
+            Received::Closed => return Ok(()),
+            Received::Call(call) => {
+                numbers.add(call.id);
+                waiting.push_back(call);
             }
-            Meaning::Open { place, indirect } => {
-                let mut flags = self.args[place.path + 1];
-                if indirect {
-                    // The flags, the mode and how to resolve.
-                    let mut how = [[0; 8]; 3];
-                    read_memory(self.thread, flags, how.as_flattened_mut())?;
-                    if u64::from_ne_bytes(how[2]) & libc::RESOLVE_IN_ROOT != 0 {
-                        recorder.add_reason(Reason::OtherRoot);
-                    }
-                    flags = u64::from_ne_bytes(how[0]);
-                }
-                let (follow, access) = open_mode(flags as i32);
-                self.note_place(place, follow, access)?;
+            Received::Nothing => {
+                abort_if_interruptible(&router.current_work());
+                numbers.forget_missing();
             }
-            Meaning::Execute(place) => self.note_program(place)?,
-            Meaning::List => {
-                let folder = self.descriptor_path(self.args[0] as i32)?;
-                self.line_recorder
-                    .note(&folder, true, Access::List, self.thread);
-            }
-            Meaning::Socket => {
-                let flags = libc::SOCK_CLOEXEC | libc::SOCK_NONBLOCK;
-                match (self.args[0] as i32, self.args[1] as i32 & !flags) {
-                    // A datagram can be sent anywhere without connecting.
-                    (libc::AF_UNIX, libc::SOCK_STREAM | libc::SOCK_SEQPACKET) => {}
-                    _ => recorder.add_reason(Reason::Network),
-                }
-            }
-            Meaning::Connect => self.note_address(Access::Connect)?,
-            Meaning::Bind => self.note_address(Access::Make)?,
-            Meaning::Detach => recorder.note_detached(),
-            Meaning::Opaque(what) => recorder.add_reason(Reason::Facility(what)),
         }
-        Ok(())
-    }
-
-    fn descriptor_path(&self, descriptor: i32) -> io::Result<PathBuf> {
-        fs::read_link(match descriptor {
-            libc::AT_FDCWD => format!("/proc/{}/cwd", self.thread),
-            _ => format!("/proc/{}/fd/{descriptor}", self.thread),
-        })
-    }
-
-    fn note_place(
-        &self,
-        place: Place,
-        follow: bool,
-        access: Access,
-    ) -> io::Result<Option<PathBuf>> {
-        let name = read_string(self.thread, self.args[place.path])?;
-        let access = match access {
-            // This is `fstat`, and the descriptor was noted when it was opened.
-            Access::Stat if name.is_empty() => return Ok(None),
-            // Our builtins go by no file's times.
-            Access::Stat if is_our_thread(self.thread) => Access::Look,
-            access => access,
-        };
-        let folder = place.folder.map_or(libc::AT_FDCWD, |i| self.args[i] as i32);
-        self.note_name(folder, OsString::from_vec(name).as_ref(), follow, access)
-    }
-
-    fn note_name(
-        &self,
-        folder: i32,
-        name: &Path,
-        follow: bool,
-        access: Access,
-    ) -> io::Result<Option<PathBuf>> {
-        let bytes = name.as_os_str().as_bytes();
-        let follow = follow || bytes.ends_with(b"/") || bytes.ends_with(b"/.");
-        let path = match name.is_absolute() {
-            true => name.to_owned(),
-            false => {
-                let folder = self.descriptor_path(folder)?;
-                // Such a folder holds nothing, but can still be left.
-                let is_removed = folder.as_os_str().as_bytes().ends_with(b" (deleted)");
-                if is_removed && name.components().any(|part| part == Component::ParentDir) {
-                    self.line_recorder
-                        .recorder
-                        .add_reason(Reason::RemovedFolder);
-                }
-                folder.join(name)
-            }
-        };
-        // A descriptor of a pipe or socket has a name that is no path.
-        Ok(path
-            .is_absolute()
-            .then(|| self.line_recorder.note(&path, follow, access, self.thread))
-            .flatten())
-    }
-
-    /// The kernel opens a program's interpreter without telling us.
-    fn note_program(&self, place: Place) -> io::Result<()> {
-        let mut program = self.note_place(place, true, Access::Read)?;
-        for _ in 0..MOST_INTERPRETERS {
-            let Some(interpreter) = program.and_then(|it| self.interpreter_of(&it)) else {
-                break;
+        while !numbers.are_any_missing()
+            && let Some(call) = waiting.pop_front()
+        {
+            let is_ours = i64::from(call.data.nr) == libc::SYS_faccessat
+                && call.data.args[0] as i32 == OWN_CALL;
+            let works = if is_ours {
+                Vec::new()
+            } else {
+                router.route(&call)
             };
-            program = self.note_name(libc::AT_FDCWD, &interpreter, true, Access::Read)?;
-        }
-        Ok(())
-    }
-
-    fn note_address(&self, access: Access) -> io::Result<()> {
-        let mut address = vec![0; (self.args[2] as usize).min(size_of::<libc::sockaddr_un>())];
-        read_memory(self.thread, self.args[1], &mut address)?;
-        let family = (libc::AF_UNIX as u16).to_ne_bytes();
-        let name = address.strip_prefix(&family).unwrap_or_default();
-        match name.split_str("\0").next().filter(|name| !name.is_empty()) {
-            Some(name) => {
-                self.note_name(
-                    libc::AT_FDCWD,
-                    OsStr::from_bytes(name).as_ref(),
-                    true,
-                    access,
-                )?;
+            works.iter().for_each(|work| drop(note_call(&call, work)));
+            // An aborted attempt starts no program, since that may be what it was aborted for.
+            let executes = [libc::SYS_execve, libc::SYS_execveat].contains(&call.data.nr.into());
+            let may_go_on = !executes || works.iter().all(|work| work.stop.check().is_ok());
+            if !may_go_on {
+                abort(&works, "one of its programs may have been refused");
             }
-            None => self.line_recorder.recorder.add_reason(Reason::Network),
-        }
-        Ok(())
-    }
-
-    fn interpreter_of(&self, program: &Path) -> Option<PathBuf> {
-        // Opening anything else, such as a named pipe, might never return.
-        fs::metadata(program).ok().filter(fs::Metadata::is_file)?;
-        let mut file = File::open(program).ok()?;
-        let mut start = [0; 256];
-        let length = file.read(&mut start).ok()?;
-        let start = &start[..length];
-        match start.strip_prefix(b"#!") {
-            Some(line) => {
-                let line = line.split_str("\n").next()?;
-                let name = line
-                    .split(|b| b" \t\0".contains(b))
-                    .find(|w| !w.is_empty())?;
-                Some(OsStr::from_bytes(name).into())
+            if listener.answer(&call, may_go_on)? || listener.holds_received_calls {
+                answers_too_late = 0;
+                continue;
             }
-            None if is_foreign(start) => {
-                self.line_recorder
-                    .recorder
-                    .add_reason(Reason::ForeignProgram(text::from_os(program)));
-                None
+            abort_if_interruptible(&works);
+            answers_too_late += 1;
+            if answers_too_late > MOST_ANSWERS_TOO_LATE {
+                abort(
+                    &works,
+                    "signals keep interrupting a system call that is being observed",
+                );
             }
-            None => crate::elf::loader_of(&file),
         }
     }
 }
 
-/// binfmt_misc may hand such a program to an emulator, which the kernel opens unseen.
-fn is_foreign(start: &[u8]) -> bool {
-    let machine = (ARCHITECTURE as u16).to_ne_bytes();
-    let is_native = start.starts_with(b"\x7fELF") && start.get(18..20) == Some(&machine);
-    !is_native && start.contains(&0)
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_call_is_missing_only_until_it_comes() {
+        let mut numbers = CallNumbers::default();
+        let offsets = [0, 1, 3, 2, 5];
+        let missing = offsets.map(|offset| {
+            numbers.add((u64::MAX - 1).wrapping_add(offset));
+            numbers.are_any_missing()
+        });
+        assert_eq!(missing, [false, false, true, false, true]);
+    }
 }

@@ -1,16 +1,28 @@
 mod cleanup;
+pub(super) mod listing;
 mod spawn;
-mod tree;
 mod wait;
 
 use std::fs::File;
 use std::io;
+use std::os::unix::fs::MetadataExt;
+use std::path::Path;
 
+pub use crate::process::unix::has_terminal;
+pub use crate::process::unix::tree::ProcessTree;
 pub use crate::process::unix::{descriptor_limit, device, is_executable_file, is_shortage};
 pub use cleanup::CleanupProcess;
-pub use spawn::{group_of, spawn_with};
-pub use tree::{ProcessTree, parent_of};
+pub use spawn::{Group, GroupLeader, group_of, spawn_with};
 pub use wait::{Child, spawn, wait_all};
+
+/// Whether it is a set-uid or set-gid program, or one with capabilities.
+pub fn grants_privileges(program: &Path) -> bool {
+    let has_bits = |mode: u32| mode & (libc::S_ISUID | libc::S_ISGID) != 0;
+    program
+        .metadata()
+        .is_ok_and(|found| found.is_file() && has_bits(found.mode()))
+        || rustix::fs::getxattr(program, "security.capability", &mut [0u8; 0][..]).is_ok()
+}
 
 /// The end to read, and the end to write.
 pub fn pipe() -> io::Result<(File, File)> {

@@ -9,16 +9,58 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
+use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use floodlit_proto::text;
 use floodlit_shim::OWN_CALL;
-use rustix::process::{Pid, Resource, Rlimit, WaitOptions};
+use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, WaitOptions};
 
 use crate::process::Launch;
 use crate::process::unix::{c_strings, pointers, resource_limit};
 
 const CHILD_STACK: usize = 32 * 1024;
 const MOST_DESCRIPTORS: usize = 5;
+
+/// Linux 5.2 makes a pidfd that cannot be polled. `pidfd_open` came with the release that mended it.
+static PIDFDS_WORK: LazyLock<AtomicBool> = LazyLock::new(|| {
+    let ours = rustix::process::pidfd_open(rustix::process::getpid(), PidfdFlags::empty());
+    ours.is_ok().into()
+});
+
+/// The process group that a new process is to be in.
+#[derive(Clone, Copy)]
+pub enum Group {
+    Ours,
+    New,
+    Existing(Pid),
+}
+
+/// A process that made a group and ended. The group lasts at least until this is dropped, since
+/// only then is the process reaped.
+pub struct GroupLeader(Pid);
+
+impl GroupLeader {
+    pub fn start() -> io::Result<GroupLeader> {
+        extern "C" fn make_group(_: *mut c_void) -> c_int {
+            join(Group::New).is_err().into()
+        }
+        // SAFETY: `make_group` makes one system call, and does not use its argument.
+        unsafe { clone(make_group, ptr::null_mut(), None) }.map(GroupLeader)
+    }
+
+    pub fn pid(&self) -> Pid {
+        self.0
+    }
+}
+
+impl Drop for GroupLeader {
+    fn drop(&mut self) {
+        let _ = rustix::io::retry_on_intr(|| {
+            rustix::process::waitpid(Some(self.0), WaitOptions::empty())
+        });
+    }
+}
 
 /// All that the child needs, made beforehand: it shares our memory, so it must not allocate.
 struct Plan {
@@ -27,16 +69,17 @@ struct Plan {
     args: Vec<*const c_char>,
     env: Vec<*const c_char>,
     descriptors: Vec<c_int>,
+    group: Group,
     umask: Option<u32>,
     limits: Vec<(Resource, Rlimit)>,
     errno: c_int,
 }
 
-/// The process leads a new group, and has `descriptors` as its 0, 1, 2 and so on. Kernels before
-/// 5.2 give no pidfd.
+/// The process has `descriptors` as its 0, 1, 2 and so on. Not every kernel gives a pidfd.
 pub fn spawn_with(
     launch: &Launch,
     descriptors: &[BorrowedFd],
+    group: Group,
 ) -> io::Result<(Pid, Option<OwnedFd>)> {
     let args = c_strings(&launch.args)?;
     let env = c_strings(launch.env.iter().map(|(k, v)| format!("{k}={v}")))?;
@@ -46,31 +89,27 @@ pub fn spawn_with(
         args: pointers(&args),
         env: pointers(&env),
         descriptors: descriptors.iter().map(AsRawFd::as_raw_fd).collect(),
+        group,
         umask: launch.umask,
         limits: launch.limits.iter().map(resource_limit).collect(),
         errno: 0,
     };
-    let mut stack = Box::<[u128]>::new_uninit_slice(CHILD_STACK / size_of::<u128>());
     let mut pidfd: c_int = -1;
-    // SAFETY: CLONE_VFORK holds this thread until the child has exec'd or exited, so `plan` and
-    // `stack` outlive its use of them. Signals are blocked meanwhile, so that no handler of ours
-    // runs in the child.
-    let cloned = unsafe {
-        let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
-        libc::sigfillset(all.as_mut_ptr());
-        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        let pid = libc::clone(
-            run_child,
-            stack.as_mut_ptr_range().end.cast(),
-            libc::CLONE_VM | libc::CLONE_VFORK | libc::CLONE_PIDFD | libc::SIGCHLD,
-            (&raw mut plan).cast(),
-            &raw mut pidfd,
-        );
-        let cloned = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
-        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
-        cloned
+    // SAFETY: `run_child` makes system calls only, and takes a plan.
+    let mut start = |pidfd| unsafe { clone(run_child, (&raw mut plan).cast(), pidfd) };
+    let pid = match start(PIDFDS_WORK.load(Relaxed).then_some(&mut pidfd)) {
+        // Older releases of gVisor refuse the flag.
+        Err(error)
+            if matches!(
+                error.raw_os_error(),
+                Some(libc::EINVAL | libc::EPERM | libc::ENOSYS)
+            ) =>
+        {
+            PIDFDS_WORK.store(false, Relaxed);
+            start(None)?
+        }
+        started => started?,
     };
-    let pid = cloned?;
     // SAFETY: the kernel has just made this descriptor for us alone.
     let pidfd = (pidfd >= 0).then(|| unsafe { OwnedFd::from_raw_fd(pidfd) });
     if plan.errno != 0 {
@@ -78,6 +117,74 @@ pub fn spawn_with(
         return Err(io::Error::from_raw_os_error(plan.errno));
     }
     Ok((pid, pidfd))
+}
+
+/// Runs `child` in a new process that shares our memory, until that has exec'd or exited.
+///
+/// # Safety
+/// `child` may only make system calls, and `argument` must be what it expects.
+unsafe fn clone(
+    child: extern "C" fn(*mut c_void) -> c_int,
+    argument: *mut c_void,
+    pidfd: Option<&mut c_int>,
+) -> io::Result<Pid> {
+    let mut stack = Box::<[u128]>::new_uninit_slice(CHILD_STACK / size_of::<u128>());
+    let flags = libc::CLONE_VM | libc::CLONE_VFORK | libc::SIGCHLD;
+    let (flags, pidfd) = match pidfd {
+        Some(pidfd) => (flags | libc::CLONE_PIDFD, ptr::from_mut(pidfd)),
+        None => (flags, ptr::null_mut()),
+    };
+    // SAFETY: CLONE_VFORK holds this thread, so `argument` and `stack` outlive the child's use of
+    // them. Signals are blocked meanwhile, so that no handler of ours runs in the child.
+    unsafe {
+        let (mut all, mut before) = (MaybeUninit::uninit(), MaybeUninit::uninit());
+        libc::sigfillset(all.as_mut_ptr());
+        libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
+        let pid = libc::clone(
+            child,
+            stack.as_mut_ptr_range().end.cast(),
+            flags,
+            argument,
+            pidfd,
+        );
+        let cloned = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
+        libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
+        cloned
+    }
+}
+
+fn join(group: Group) -> io::Result<()> {
+    let id = match group {
+        Group::Ours => return Ok(()),
+        Group::New => 0,
+        Group::Existing(id) => id.as_raw_pid(),
+    };
+    // SAFETY: the call takes plain numbers.
+    match unsafe { libc::syscall(libc::SYS_setpgid, 0, id, OWN_CALL) } {
+        0 => Ok(()),
+        _ => Err(io::Error::last_os_error()),
+    }
+}
+
+/// Sets a signal to `SIG_DFL` or `SIG_IGN`, in a way that an observer is not told of.
+fn set_disposition(signal: c_int, disposition: libc::sighandler_t) {
+    // The kernel's structure starts with the handler on both architectures that can be observed.
+    let (action, mask_bytes) = ([disposition, 0, 0, 0], 8usize);
+    // SAFETY: neither disposition runs any code, and the kernel only reads `action`.
+    unsafe {
+        if cfg!(any(target_arch = "x86_64", target_arch = "aarch64")) {
+            libc::syscall(
+                libc::SYS_rt_sigaction,
+                signal,
+                &raw const action,
+                0usize,
+                mask_bytes,
+                OWN_CALL,
+            );
+        } else {
+            libc::signal(signal, disposition);
+        }
+    }
 }
 
 extern "C" fn run_child(plan: *mut c_void) -> c_int {
@@ -103,7 +210,7 @@ unsafe fn execute(plan: &Plan) -> io::Error {
             };
         }
         let mut targets = (0..count).zip(sources);
-        if libc::syscall(libc::SYS_setpgid, 0, 0, OWN_CALL) != 0
+        if join(plan.group).is_err()
             || libc::chdir(plan.directory.as_ptr()) != 0
             || targets.any(|(target, source)| libc::dup2(source, target) < 0)
         {
@@ -119,9 +226,9 @@ unsafe fn execute(plan: &Plan) -> io::Error {
             }
         }
         // lit's workers ignore SIGINT, and its tests inherit that.
-        libc::signal(libc::SIGINT, libc::SIG_IGN);
+        set_disposition(libc::SIGINT, libc::SIG_IGN);
         for signal in [libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTERM] {
-            libc::signal(signal, libc::SIG_DFL);
+            set_disposition(signal, libc::SIG_DFL);
         }
         let mut none = MaybeUninit::uninit();
         libc::sigemptyset(none.as_mut_ptr());

@@ -6,15 +6,18 @@ use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
 use std::os::unix::process::ExitStatusExt;
 use std::process::ExitStatus;
 use std::thread;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::{Errno, retry_on_intr};
 use rustix::process::{Pid, WaitOptions};
 
-use super::{ProcessTree, pipe, spawn_with};
+use super::{Group, ProcessTree, pipe, spawn_with};
 use crate::process::{Drain, GRACE, KILLED, Launch, Status, Streams, TICK};
 use crate::stop::Stop;
+
+/// Enough reads to empty the largest pipe that a process may make.
+const MOST_LAST_READS: u32 = 20;
 
 type Collect = Box<dyn FnMut(&File) -> io::Result<Status> + Send>;
 
@@ -59,7 +62,8 @@ impl Child {
 
 pub fn spawn(launch: &Launch, streams: Streams, tree: &ProcessTree) -> io::Result<Child> {
     let descriptors = [&streams.stdin, &streams.stdout, &streams.stderr].map(AsFd::as_fd);
-    let (pid, pidfd) = spawn_with(launch, &descriptors)?;
+    let group = tree.group()?.map_or(Group::Ours, Group::Existing);
+    let (pid, pidfd) = spawn_with(launch, &descriptors, group)?;
     tree.add(pid);
     Child::of_process(pid, pidfd)
 }
@@ -91,10 +95,10 @@ pub fn wait_all(
 ) -> io::Result<Vec<Status>> {
     let mut statuses = vec![None; children.len()];
     let mut give_up_at = None;
-    let mut killed = false;
+    let mut last_reads = 0;
     loop {
         let running = (0..children.len()).filter(|&index| statuses[index].is_none());
-        let due = (0..drains.len()).filter(|&index| drains[index].is_due(&statuses));
+        let due = (0..drains.len()).filter(|&index| drains[index].is_due(drains, &statuses));
         let events: Vec<_> = due
             .map(Event::Output)
             .chain(running.map(Event::Ended))
@@ -102,41 +106,45 @@ pub fn wait_all(
         if events.is_empty() || give_up_at.is_some_and(|time| Instant::now() >= time) {
             break;
         }
-        if !killed && stop.is_due() {
+        if give_up_at.is_none() && stop.is_due() {
             tree.kill();
-            killed = true;
+            give_up_at = Some(Instant::now() + GRACE);
         }
-        let is_awaited = |event: &Event| match *event {
-            Event::Ended(_) => true,
-            Event::Output(index) => drains[index].sink.needs_all(),
-        };
-        if killed || !events.iter().any(is_awaited) {
-            give_up_at.get_or_insert_with(|| Instant::now() + GRACE);
-        }
+        let is_waiting = statuses.contains(&None) || drains.iter().any(Drain::is_waited_for);
         let descriptors = events.iter().filter_map(|event| match *event {
             Event::Ended(index) => Some(children[index].ended.as_fd()),
             Event::Output(index) => drains[index].source.as_ref().map(AsFd::as_fd),
         });
-        let ready = readable(descriptors)?;
+        let ready = readable(descriptors, if is_waiting { TICK } else { Duration::ZERO })?;
+        last_reads += u32::from(!is_waiting);
+        if !ready.contains(&true) || last_reads > MOST_LAST_READS {
+            tree.forget_finished();
+            if !is_waiting {
+                break;
+            }
+        }
         for (event, _) in events.into_iter().zip(ready).filter(|(_, ready)| *ready) {
             match event {
                 Event::Ended(index) => {
                     let Child { ended, collect } = &mut children[index];
                     statuses[index] = Some(collect(ended)?);
+                    tree.forget_finished();
                 }
                 Event::Output(index) => read_once(&mut drains[index])?,
             }
         }
     }
-    tree.forget_finished();
     Ok(statuses.into_iter().map(|s| s.unwrap_or(KILLED)).collect())
 }
 
-fn readable<'a>(descriptors: impl Iterator<Item = BorrowedFd<'a>>) -> io::Result<Vec<bool>> {
+fn readable<'a>(
+    descriptors: impl Iterator<Item = BorrowedFd<'a>>,
+    patience: Duration,
+) -> io::Result<Vec<bool>> {
     let watch = |descriptor| PollFd::from_borrowed_fd(descriptor, PollFlags::IN);
     let mut watched: Vec<_> = descriptors.map(watch).collect();
-    let tick = Timespec::try_from(TICK).map_err(io::Error::other)?;
-    retry_on_intr(|| rustix::event::poll(&mut watched, Some(&tick)))?;
+    let patience = Timespec::try_from(patience).map_err(io::Error::other)?;
+    retry_on_intr(|| rustix::event::poll(&mut watched, Some(&patience)))?;
     Ok(watched.iter().map(|fd| !fd.revents().is_empty()).collect())
 }
 

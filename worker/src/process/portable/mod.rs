@@ -15,11 +15,6 @@ pub use system::{
     CleanupProcess, ProcessTree, descriptor_limit, device, is_executable_file, is_shortage, pipe,
     spawn,
 };
+#[cfg(unix)]
+pub(super) use unix::{GroupLeader, listing};
 pub use wait::{Child, wait_all};
-
-impl ProcessTree {
-    /// Looking is cheap here.
-    pub(super) fn is_surely_empty(&self) -> bool {
-        false
-    }
-}

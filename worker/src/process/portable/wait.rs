@@ -61,7 +61,7 @@ pub fn wait_all(
         for (index, drain) in drains.iter().enumerate() {
             if let Some(source) = &drain.source
                 && readers[index].is_none()
-                && drain.is_due(&statuses)
+                && drain.is_due(drains, &statuses)
             {
                 readers[index] = Some(read_aside(index, source.try_clone()?, sender.clone())?);
             }
@@ -77,21 +77,23 @@ pub fn wait_all(
             tree.kill();
             killed = true;
         }
-        if killed || !(is_running || open.any(|drain| drain.sink.needs_all())) {
+        if killed || !(is_running || open.any(Drain::is_waited_for)) {
             give_up_at.get_or_insert_with(|| Instant::now() + GRACE);
         }
         match events.recv_timeout(TICK) {
-            Ok(Event::Ended(index, status)) => statuses[index] = Some(status?),
+            Ok(Event::Ended(index, status)) => {
+                statuses[index] = Some(status?);
+                tree.forget_finished();
+            }
             Ok(Event::Output(index, bytes)) => {
                 let (drain, bytes) = (&mut drains[index], bytes?);
                 if drain.source.is_some() && (bytes.is_empty() || !drain.sink.accept(&bytes)?) {
                     (drain.source, readers[index]) = (None, None);
                 }
             }
-            Err(_) => {}
+            Err(_) => tree.forget_finished(),
         }
     }
-    tree.forget_finished();
     Ok(statuses.into_iter().map(|s| s.unwrap_or(KILLED)).collect())
 }
 

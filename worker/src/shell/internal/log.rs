@@ -51,6 +51,7 @@ impl Step {
             status,
             stdout,
             stderr,
+            ..
         } = &self.finished;
         if *status == 0 && self.words.first().is_some_and(|name| name == "@echo") {
             return stdout.text();

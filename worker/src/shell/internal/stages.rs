@@ -18,7 +18,6 @@ use crate::builtins::{self, State, needs_own_process};
 use crate::line_runner::LineRunner;
 use crate::pipeline::{Pipeline, StartError, Stream};
 use crate::process::{self, Launch, Status, Streams, empty_input};
-use crate::warm::output_is_kept;
 
 const ENDED_BY_SIGINT: Status = -2;
 
@@ -31,7 +30,6 @@ struct Stages<'a> {
     pipeline: Pipeline<'a>,
     state: &'a State,
     runner: &'a LineRunner,
-    output_is_kept: bool,
     dialect: Dialect,
     /// The previous command's output.
     input: Option<(File, Stream)>,
@@ -57,9 +55,8 @@ pub fn run(
 ) -> Result<Vec<Step>, (Vec<Word>, Error)> {
     let job = &runner.context.job;
     let mut stages = Stages {
-        pipeline: Pipeline::new(&runner.context),
+        pipeline: runner.new_pipeline(),
         runner,
-        output_is_kept: output_is_kept(commands, job, &state.directory),
         state,
         dialect: job.dialect.unwrap_or_default(),
         input: None,
@@ -156,8 +153,15 @@ impl Stages<'_> {
             // After `2>&1 >FILE`, stderr takes stdout's place in the pipeline.
             (End::File(file), End::Piped(1)) => (file, self.output(Stream::Stderr, is_last)?),
             (stdout, stderr) => (
-                self.file_or_output(stdout, Stream::Stdout, is_last)?,
-                self.file_or_output(stderr, Stream::Stderr, true)?,
+                match stdout {
+                    End::File(file) => file,
+                    End::Piped(_) => self.output(Stream::Stdout, is_last)?,
+                },
+                match stderr {
+                    End::File(file) => file,
+                    // lit gives the earlier commands a file for it, so it waits for none of them.
+                    End::Piped(_) => self.pipeline.capture(Stream::Stderr, is_last)?,
+                },
             ),
         };
         let streams = Streams {
@@ -169,22 +173,15 @@ impl Stages<'_> {
             Program::Builtin(builtin) => Ok(self.pipeline.start_builtin(streams, builtin)?),
             Program::External(launch) => self
                 .runner
-                .start(&mut self.pipeline, &launch, streams, self.output_is_kept)
+                .start(&mut self.pipeline, &launch, streams)
                 .map_err(|error| not_started(error, &launch)),
-        }
-    }
-
-    fn file_or_output(&mut self, end: End, stream: Stream, is_shown: bool) -> io::Result<File> {
-        match end {
-            End::File(file) => Ok(file),
-            End::Piped(_) => self.output(stream, is_shown),
         }
     }
 
     /// A pipe to the log, or to the next command.
     fn output(&mut self, stream: Stream, is_shown: bool) -> io::Result<File> {
         if is_shown {
-            return self.pipeline.capture(stream);
+            return self.pipeline.capture(stream, true);
         }
         let (reader, writer) = process::pipe()?;
         self.input = Some((reader, stream));
@@ -211,6 +208,10 @@ impl Stages<'_> {
                 Some(replaced) => args.push(replaced),
                 None => args.extend(expand_glob(word, &directory)),
             }
+        }
+        // The `not` program sets variables for its command, so it needs the `env` program too.
+        if args.is_empty() && command.expects_crash() {
+            args.push("env".into());
         }
         match args.first().map(String::as_str) {
             None => {

@@ -31,12 +31,12 @@ pub struct Tool {
     pub argv0: String,
     /// With the per-test values left empty.
     pub env: Env,
-    pub layout: u32,
-    pub observed: bool,
+    /// Whether evidence is wanted of what it read before `main`.
+    pub is_recorded: bool,
 }
 
 /// `None` for a command that must start afresh.
-pub fn describe(context: &Context, launch: &Launch, output_is_kept: bool) -> Option<Tool> {
+pub fn describe(context: &Context, launch: &Launch) -> Option<Tool> {
     let scratch = &context.job.scratch_base;
     // What a test builds for itself may differ from one line to the next.
     let is_unsafe = |(name, value): (&String, &String)| {
@@ -60,7 +60,6 @@ pub fn describe(context: &Context, launch: &Launch, output_is_kept: bool) -> Opt
         stamp: Stamp::of(&fs::metadata(text::to_path(&launch.program)).ok()?),
         argv0: launch.args.first()?.clone(),
         env: launch.env.iter().map(shared).collect(),
-        layout: context.layouts.choose(&launch.program, output_is_kept)?,
-        observed: context.recorder.is_some(),
+        is_recorded: context.recorder.is_some(),
     })
 }

@@ -1,4 +1,4 @@
-//! Starts a program in a process group of its own.
+//! Starts a program in its attempt's process group.
 #![allow(unsafe_code)]
 
 use std::ffi::{CString, c_char};
@@ -76,7 +76,6 @@ pub fn spawn(launch: &Launch, streams: Streams, tree: &ProcessTree) -> io::Resul
     let mut command = Command::new(text::to_os(&launch.program));
     command
         .current_dir(text::to_path(&launch.directory))
-        .process_group(0)
         .stdin(streams.stdin)
         .stdout(streams.stdout)
         .stderr(streams.stderr);
@@ -84,6 +83,9 @@ pub fn spawn(launch: &Launch, streams: Streams, tree: &ProcessTree) -> io::Resul
     unsafe { command.pre_exec(execute) };
     let mut child = {
         let _no_pipe_is_made = FORKING.read();
+        if let Some(group) = tree.group()? {
+            command.process_group(group.as_raw_pid());
+        }
         command.spawn()?
     };
     tree.add(Pid::from_child(&child));

@@ -81,6 +81,14 @@ impl ProcessTree {
         self.job.as_raw_handle()
     }
 
+    /// A job object keeps no process from the console.
+    pub fn do_without_terminal(&self) {}
+
+    /// Returns whether it is surely empty. Looking is cheap here, so that is left to the caller.
+    pub(in crate::process) fn close(&self) -> bool {
+        false
+    }
+
     /// A job forgets its members by itself.
     pub(in crate::process) fn forget_finished(&self) {}
 

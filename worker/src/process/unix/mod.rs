@@ -1,13 +1,48 @@
 //! What Linux and the other Unix systems do alike.
+#![allow(unsafe_code)]
+
+pub mod members;
+pub mod tree;
 
 use std::ffi::{CString, c_char};
+use std::fs::File;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::{io, ptr};
 
 use floodlit_proto::text;
-use rustix::process::{Resource, Rlimit};
+use rustix::process::{Pid, Resource, Rlimit};
 
 use super::Limit;
+
+/// A process that has not ended.
+pub struct Process {
+    pub pid: Pid,
+    pub parent: Option<Pid>,
+    pub group: Option<Pid>,
+    pub name: String,
+}
+
+static HAS_TERMINAL: LazyLock<bool> = LazyLock::new(|| File::open("/dev/tty").is_ok());
+
+/// Whether floodlit has a controlling terminal, which its tests may then use.
+pub fn has_terminal() -> bool {
+    *HAS_TERMINAL
+}
+
+/// Call it before the first child is started, from a thread that is not observed.
+pub fn prepare_to_start_children() {
+    LazyLock::force(&HAS_TERMINAL);
+    // While SIGCHLD is ignored, the system discards each child's exit status.
+    // SAFETY: all zeros is a valid `sigaction`, and no handler is installed or removed.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGCHLD, ptr::null(), &mut action);
+        if action.sa_sigaction == libc::SIG_IGN {
+            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        }
+    }
+}
 
 pub fn descriptor_limit() -> Option<u64> {
     rustix::process::getrlimit(Resource::Nofile).current

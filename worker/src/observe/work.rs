@@ -1,0 +1,45 @@
+//! What an observer needs to know about the work whose calls it answers.
+#![cfg_attr(not(target_os = "linux"), allow(dead_code))]
+
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
+use super::recorder::{LineRecorder, Recorder};
+use crate::stop::Stop;
+
+/// The RUN lines that one thread runs, or work that is done on behalf of many tests.
+pub struct ObservedWork {
+    /// `None` if no evidence is wanted.
+    pub line_recorder: Option<LineRecorder>,
+    /// It is aborted when being observed may change what a program sees.
+    pub stop: Stop,
+    /// It is called with each path that is about to be changed, while the caller waits.
+    pub(super) before_write: Box<dyn Fn(&Path) + Send + Sync>,
+    /// Whether a process has a signal handler after which interrupted calls fail with EINTR.
+    pub(super) has_interrupting_handler: AtomicBool,
+}
+
+impl ObservedWork {
+    pub fn new(
+        recorder: Option<Arc<Recorder>>,
+        stop: Stop,
+        before_write: impl Fn(&Path) + Send + Sync + 'static,
+    ) -> Arc<ObservedWork> {
+        Arc::new(ObservedWork {
+            line_recorder: recorder.map(LineRecorder::new),
+            stop,
+            before_write: Box::new(before_write),
+            has_interrupting_handler: AtomicBool::new(false),
+        })
+    }
+
+    /// For work that belongs to no test.
+    pub fn apart(recorder: Option<Arc<Recorder>>) -> Arc<ObservedWork> {
+        ObservedWork::new(recorder, Stop::new(Default::default(), 0), |_| {})
+    }
+
+    pub fn recorder(&self) -> Option<&Recorder> {
+        self.line_recorder.as_ref().map(|it| &*it.recorder)
+    }
+}
