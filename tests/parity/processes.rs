@@ -125,10 +125,13 @@ fn a_timeout_and_the_end_of_a_test_kill_all_that_it_started() {
             "c-session",
             &["env -u TMPDIR setsid sh -c 'sleep 1000 & echo $! > %{root}/session'"],
         );
+        let hides = "setsid sh -c 'echo $$ > $0; exec sleep 1000' $1 >/dev/null 2>&1 &\nuntil test -s $1; do sleep 0.01; done";
+        project.script("bin/hides", hides);
+        project.test("c-slips-away", &["hides %{root}/hidden"]);
         let has_ended =
             |file| format!("not grep -s ') [RS] ' /proc/%{{readfile:%{{root}}/{file}.pid}}/stat");
         let copy = |file| format!("tr -d '\\n' < %{{root}}/{file} > %{{root}}/{file}.pid");
-        let lines = ["holds", "leaves", "session"]
+        let lines = ["holds", "leaves", "session", "hidden"]
             .map(|file| [copy(file), has_ended(file)])
             .concat();
         project.test("d-after", &Vec::from_iter(lines.iter().map(String::as_str)));
@@ -143,7 +146,11 @@ fn a_timeout_and_the_end_of_a_test_kill_all_that_it_started() {
                 .args(flags),
         );
         let codes = Vec::from_iter(ran.codes().into_values());
-        assert_eq!(codes, ["TIMEOUT", "PASS", "TIMEOUT", "PASS"], "{ran:?}");
+        assert_eq!(
+            codes,
+            ["TIMEOUT", "PASS", "TIMEOUT", "PASS", "PASS"],
+            "{ran:?}"
+        );
     }
 }
 

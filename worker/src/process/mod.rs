@@ -36,7 +36,7 @@ pub use platform::{
 
 impl ProcessTree {
     /// Kills what is still running after the test, and names it. Unless a process may have left
-    /// its group, empty groups spare us the search.
+    /// its group, a quick look spares us the search.
     pub fn kill_leftovers(&self, may_have_left: bool) -> Vec<String> {
         if self.close() && !may_have_left {
             return Vec::new();

@@ -6,8 +6,11 @@ use bstr::ByteSlice;
 use floodlit_proto::text;
 use rustix::process::Pid;
 
-use super::group_of;
+use super::spawn::{group_of, session_of};
 use crate::process::unix::Process;
+
+/// Past this, listing the processes is quicker than trying each number.
+const MOST_TRIED_PIDS: i32 = 1024;
 
 pub fn living_processes() -> impl Iterator<Item = Process> {
     pids().filter_map(read)
@@ -24,10 +27,27 @@ pub fn has_temporary_folder(process: Pid, folder: &str) -> bool {
     })
 }
 
-/// Whether a process of our own group has that temporary folder. It reads no other's files.
-pub fn our_group_uses(temporary_folder: &str) -> bool {
-    let ours = group_of(rustix::process::getpid());
-    pids().any(|pid| group_of(pid) == ours && has_temporary_folder(pid, temporary_folder))
+/// Whether a process that was made since `first` has that temporary folder. To be quick, it looks
+/// only at those in another session, and at those in our own group if asked to.
+pub fn is_used_since(first: Pid, temporary_folder: &str, in_our_group_too: bool) -> bool {
+    let us = rustix::process::getpid();
+    let (our_session, our_group) = (session_of(us), group_of(us));
+    let is_user = |pid| {
+        let is_elsewhere = session_of(pid).is_some_and(|session| Some(session) != our_session);
+        (is_elsewhere || in_our_group_too && group_of(pid) == our_group)
+            && has_temporary_folder(pid, temporary_folder)
+    };
+    let first = first.as_raw_pid();
+    match last_pid().filter(|last| (0..MOST_TRIED_PIDS).contains(&(last - first))) {
+        Some(last) => (first..=last).filter_map(Pid::from_raw).any(is_user),
+        None => pids().any(is_user),
+    }
+}
+
+/// The number that was given out last. Numbers rise until they start again from the bottom.
+fn last_pid() -> Option<i32> {
+    let load = fs::read_to_string("/proc/loadavg").ok()?;
+    load.split_whitespace().nth(4)?.parse().ok()
 }
 
 pub fn command_line(process: Process) -> String {

@@ -255,3 +255,9 @@ pub fn group_of(process: Pid) -> Option<Pid> {
     // SAFETY: the call takes and gives plain numbers.
     Pid::from_raw(unsafe { libc::getpgid(process.as_raw_pid()) }.max(0))
 }
+
+/// As [`group_of`], for its session.
+pub(super) fn session_of(process: Pid) -> Option<Pid> {
+    // SAFETY: the call takes and gives plain numbers.
+    Pid::from_raw(unsafe { libc::getsid(process.as_raw_pid()) }.max(0))
+}

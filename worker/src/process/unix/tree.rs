@@ -6,8 +6,8 @@
 
 use std::collections::hash_map::Entry;
 use std::io;
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
 use std::thread::{self, ThreadId};
 
 use parking_lot::Mutex;
@@ -15,7 +15,7 @@ use rustc_hash::FxHashMap;
 use rustix::process::{Pid, test_kill_process, test_kill_process_group};
 
 use super::{has_terminal, members};
-use crate::process::platform::listing::{command_line, our_group_uses};
+use crate::process::platform::listing::{command_line, is_used_since};
 use crate::process::platform::{CleanupProcess, GroupLeader};
 
 pub struct ProcessTree {
@@ -25,6 +25,7 @@ pub struct ProcessTree {
     leaders: Mutex<FxHashMap<ThreadId, GroupLeader>>,
     /// The groups and the commands. A command may go on to lead a group of its own.
     ids: Mutex<Vec<Pid>>,
+    first_id: OnceLock<Pid>,
     /// No other running attempt has it.
     temporary_folder: Option<String>,
 }
@@ -39,6 +40,7 @@ impl ProcessTree {
             is_in_our_group: has_terminal().into(),
             leaders: Mutex::default(),
             ids: Mutex::default(),
+            first_id: OnceLock::new(),
             temporary_folder,
         })
     }
@@ -66,6 +68,7 @@ impl ProcessTree {
     }
 
     pub fn add(&self, id: Pid) {
+        self.first_id.get_or_init(|| id);
         self.cleanup.watch(id);
         self.ids.lock().push(id);
     }
@@ -87,13 +90,15 @@ impl ProcessTree {
         members::kill(&ids, self.temporary_folder.as_deref());
     }
 
-    /// Call it after the last command. Returns whether none is left, unless one left its group.
+    /// Call it after the last command. Returns whether a quick look finds none left.
     pub(in crate::process) fn close(&self) -> bool {
         self.leaders.lock().clear();
         self.forget_finished();
-        let folder = self.temporary_folder.as_deref();
+        let is_used = |(first, folder): (&Pid, &str)| {
+            is_used_since(*first, folder, self.is_in_our_group.load(Relaxed))
+        };
         self.ids.lock().is_empty()
-            && !(self.is_in_our_group.load(Relaxed) && folder.is_some_and(our_group_uses))
+            && !(self.first_id.get().zip(self.temporary_folder.as_deref())).is_some_and(is_used)
     }
 
     pub(in crate::process) fn member_names(&self) -> Vec<String> {

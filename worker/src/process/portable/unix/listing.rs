@@ -19,7 +19,7 @@ pub fn has_temporary_folder(_process: Pid, _folder: &str) -> bool {
     false
 }
 
-pub fn our_group_uses(_temporary_folder: &str) -> bool {
+pub fn is_used_since(_first: Pid, _temporary_folder: &str, _in_our_group_too: bool) -> bool {
     false
 }
 
