@@ -14,12 +14,11 @@ mod work;
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 pub mod linux;
-use linux as platform;
 #[cfg(all(
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
-use parking_lot::Mutex;
+use linux as platform;
 #[cfg(not(all(
     target_os = "linux",
     any(target_arch = "x86_64", target_arch = "aarch64")
@@ -36,6 +35,7 @@ use std::sync::{Arc, OnceLock};
 
 use floodlit_inputs::Reason;
 use floodlit_store::Files;
+use parking_lot::Mutex;
 
 pub use platform::{Observer, unobserved};
 pub use recorder::Recorder;
