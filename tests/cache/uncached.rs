@@ -90,7 +90,7 @@ config.test_format = always.Always()
 #[test]
 fn a_write_outside_the_scratch_files_and_a_process_left_behind() {
     let project = Project::new();
-    project.test("leaks", &["sh -c 'sleep 40 &'"]);
+    project.test("leaks", &["sh -c 'sleep 40 >/dev/null 2>&1 &'"]);
     project.test("writes", &["touch %{root}/stray"]);
     expect_uncached(&project, &["leaks", "writes"]).expect_exit(0);
 }

@@ -21,8 +21,8 @@ fn a_process_left_behind_is_killed_and_named() {
     for (config, flags) in [("", &[][..]), ("", &["--plain"]), (BASH, &["--plain"])] {
         let project = Project::with_config(config);
         project.test(
-            "holds",
-            &["sh -c 'sleep 1000 & echo $! > %{root}/holds.pid'"],
+            "stays",
+            &["sh -c 'sleep 1000 >/dev/null 2>&1 & echo $! > %{root}/stays.pid'"],
         );
         project.test(
             "hides",
@@ -31,11 +31,11 @@ fn a_process_left_behind_is_killed_and_named() {
         let ran = project.run(flags);
         ran.expect_exit(0);
         assert!(
-            ran.stdout.contains("demo :: holds.test") && ran.stdout.contains("sleep 1000"),
+            ran.stdout.contains("demo :: stays.test") && ran.stdout.contains("sleep 1000"),
             "{}",
             ran.stdout
         );
-        assert!(!is_running(&recorded_pid(&project, "holds")));
+        assert!(!is_running(&recorded_pid(&project, "stays")));
         assert!(!is_running(&recorded_pid(&project, "hides")));
     }
 }
@@ -46,7 +46,7 @@ fn a_background_process_lives_until_its_test_ends() {
     project.test(
         "server",
         &[
-            "sh -c 'sleep 1000 & echo $! > %t'",
+            "sh -c 'sleep 1000 >/dev/null 2>&1 & echo $! > %t'",
             "sh -c 'kill -0 $(cat %t)'",
         ],
     );
