@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 
+use floodlit_proto::grpc::fleet::Identity;
 use signal_hook::consts::{SIGINT, SIGTERM};
 use signal_hook::flag;
 
@@ -21,7 +22,10 @@ impl Signals {
             exit_at_once: Arc::new(AtomicBool::new(true)),
             received: Arc::default(),
         };
-        for signal in [SIGINT, SIGTERM] {
+        // Whoever starts lit with SIGTERM ignored has its tests ignore it too.
+        let ignored = Identity::of_this_process().ignored_signals.unwrap_or(0);
+        let is_caught = |signal: &i32| ignored >> (signal - 1) & 1 == 0;
+        for signal in [SIGINT, SIGTERM].into_iter().filter(is_caught) {
             let exit_at_once = Arc::clone(&signals.exit_at_once);
             flag::register_conditional_shutdown(signal, UNFINISHED.into(), exit_at_once)
                 .and_then(|_| flag::register(signal, Arc::clone(&signals.received)))

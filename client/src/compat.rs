@@ -1,9 +1,10 @@
 //! What earlier releases exported, kept so that programs written against them still work.
 #![allow(deprecated)]
 
-use std::io;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::time::Duration;
+use std::{io, thread};
 
 use floodlit_inputs::{Evidence, Fact, Validator};
 use floodlit_lit_compat::{Discovery, LoadError, LoadOptions, Test, find_tests};
@@ -130,7 +131,19 @@ impl Runner {
         };
         let backends = backend.map_or_else(Backends::default, |it| it.into_backends());
         let (plan, executor) = (self.plan(selection), &self.session.executor);
-        let mut finished = run::execute(plan, executor, backends, interrupted, &mut show)?;
+        let (stop, has_ended) = (Arc::<AtomicBool>::default(), AtomicBool::new(false));
+        let mut finished = thread::scope(|scope| {
+            // The run's threads cannot borrow the caller's flag.
+            scope.spawn(|| {
+                while !has_ended.load(SeqCst) {
+                    stop.fetch_or(interrupted.load(SeqCst), SeqCst);
+                    thread::sleep(Duration::from_millis(10));
+                }
+            });
+            let finished = run::execute(plan, executor, backends, &stop, &mut show);
+            has_ended.store(true, SeqCst);
+            finished
+        })?;
         (finished.warnings).extend(self.session.close().err().map(|it| it.to_string()));
         Ok(finished)
     }

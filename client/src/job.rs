@@ -45,13 +45,11 @@ impl PlannedJob {
 
 /// An attempt that has ended, now or in an earlier run.
 pub(crate) struct Attempted {
-    /// Its observation has become the next three fields.
+    /// Its observation has become `evidence` and `is_splittable`.
     pub outcome: Outcome,
     /// `None` if the attempt was not observed.
     pub evidence: Option<Evidence>,
     pub is_splittable: bool,
-    /// The paths outside its scratch files that it made.
-    pub made: Vec<String>,
     pub source: Source,
 }
 
@@ -72,13 +70,9 @@ pub(crate) enum Source {
 
 impl Attempted {
     pub fn new(mut outcome: Outcome, source: Source) -> Attempted {
-        let mut observation = outcome.observation.take();
+        let observation = outcome.observation.take();
         Attempted {
             is_splittable: observation.as_ref().is_some_and(|it| it.splittable),
-            made: (observation
-                .iter_mut()
-                .flat_map(|it| std::mem::take(&mut it.written)))
-            .collect(),
             evidence: observation.map(Evidence::from),
             outcome,
             source,

@@ -42,8 +42,11 @@ pub enum State {
         is_later: bool,
         than: String,
     },
-    /// A device, socket or pipe, or a path that may not be looked at.
-    Special,
+    /// A device, socket or pipe, with the type bits in its mode. For a path that may not be
+    /// looked at, the mode is 0.
+    Special {
+        mode: u32,
+    },
     /// A kind of fact that only a later release knows, or a malformed one. It never holds.
     Unknown,
 }
@@ -100,10 +103,10 @@ impl State {
         matches!(self, State::Folder { .. } | State::Listing { .. })
     }
 
-    /// The permission bits of a file or folder, and 0 for anything else.
+    /// The permission bits of what has any, and otherwise 0.
     pub fn mode(&self) -> u32 {
         match self.outline() {
-            State::File { mode, .. } | State::Folder { mode } => mode,
+            State::File { mode, .. } | State::Folder { mode } | State::Special { mode } => mode,
             _ => 0,
         }
     }
@@ -131,7 +134,7 @@ impl From<&Input> for State {
             (Ok(Kind::File), _) => State::File { mode, size },
             (Ok(Kind::Folder), _) => State::Folder { mode },
             (Ok(Kind::Absent), _) => State::Absent,
-            (Ok(Kind::Other), _) => State::Special,
+            (Ok(Kind::Other), _) => State::Special { mode },
             (Ok(Kind::Link), _) => State::Link {
                 target: input.target.clone(),
             },
@@ -176,7 +179,7 @@ impl From<Fact> for Input {
                     false => Kind::ModifiedTogether.into(),
                 }
             }
-            State::Special => Kind::Other.into(),
+            State::Special { .. } => Kind::Other.into(),
             // No release gives this number a meaning.
             State::Unknown => i32::MAX,
         };

@@ -10,6 +10,8 @@ pub enum Reason {
     LeftProcess,
     #[error("it wrote {0}, outside its scratch files")]
     WroteOutside(String),
+    #[error("it was root without root's privileges, and may have needed them")]
+    Unprivileged,
     /// Where inputs are worked out from the commands, and not observed.
     #[error("an input changed while it ran")]
     DeclaredInputChanged,
@@ -62,7 +64,7 @@ impl Reason {
     pub fn leaves_facts_incomplete(&self) -> bool {
         use Reason::*;
         match self {
-            Network | LeftProcess | WroteOutside(_) => false,
+            Network | Unprivileged | LeftProcess | WroteOutside(_) => false,
             DeclaredInputChanged | NotDeclarable { .. } => false,
             Reported { incomplete, .. } => *incomplete,
             _ => true,

@@ -123,7 +123,7 @@ impl Files {
         let metadata = match found {
             Ok(metadata) => metadata,
             Err(_) if kind_of(found) == Kind::Absent => return Ok(State::Absent),
-            Err(_) => return Ok(State::Special),
+            Err(_) => return Ok(State::Special { mode: 0 }),
         };
         let (mode, size) = (stamp::mode(metadata), metadata.len());
         Ok(match kind_of(found) {
@@ -140,7 +140,9 @@ impl Files {
             Kind::Link => State::Link {
                 target: text::from_os(fs::read_link(text::to_path(path))?),
             },
-            _ => State::Special,
+            _ => State::Special {
+                mode: mode | u32::from(stamp::special_type(metadata)) << 12,
+            },
         })
     }
 
@@ -188,7 +190,9 @@ impl FileSystem for Files {
         let found = fs::symlink_metadata(text::to_path(path));
         match found {
             // A file in the way is recorded as that file, so no fact says that this is absent.
-            Err(error) if error.kind() == ErrorKind::NotADirectory => Ok(State::Special),
+            Err(error) if error.kind() == ErrorKind::NotADirectory => {
+                Ok(State::Special { mode: 0 })
+            }
             _ => self.state_found(path, &found, depth),
         }
     }

@@ -224,7 +224,8 @@ fn the_order_in_time_of_files_that_were_only_looked_at() {
         project.write(name, name);
         project.set_time(name, time);
     }
-    project.test("a", &["test %{root}/built -nt %{root}/source"]);
+    let read = "/bin/cat %{root}/built %{root}/source";
+    project.test("a", &[read, "test %{root}/built -nt %{root}/source"]);
     fill_cache(&project);
     project.set_time("built", 3000);
     assert_eq!(project.run(&[]).executed(), NONE);
@@ -246,6 +247,12 @@ fn the_type_of_an_entry_that_was_listed() {
     fill_cache(&project);
     let replace = ["-c", "rm folder/entry && mkfifo folder/entry"];
     Ran::of(project.command("sh").args(replace)).expect_exit(0);
+    expect_failing(&project, &["a"]);
+
+    project.test("a", &["test -p %{root}/folder/entry"]);
+    project.run(&[]).expect_exit(0);
+    fs::remove_file(project.path("folder/entry")).unwrap();
+    std::os::unix::net::UnixListener::bind(project.path("folder/entry")).unwrap();
     expect_failing(&project, &["a"]);
 }
 

@@ -54,13 +54,12 @@ fn a_second_attempt_does_not_trip_over_what_the_first_made() {
         "sh -c 'mkdir work && mkdir work/inner && echo >> work/inner/log && ln -s work link'";
     project.test("a", &[make, "needs-plain"]);
     project.test("audited", &["sh -c 'mkdir other'"]);
-    let ran = project.run(&["--audit=100"]);
-    assert!(
-        ran.expect_exit(0)
-            .test("a")
-            .output
-            .contains("with shortcuts, failed")
-    );
+    for flag in ["--no-cache", "--audit=100"] {
+        Ran::of(project.command("rm").args(["-rf", "out", "cache"]));
+        let ran = project.run(&[flag]);
+        let output = &ran.expect_exit(0).test("a").output;
+        assert!(output.contains("with shortcuts, failed"), "{ran:?}");
+    }
 }
 
 #[test]

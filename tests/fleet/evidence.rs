@@ -67,3 +67,36 @@ fn a_worker_and_a_coordinator_mend_folders_that_were_emptied() {
         );
     }
 }
+
+#[test]
+fn a_worker_vouches_for_no_test_that_root_would_not_have_been_refused() {
+    let fleet = Fleet::start(&[]);
+    let _worker = fleet.worker("one");
+    let closed = "echo x > %t && chmod 000 %t";
+    for (name, commands) in [
+        ("read", [closed, "! /bin/cat %t"]),
+        ("probe", [closed, "! test -w %t"]),
+        ("enter", ["mkdir %t && chmod 500 %t", "! touch %t/inside"]),
+        ("owner", ["touch %t", "! chown 12345 %t"]),
+        ("ordinary", ["touch %t && chmod 400 %t", "/bin/cat %t"]),
+    ] {
+        fleet.project.test(name, &commands);
+    }
+    let ran = fleet.run(&[]);
+    assert_eq!(ran.codes(), fleet.project.run(&["--plain"]).codes());
+    assert!(was_remote(ran.test("ordinary")), "{ran:?}");
+}
+
+#[test]
+fn a_remote_test_inherits_the_clients_limits_and_signals() {
+    let fleet = Fleet::start(&[]);
+    let _worker = fleet.worker("one");
+    let check =
+        "[ $(ulimit -n) = 900 ] && [ $(ulimit -t) = 5000 ] && sh -c 'kill -USR1 $$; kill $$'";
+    fleet.project.script("bin/check", check);
+    fleet.project.test("a", &["check"]);
+    let setup = "ulimit -Sn 900 && ulimit -St 5000 && trap '' USR1 TERM";
+    let mut client = fleet.project.floodlit_after(setup);
+    let ran = Ran::with_results(client.args(["suite", "--coordinator", &fleet.url]));
+    assert!(was_remote(ran.expect_exit(0).test("a")), "{ran:?}");
+}

@@ -13,7 +13,7 @@ use parking_lot::Mutex;
 
 use crate::observe::{ObservedWork, Observers, Recorder, unobserved};
 use crate::process::{CleanupProcess, Env, ProcessTree};
-use crate::scratch::Scratch;
+use crate::scratch::{Leftovers, Scratch};
 use crate::stop::Stop;
 
 /// What lasts from one test to the next. Its parts are dropped in this order.
@@ -34,6 +34,8 @@ pub struct Context {
     pub allowed: Shortcuts,
     pub used: Mutex<Shortcuts>,
     pub recorder: Option<Arc<Recorder>>,
+    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
+    pub leftovers: Arc<Leftovers>,
     pub stop: Stop,
     pub tree: ProcessTree,
     /// Pipes that a process left running still holds. Closing them might kill it before its time.

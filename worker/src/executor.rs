@@ -14,13 +14,14 @@ use floodlit_proto::{
 };
 use floodlit_store::Files;
 use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
 
 use crate::checker::TrustedFileChecks;
 use crate::context::{Context, Services};
 use crate::line_runner::{LineRunner, Tools};
 use crate::observe::{Observers, Recorder};
 use crate::process::{self, CleanupProcess, ProcessTree};
-use crate::scratch::Scratch;
+use crate::scratch::{Leftovers, Scratch};
 use crate::shell::{Halt, Script, Transcript};
 use crate::split;
 use crate::stop::{Cancel, Stop};
@@ -35,6 +36,8 @@ const DESCRIPTORS_APART: u64 = 192;
 pub struct Executor {
     tools: Arc<Tools>,
     services: Arc<Services>,
+    /// What the last observed attempt at each job made outside its scratch files, by `%t`.
+    leftovers: Mutex<FxHashMap<String, Arc<Leftovers>>>,
     can_observe: OnceLock<Result<(), String>>,
 }
 
@@ -68,6 +71,7 @@ impl Executor {
                 filechecks: TrustedFileChecks::new(),
             }),
             services: Arc::new(services),
+            leftovers: Mutex::default(),
             can_observe: OnceLock::new(),
         })
     }
@@ -102,6 +106,13 @@ impl Executor {
         outcome.start_seconds = since_epoch.as_secs_f64();
         outcome.elapsed_seconds = clock.elapsed().as_secs_f64();
         outcome
+    }
+
+    /// Call it before a further attempt at a job. It removes the files and folders that the last
+    /// attempt with shortcuts was seen to make outside its scratch files.
+    pub fn remove_leftovers(&self, job: &Job) {
+        let leftovers = self.leftovers.lock().get(&job.scratch_base).cloned();
+        leftovers.inspect(|it| it.remove());
     }
 
     fn in_clean_folders(
@@ -188,7 +199,10 @@ impl Executor {
                 let own_folders = temporary.into_iter().map(Path::to_owned).collect();
                 Recorder::new(Arc::clone(&self.services.files), Some(job), own_folders)
             });
+        let scratch_files = [".tmp", ".script"].map(|it| format!("{}{it}", job.scratch_base));
+        let cleaned = scratch_files.into_iter().chain(temporary_name.clone());
         let context = Arc::new(Context {
+            leftovers: Arc::new(Leftovers::outside(cleaned.collect())),
             services: Arc::clone(&self.services),
             job: Arc::clone(job),
             env: Arc::new(env),
@@ -206,8 +220,15 @@ impl Executor {
         } else {
             LineRunner::run(&context, &self.tools, move |runner| {
                 script.run(runner, 0..script.line_count())
-            })?
+            })
+            .unwrap_or_else(|fault| Err(Halt::Fault(fault)))
         };
+        if !context.leftovers.is_empty() {
+            (self.leftovers.lock())
+                .insert(job.scratch_base.clone(), Arc::clone(&context.leftovers));
+        } else if allowed.any() {
+            self.leftovers.lock().remove(&job.scratch_base);
+        }
         let may_have_left = !context.held_pipes.lock().is_empty()
             || (context.recorder.as_ref()).is_some_and(|recorder| recorder.saw_detaching());
         let leaked = context.tree.kill_leftovers(may_have_left);
@@ -223,7 +244,7 @@ impl Executor {
             if !leaked.is_empty() {
                 recorder.add_reason(Reason::LeftProcess);
             }
-            let (are_apart, made) = (recorder.lines_are_apart(), recorder.made_outside());
+            let are_apart = recorder.lines_are_apart();
             let evidence = recorder.finish(Some(job));
             let splittable = is_stateless && are_apart && evidence.reason.is_none();
             if used.split && !splittable {
@@ -231,7 +252,6 @@ impl Executor {
             }
             outcome.observation = Some(Observation {
                 splittable,
-                written: made,
                 ..Observation::from(&evidence)
             });
             // A stale warm tool or checker would keep every later test of this run from being cached.

@@ -162,7 +162,7 @@ impl<'a> BundleBuilder<'a> {
         }
         self.facts.retain(|path, fact| match fact.state {
             State::Absent => is_in_the_way(path),
-            ref state => *state != State::Special,
+            ref state => !matches!(state, State::Special { .. }),
         });
         let facts = self.facts.into_iter();
         InputBundle::of(

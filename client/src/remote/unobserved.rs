@@ -11,7 +11,7 @@ use floodlit_proto::{Job, Shell};
 /// Whether a command's failure may let the test pass. It errs towards yes.
 pub(super) fn forgives_failure(job: &Job) -> bool {
     let is_negation = |word: &String| {
-        let name = word.rsplit(['/', '\\']).next().unwrap_or(word);
+        let name = word.rsplit(['/', '\\', '=']).next().unwrap_or(word);
         name == "!"
             || ["not", "not.exe"]
                 .iter()

@@ -5,6 +5,7 @@
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use floodlit_inputs::{Reason, Validator};
 use floodlit_lit_compat::{Plan, PoolError};
@@ -14,7 +15,6 @@ use floodlit_store::Key;
 use floodlit_worker::{Cancel, Executor, declared_evidence};
 use parking_lot::Mutex;
 
-use super::leftovers;
 use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Way};
 use super::plan::RunPlan;
 use super::recording::{Decision, remember};
@@ -27,6 +27,7 @@ pub(super) struct Driver {
     pub plan: RunPlan,
     pub records: Records,
     pub cancel: Cancel,
+    stop: Arc<AtomicBool>,
     executor: Arc<Executor>,
     validator: Validator,
     /// This machine's store comes first.
@@ -36,7 +37,12 @@ pub(super) struct Driver {
 }
 
 impl Driver {
-    pub fn new(plan: RunPlan, executor: Arc<Executor>, backends: &Backends) -> Driver {
+    pub fn new(
+        plan: RunPlan,
+        executor: Arc<Executor>,
+        backends: &Backends,
+        stop: Arc<AtomicBool>,
+    ) -> Driver {
         let needs_output = plan.settings.shows_passes || plan.settings.reports_passes;
         let local = LocalCache::new(Arc::clone(&plan.store), needs_output);
         let mut stores: Vec<Arc<dyn PassStore>> = vec![Arc::new(local)];
@@ -47,13 +53,20 @@ impl Driver {
             validator: Validator::new(plan.store.files().clone()),
             runner: backends.runner.clone(),
             streak: Mutex::default(),
+            stop,
             executor,
             stores,
             plan,
         }
     }
 
-    /// `None` if the run was cancelled meanwhile.
+    /// What fails from then on may only have been cut short. At a terminal, Ctrl-C reaches the tests
+    /// before the run has cancelled them.
+    pub fn is_stopping(&self) -> bool {
+        self.cancel.is_cancelled() || self.stop.load(SeqCst)
+    }
+
+    /// `None` if the run began to stop meanwhile.
     pub async fn run_test(&self, position: usize) -> Option<Conclusion> {
         let test = self.plan.test(position);
         match test.plan() {
@@ -112,7 +125,7 @@ impl Driver {
                     });
                 }
             };
-            if self.cancel.is_cancelled() {
+            if self.is_stopping() {
                 return None;
             }
             let event = ended
@@ -126,8 +139,10 @@ impl Driver {
     fn event(&self, state: State, ended: &Attempted) -> Event {
         let verdict = ended.outcome.verdict();
         let holds = |evidence| verdict == Verdict::Pass && self.validator.check(evidence).is_ok();
-        let took_shortcut =
-            ended.evidence.is_some() || ended.outcome.used.is_some_and(|it| it.any());
+        // Where it can be, an attempt with shortcuts is observed even if no evidence is wanted.
+        let was_observed =
+            self.plan.unobservable.is_none() && state.effect() == Effect::Attempt(Way::Here);
+        let took_shortcut = was_observed || ended.outcome.used.is_some_and(|it| it.any());
         let basis = match ended.source {
             Source::ThisMachine if took_shortcut => Basis::Shortcut,
             Source::ThisMachine => Basis::Plain,
@@ -154,8 +169,8 @@ impl Driver {
         job: &Arc<PlannedJob>,
         first: Option<&Attempted>,
     ) -> Option<Attempted> {
-        if let Some(first) = first.filter(|it| matches!(it.source, Source::ThisMachine)) {
-            leftovers::remove(&first.made);
+        if first.is_some_and(|it| matches!(it.source, Source::ThisMachine)) {
+            self.executor.remove_leftovers(&job.job);
         }
         let placement = match way {
             Way::Plain => return Some(self.execute(job, &self.plan.plain_attempt)),

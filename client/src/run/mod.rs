@@ -6,7 +6,6 @@
 
 mod driver;
 mod ledger;
-mod leftovers;
 mod lifecycle;
 #[cfg(test)]
 mod lifecycle_tests;
@@ -72,11 +71,16 @@ pub(crate) fn execute(
     plan: RunPlan,
     executor: &Arc<Executor>,
     backends: Backends,
-    stop: &AtomicBool,
+    stop: &Arc<AtomicBool>,
     listener: &mut dyn FnMut(Event),
 ) -> io::Result<Finished> {
     let began = Instant::now();
-    let driver = Arc::new(Driver::new(plan, Arc::clone(executor), &backends));
+    let driver = Arc::new(Driver::new(
+        plan,
+        Arc::clone(executor),
+        &backends,
+        Arc::clone(stop),
+    ));
     let (plan, selection) = (&driver.plan, &driver.plan.selection);
     let remote_slots = backends.runner.as_ref().map_or(0, |it| it.slots());
     let mut run = Run {

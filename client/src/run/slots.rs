@@ -85,10 +85,7 @@ impl Slots {
             if let Some(mut conclusion) = self.poll(position) {
                 self.driver.records.set_slot(&mut conclusion, slot);
                 let failed = conclusion.record.code.is_failure;
-                // What fails once the run is being cancelled may only have been cut short.
-                if self.driver.cancel.is_cancelled()
-                    || results.send((position, conclusion)).is_err()
-                {
+                if self.driver.is_stopping() || results.send((position, conclusion)).is_err() {
                     return;
                 }
                 let count_failure = || self.failures.fetch_add(1, SeqCst) + 1;

@@ -11,11 +11,18 @@ impl Identity {
         Identity {
             user_id: process::geteuid().as_raw(),
             group_id: process::getegid().as_raw(),
-            umask: umask(),
+            umask: status_number("Umask:", 8).map(|it| it as u32),
             stack_bytes: limit(Resource::Stack),
             address_space_bytes: limit(Resource::As),
             data_bytes: limit(Resource::Data),
             file_size_bytes: limit(Resource::Fsize),
+            open_files: limit(Resource::Nofile),
+            cpu_seconds: limit(Resource::Cpu),
+            core_file_bytes: limit(Resource::Core),
+            locked_bytes: limit(Resource::Memlock),
+            ignored_signals: status_number("SigIgn:", 16).map(|it| it & !NOT_INHERITED),
+            blocked_signals: status_number("SigBlk:", 16),
+            nice: process::getpriority_process(None).ok(),
         }
     }
 
@@ -26,11 +33,16 @@ impl Identity {
     }
 }
 
-/// The system call reads it only by setting it, which other threads would feel.
+/// Every test ignores SIGINT (2), and none ignores SIGPIPE (13), SIGCHLD (17) or SIGXFSZ (25). The C
+/// library keeps 32 and 33 for itself.
 #[cfg(target_os = "linux")]
-fn umask() -> Option<u32> {
-    let status = std::fs::read("/proc/self/status").ok()?;
+const NOT_INHERITED: u64 = 1 << 1 | 1 << 12 | 1 << 16 | 1 << 24 | 0b11 << 31;
+
+/// The system call reads the umask only by setting it, which other threads would feel.
+#[cfg(target_os = "linux")]
+fn status_number(field: &str, radix: u32) -> Option<u64> {
+    let status = std::fs::read("/proc/thread-self/status").ok()?;
     let status = String::from_utf8_lossy(&status);
-    let digits = status.lines().find_map(|it| it.strip_prefix("Umask:"))?;
-    u32::from_str_radix(digits.trim(), 8).ok()
+    let digits = status.lines().find_map(|it| it.strip_prefix(field))?;
+    u64::from_str_radix(digits.trim(), radix).ok()
 }

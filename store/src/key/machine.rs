@@ -112,7 +112,7 @@ fn linux_process() -> String {
     /// Every test ignores SIGINT (2), and none ignores SIGPIPE (13) or SIGXFSZ (25). The C library
     /// keeps 32 and 33 for itself.
     const NOT_INHERITED: u64 = 1 << 1 | 1 << 12 | 1 << 24 | 0b11 << 31;
-    let read = |name| std::fs::read(format!("/proc/self/{name}")).unwrap_or_default();
+    let read = |name| std::fs::read(format!("/proc/thread-self/{name}")).unwrap_or_default();
     let (status, personality) = (read("status"), read("personality"));
     let status = String::from_utf8_lossy(&status);
     let field = |line: &str| {

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::{fs, io};
@@ -14,6 +14,7 @@ use floodlit_proto::grpc::fleet::Identity;
 use floodlit_store::Blobs;
 
 use crate::sandbox::{Root, Sandbox, remove_tree};
+use crate::scratch::create_private_folder;
 
 pub struct Options {
     pub coordinator: Target,
@@ -68,11 +69,4 @@ impl Resources {
         let command = [&[program.into()], &arguments[..], &last].concat();
         Ok(Sandbox::new(root, command, identity))
     }
-}
-
-fn create_private_folder(folder: &Path) -> io::Result<()> {
-    let mut builder = fs::DirBuilder::new();
-    #[cfg(unix)]
-    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-    builder.recursive(true).create(folder)
 }

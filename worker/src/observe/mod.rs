@@ -7,6 +7,7 @@
 
 mod footprint;
 mod recorder;
+mod times;
 mod work;
 
 #[cfg(all(

@@ -4,7 +4,7 @@
 //! is there is noted then, and must still be there when the attempt ends.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
 use std::io;
@@ -20,6 +20,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::footprint::Footprint;
+use super::times::{TimeUses, order_in_time};
 
 /// Past this a test is crawling a disk, and checking it would cost as much as running it.
 const MOST_PATHS: usize = 200_000;
@@ -91,17 +92,13 @@ struct Seen {
     early: Option<Fact>,
     /// The test wrote it, so from then on it is no input.
     written: bool,
-    /// A program asked for its times.
-    is_timed: bool,
-    is_opened: bool,
+    uses: TimeUses,
 }
 
 #[derive(Default)]
 struct Notes {
     seen: FxHashMap<OsString, Seen>,
     footprint: Footprint,
-    /// What the attempt made outside its scratch files.
-    made: BTreeSet<PathBuf>,
     /// Of work that was done once on behalf of many tests.
     shared_work: Vec<Arc<Evidence>>,
     /// It has only the reason, if there is one, until the attempt ends.
@@ -149,19 +146,19 @@ impl LineRecorder {
             recorder: &self.recorder,
             state: &mut state,
             line: self.line.load(SeqCst),
+            thread,
             inside_written: None,
         };
         // The steps alone do not show that it started in a folder of its own, and left.
         if walk.is_own(path) && path.components().any(|part| part == Component::ParentDir) {
             walk.state.footprint.touch(path, walk.line, false);
         }
-        let resolved = resolve(path, follow, |step| walk.look(step, thread));
+        let resolved = resolve(path, follow, |step| walk.look(step));
         for crossed in &resolved.crossed {
             walk.arrive(crossed, Access::Look);
         }
         let whole = resolved.whole_path();
         if whole == resolved.path {
-            walk.note_if_made(&whole, access);
             walk.arrive(&whole, access);
         } else if access.only_reads() && !walk.found_something_at(&resolved.path) {
             // The whole path, so that a machine with more of its folders still agrees.
@@ -180,31 +177,17 @@ struct Walk<'a> {
     recorder: &'a Recorder,
     state: &'a mut Notes,
     line: usize,
+    thread: i32,
     /// A folder outside its scratch files that the test made, on the way.
     inside_written: Option<PathBuf>,
 }
 
 impl Walk<'_> {
-    fn is_scratch(&self, path: &Path) -> bool {
+    fn is_own(&self, path: &Path) -> bool {
         let bytes = path.as_os_str().as_encoded_bytes();
         let mut prefixes = self.recorder.scratch_prefixes.iter();
         prefixes.any(|prefix| bytes.starts_with(prefix))
-    }
-
-    fn is_own(&self, path: &Path) -> bool {
-        self.is_scratch(path)
             || (self.inside_written.as_ref()).is_some_and(|made| path.starts_with(made))
-    }
-
-    fn note_if_made(&mut self, path: &Path, access: Access) {
-        let makes = match access {
-            Access::Make | Access::Overwrite | Access::Update => true,
-            Access::Append => path.parent().is_some_and(|it| self.state.made.contains(it)),
-            _ => false,
-        };
-        if makes && !self.is_scratch(path) && !is_virtual(path) && is_absent(path) {
-            self.state.made.insert(path.to_owned());
-        }
     }
 
     fn found_something_at(&self, path: &Path) -> bool {
@@ -212,17 +195,20 @@ impl Walk<'_> {
         seen.is_some_and(|seen| kind_of(&seen.found) != Kind::Absent)
     }
 
-    fn look(&mut self, path: &Path, thread: i32) -> Node {
+    fn look(&mut self, path: &Path) -> Node {
         if self.is_own(path) {
             let is_first_use = self.state.footprint.touch(path, self.line, false);
-            if is_first_use && self.recorder.is_cleaned(path) && !is_absent(path) {
+            if is_first_use && self.recorder.is_cleaned(path) && fs::symlink_metadata(path).is_ok()
+            {
                 (self.state.evidence).add_reason(Reason::OldScratchFile(text::from_os(path)));
             }
             return Node::at(path);
         }
         if is_virtual(path) {
             return match path.to_str() {
-                Some("/proc/self" | "/proc/thread-self") => Node::Link(thread.to_string().into()),
+                Some("/proc/self" | "/proc/thread-self") => {
+                    Node::Link(self.thread.to_string().into())
+                }
                 _ => Node::at(path),
             };
         }
@@ -252,8 +238,11 @@ impl Walk<'_> {
         }
         let seen = self.state.see(path);
         let kind = kind_of(&seen.found);
-        seen.is_timed |= access == Access::Stat && kind == Kind::File;
-        seen.is_opened |= access == Access::Read;
+        match (access, kind) {
+            (Access::Stat, Kind::File) => _ = seen.uses.asked_for_times.insert(self.thread),
+            (Access::Read, Kind::File) => _ = seen.uses.opened.insert(self.thread),
+            _ => {}
+        }
         let is_source = |found: &Metadata| found.is_file() && found.len() <= LARGEST_SOURCE;
         let access = match access {
             Access::Stat if seen.found.as_ref().is_ok_and(is_source) => Access::Read,
@@ -304,10 +293,6 @@ fn fact_found(
     })
 }
 
-fn is_absent(path: &Path) -> bool {
-    kind_of(&fs::symlink_metadata(path)) == Kind::Absent
-}
-
 fn is_virtual(path: &Path) -> bool {
     let bytes = path.as_os_str().as_encoded_bytes();
     let is_in = |folder: &str| bytes.starts_with(folder.as_bytes());
@@ -335,8 +320,7 @@ impl Notes {
                 depth: None,
                 early: None,
                 written: false,
-                is_timed: false,
-                is_opened: false,
+                uses: TimeUses::default(),
             }
         })
     }
@@ -387,32 +371,6 @@ impl Seen {
         let is_unchanged = self.is_still(&now) && self.early.is_none_or(|early| early == fact);
         is_unchanged.then_some(fact).ok_or_else(|| changed(path))
     }
-}
-
-/// make and `test -nt` compare the times of files that they never open. So if there is such a file,
-/// each file whose times were asked for must keep its place after the next older one.
-fn order_in_time(seen: &FxHashMap<OsString, Seen>) -> Vec<Fact> {
-    let timed = seen.iter().filter(|(_, it)| it.is_timed && !it.written);
-    if timed.clone().all(|(_, it)| it.is_opened) {
-        return Vec::new();
-    }
-    let time = |(path, it): (_, &Seen)| {
-        Some((
-            it.found.as_ref().ok()?.modified().ok()?,
-            text::from_os(path),
-        ))
-    };
-    let mut times: Vec<_> = timed.filter_map(time).collect();
-    times.sort();
-    let fact =
-        |((earlier, than), (time, path)): (&(SystemTime, String), &(SystemTime, String))| Fact {
-            path: path.clone(),
-            state: State::Modified {
-                is_later: time > earlier,
-                than: than.clone(),
-            },
-        };
-    times.iter().zip(times.iter().skip(1)).map(fact).collect()
 }
 
 impl Recorder {
@@ -492,16 +450,14 @@ impl Recorder {
         (state.footprint).lines_are_apart(|folder| depth(folder) == Some(Depth::Read))
     }
 
-    /// The paths outside its scratch files that the attempt made, each folder before its entries.
-    pub fn made_outside(&self) -> Vec<String> {
-        self.state.lock().made.iter().map(text::from_os).collect()
-    }
-
     /// Without a job, every fact is a shared one.
     pub fn finish(&self, job: Option<&Job>) -> Evidence {
         let notes = std::mem::take(&mut *self.state.lock());
         let (mut evidence, mut states) = (notes.evidence, BTreeMap::new());
-        let mut order = order_in_time(&notes.seen);
+        let unwritten = notes.seen.iter().filter(|(_, it)| !it.written);
+        let files = unwritten
+            .filter_map(|(path, it)| Some((Path::new(path), it.found.as_ref().ok()?, &it.uses)));
+        let mut order = order_in_time(files);
         for (path, seen) in notes.seen {
             let Some(depth) = seen.depth else { continue };
             match seen.into_fact(Path::new(&path), depth, &self.files) {

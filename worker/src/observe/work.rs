@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::recorder::{LineRecorder, Recorder};
+use crate::scratch::Leftovers;
 use crate::stop::Stop;
 
 /// The RUN lines that one thread runs, or work that is done on behalf of many tests.
@@ -14,6 +15,7 @@ pub struct ObservedWork {
     pub line_recorder: Option<LineRecorder>,
     /// It is aborted when being observed may change what a program sees.
     pub stop: Stop,
+    pub leftovers: Arc<Leftovers>,
     /// It is called with each path that is about to be changed, while the caller waits.
     pub(super) before_write: Box<dyn Fn(&Path) + Send + Sync>,
     /// Whether a process has a signal handler after which interrupted calls fail with EINTR.
@@ -24,11 +26,13 @@ impl ObservedWork {
     pub fn new(
         recorder: Option<Arc<Recorder>>,
         stop: Stop,
+        leftovers: Arc<Leftovers>,
         before_write: impl Fn(&Path) + Send + Sync + 'static,
     ) -> Arc<ObservedWork> {
         Arc::new(ObservedWork {
             line_recorder: recorder.map(LineRecorder::new),
             stop,
+            leftovers,
             before_write: Box::new(before_write),
             has_interrupting_handler: AtomicBool::new(false),
         })
@@ -36,7 +40,12 @@ impl ObservedWork {
 
     /// For work that belongs to no test.
     pub fn apart(recorder: Option<Arc<Recorder>>) -> Arc<ObservedWork> {
-        ObservedWork::new(recorder, Stop::new(Default::default(), 0), |_| {})
+        ObservedWork::new(
+            recorder,
+            Stop::new(Default::default(), 0),
+            Arc::default(),
+            |_| {},
+        )
     }
 
     pub fn recorder(&self) -> Option<&Recorder> {

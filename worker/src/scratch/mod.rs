@@ -1,5 +1,6 @@
 //! Gives each attempt a clean start: none of its `%t` files, and an empty temporary folder.
 
+mod leftovers;
 mod output;
 #[cfg(target_os = "linux")]
 #[path = "linux.rs"]
@@ -16,6 +17,7 @@ use std::{fs, io};
 use parking_lot::Mutex;
 use tempfile::TempDir;
 
+pub use leftovers::Leftovers;
 use output::OutputFolders;
 pub use remove::remove;
 
@@ -53,16 +55,31 @@ impl Scratch {
         // Names are used again, so they keep one length, and none is the start of another.
         let number = self.made.fetch_add(1, Relaxed);
         let folder = self.root().join(format!("{number:03x}"));
-        fs::create_dir_all(&folder)?;
+        create_private_folder(&folder)?;
         Ok(folder)
     }
 
     pub fn take_back(&self, folder: PathBuf) {
-        let is_writable = fs::metadata(&folder).is_ok_and(|found| !found.permissions().readonly());
+        let is_as_made = fs::metadata(&folder).is_ok_and(|it| has_first_mode(&it.permissions()));
         let is_empty = fs::read_dir(&folder).is_ok_and(|mut names| names.next().is_none());
-        let make_anew = || remove(&folder).and_then(|()| fs::create_dir_all(&folder));
-        if is_writable && is_empty || make_anew().is_ok() {
+        let make_anew = || remove(&folder).and_then(|()| create_private_folder(&folder));
+        if is_as_made && is_empty || make_anew().is_ok() {
             self.spare.lock().push(folder);
         }
     }
+}
+
+/// Only its owner may enter it, as with lit's temporary folder.
+pub fn create_private_folder(folder: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(folder)
+}
+
+fn has_first_mode(permissions: &fs::Permissions) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::PermissionsExt::mode(permissions) & 0o1777 == 0o700;
+    #[cfg(not(unix))]
+    return !permissions.readonly();
 }

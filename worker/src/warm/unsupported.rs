@@ -27,7 +27,12 @@ impl WarmTools {
     }
 
     pub fn begin_use(&self, context: &Context) -> WarmUse {
-        let observed = ObservedWork::new(context.recorder.clone(), context.stop.clone(), |_| {});
+        let observed = ObservedWork::new(
+            context.recorder.clone(),
+            context.stop.clone(),
+            Arc::default(),
+            |_| {},
+        );
         WarmUse { observed }
     }
 

@@ -13,6 +13,7 @@ use floodlit_proto::text;
 use libc::seccomp_notif;
 
 use super::calls::{ARCHITECTURE, Follow, Meaning, Place, meanings, open_mode};
+use super::privileges::{IS_POWERLESS_ROOT, is_refused, may_need_privilege};
 use super::seccomp::{is_our_thread, read_memory, read_string};
 use crate::observe::recorder::Access;
 use crate::observe::work::ObservedWork;
@@ -30,6 +31,7 @@ pub type NamedPath = (PathBuf, bool);
 struct Caller<'a> {
     thread: i32,
     args: [u64; 6],
+    call: &'a libc::seccomp_data,
     work: &'a ObservedWork,
     named: Vec<NamedPath>,
 }
@@ -39,9 +41,13 @@ pub fn note_call(call: &seccomp_notif, work: &ObservedWork) -> Vec<NamedPath> {
     let mut caller = Caller {
         thread: call.pid as i32,
         args: call.data.args,
+        call: &call.data,
         work,
         named: Vec::new(),
     };
+    if *IS_POWERLESS_ROOT && may_need_privilege(call) {
+        caller.add_reason(Reason::Unprivileged);
+    }
     for &meaning in meanings(&call.data) {
         caller.note(meaning);
     }
@@ -189,6 +195,15 @@ impl Caller<'_> {
             Access::Look | Access::Stat | Access::Read | Access::List
         ) {
             (self.work.before_write)(&resolved);
+        }
+        if matches!(
+            access,
+            Access::Make | Access::Overwrite | Access::Update | Access::Append
+        ) {
+            (self.work.leftovers).note(&resolved, access == Access::Append);
+        }
+        if *IS_POWERLESS_ROOT && is_refused(self.call, &resolved, access) {
+            self.add_reason(Reason::Unprivileged);
         }
         self.named.push((path, follow));
         Ok(Some(resolved))

@@ -202,6 +202,7 @@ pub fn meanings(call: &seccomp_data) -> &'static [Meaning] {
     let mut known = COMMON.iter().chain(OLDER);
     match known.find(|(number, _)| *number == c_long::from(call.nr)) {
         Some((_, meanings)) => meanings,
+        None if c_long::from(call.nr) < FIRST_UNKNOWN && call.nr >= 0 => &[],
         None => &[Opaque("a system call that floodlit does not know")],
     }
 }

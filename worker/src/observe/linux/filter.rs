@@ -6,6 +6,7 @@ use floodlit_shim::OWN_CALL;
 use libc::*;
 
 use super::calls::{ARCHITECTURE, FILTER_PRCTLS, FIRST_UNKNOWN, numbers};
+use super::privileges;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Filter {
@@ -51,7 +52,9 @@ impl Program {
             self.on_argument(SYS_prctl, 0, option, NOTIFY);
         }
         self.on(SYS_prctl, ALLOW);
-        numbers().for_each(|number| self.on(number, NOTIFY));
+        // Every process asks for the limit on its stack.
+        self.on_argument(SYS_prlimit64, 2, 0, ALLOW);
+        (numbers().chain(privileges::numbers())).for_each(|number| self.on(number, NOTIFY));
         self.give(ALLOW);
     }
 

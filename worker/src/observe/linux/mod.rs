@@ -7,6 +7,7 @@
 mod caller;
 mod calls;
 mod filter;
+mod privileges;
 mod seccomp;
 mod startup;
 mod supervisor;

@@ -12,6 +12,8 @@ pub use crate::process::unix::has_terminal;
 pub use crate::process::unix::tree::ProcessTree;
 pub use crate::process::unix::{descriptor_limit, device, is_executable_file, is_shortage};
 pub use cleanup::CleanupProcess;
+#[cfg(feature = "fleet")]
+pub use spawn::limit_every_command;
 pub use spawn::{Group, GroupLeader, group_of, spawn_with};
 pub use wait::{Child, spawn, wait_all};
 

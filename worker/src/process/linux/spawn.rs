@@ -9,15 +9,15 @@ use std::io;
 use std::mem::MaybeUninit;
 use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::ptr;
-use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{LazyLock, OnceLock};
 
 use floodlit_proto::text;
 use floodlit_shim::OWN_CALL;
 use rustix::process::{Pid, PidfdFlags, Resource, Rlimit, WaitOptions};
 
 use crate::process::Launch;
-use crate::process::unix::{c_strings, pointers, resource_limit};
+use crate::process::unix::{c_strings, ignores_termination, pointers, resource_limit};
 
 const CHILD_STACK: usize = 32 * 1024;
 const MOST_DESCRIPTORS: usize = 5;
@@ -27,6 +27,14 @@ static PIDFDS_WORK: LazyLock<AtomicBool> = LazyLock::new(|| {
     let ours = rustix::process::pidfd_open(rustix::process::getpid(), PidfdFlags::empty());
     ours.is_ok().into()
 });
+
+static COMMAND_LIMITS: OnceLock<Vec<(Resource, Rlimit)>> = OnceLock::new();
+
+/// Gives these limits to each program that is started from now on, and not to this process.
+#[cfg(feature = "fleet")]
+pub fn limit_every_command(limits: Vec<(Resource, Rlimit)>) {
+    COMMAND_LIMITS.get_or_init(|| limits);
+}
 
 /// The process group that a new process is to be in.
 #[derive(Clone, Copy)]
@@ -72,6 +80,7 @@ struct Plan {
     group: Group,
     umask: Option<u32>,
     limits: Vec<(Resource, Rlimit)>,
+    blocked: libc::sigset_t,
     errno: c_int,
 }
 
@@ -91,7 +100,10 @@ pub fn spawn_with(
         descriptors: descriptors.iter().map(AsRawFd::as_raw_fd).collect(),
         group,
         umask: launch.umask,
-        limits: launch.limits.iter().map(resource_limit).collect(),
+        limits: (COMMAND_LIMITS.get().into_iter().flatten().copied())
+            .chain(launch.limits.iter().map(resource_limit))
+            .collect(),
+        blocked: blocked_signals(),
         errno: 0,
     };
     let mut pidfd: c_int = -1;
@@ -150,6 +162,16 @@ unsafe fn clone(
         let cloned = Pid::from_raw(pid.max(0)).ok_or_else(io::Error::last_os_error);
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), ptr::null_mut());
         cloned
+    }
+}
+
+/// Tests inherit those that were blocked when floodlit started, as they do under lit.
+fn blocked_signals() -> libc::sigset_t {
+    // SAFETY: all zeros is a valid set, and without a new one the call only fills it.
+    unsafe {
+        let mut blocked = std::mem::zeroed();
+        libc::pthread_sigmask(libc::SIG_BLOCK, ptr::null(), &mut blocked);
+        blocked
     }
 }
 
@@ -227,12 +249,14 @@ unsafe fn execute(plan: &Plan) -> io::Error {
         }
         // lit's workers ignore SIGINT, and its tests inherit that.
         set_disposition(libc::SIGINT, libc::SIG_IGN);
-        for signal in [libc::SIGPIPE, libc::SIGXFSZ, libc::SIGTERM] {
+        for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
             set_disposition(signal, libc::SIG_DFL);
         }
-        let mut none = MaybeUninit::uninit();
-        libc::sigemptyset(none.as_mut_ptr());
-        libc::sigprocmask(libc::SIG_SETMASK, none.as_ptr(), ptr::null_mut());
+        // Our handler must not run in the child, which shares our memory.
+        if !ignores_termination() {
+            set_disposition(libc::SIGTERM, libc::SIG_DFL);
+        }
+        libc::sigprocmask(libc::SIG_SETMASK, &plan.blocked, ptr::null_mut());
         libc::execve(plan.program.as_ptr(), plan.args.as_ptr(), plan.env.as_ptr());
         io::Error::last_os_error()
     }

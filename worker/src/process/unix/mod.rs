@@ -33,14 +33,28 @@ pub fn has_terminal() -> bool {
 /// Call it before the first child is started, from a thread that is not observed.
 pub fn prepare_to_start_children() {
     LazyLock::force(&HAS_TERMINAL);
+    LazyLock::force(&IGNORES_TERMINATION);
     // While SIGCHLD is ignored, the system discards each child's exit status.
-    // SAFETY: all zeros is a valid `sigaction`, and no handler is installed or removed.
+    if is_ignored(libc::SIGCHLD) {
+        // SAFETY: no handler is installed or removed.
+        unsafe { libc::signal(libc::SIGCHLD, libc::SIG_DFL) };
+    }
+}
+
+static IGNORES_TERMINATION: LazyLock<bool> = LazyLock::new(|| is_ignored(libc::SIGTERM));
+
+/// Whether this process ignores SIGTERM, which its tests then do too.
+#[cfg(target_os = "linux")]
+pub fn ignores_termination() -> bool {
+    *IGNORES_TERMINATION
+}
+
+fn is_ignored(signal: libc::c_int) -> bool {
+    // SAFETY: all zeros is a valid `sigaction`, and without a new one the call only fills it.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(libc::SIGCHLD, ptr::null(), &mut action);
-        if action.sa_sigaction == libc::SIG_IGN {
-            libc::signal(libc::SIGCHLD, libc::SIG_DFL);
-        }
+        libc::sigaction(signal, ptr::null(), &mut action);
+        action.sa_sigaction == libc::SIG_IGN
     }
 }
 

@@ -12,7 +12,7 @@ use rustix::net::{AddressFamily, SocketType};
 use rustix::process::{self, Signal, WaitOptions};
 use rustix::thread::{self, CapabilitySet, CapabilitySets};
 
-use super::identity::take_umask_and_limits;
+use super::identity::take_on;
 use super::{context, mounts};
 
 const HINT: &str = "hint: this needs unprivileged user namespaces. See the sysctls \
@@ -30,7 +30,7 @@ pub fn enter(root: &Path, identity: Identity) -> io::Result<()> {
     continue_in_child()?;
     mounts::switch_root(root, mounts::mount_proc).map_err(explain)?;
     drop_capabilities().map_err(context("drop capabilities"))?;
-    take_umask_and_limits(identity).map_err(context("set limits"))?;
+    take_on(identity).map_err(context("set limits"))?;
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     // The namespace's first process stays behind to reap orphans.
     continue_in_child()
@@ -42,7 +42,7 @@ pub(in crate::sandbox) fn enter_nested(root: &Path, identity: Identity) -> io::R
     leave_machine(identity, 0)?;
     mounts::switch_root(root, mounts::share_proc).map_err(explain)?;
     drop_capabilities().map_err(context("drop capabilities"))?;
-    take_umask_and_limits(identity).map_err(context("set limits"))
+    take_on(identity).map_err(context("set limits"))
 }
 
 fn leave_machine(identity: Identity, more_flags: libc::c_int) -> io::Result<()> {

@@ -112,6 +112,7 @@ impl WarmTools {
             observed: ObservedWork::new(
                 context.recorder.clone(),
                 context.stop.clone(),
+                Arc::clone(&context.leftovers),
                 before_write,
             ),
             wrote,
