@@ -52,12 +52,12 @@ fn compare_before_edits(batch: &Batch, cases: &[&Case], findings: &mut Findings)
     findings.compare("fresh", cases, &lit, &batch.floodlit(all, "local", &[]));
     findings.compare("remote", cases, &lit, &batch.remote(all));
 
-    // Without a cache nothing is observed, so a warm tool is judged with less knowledge.
+    // Without a cache no evidence is kept. With one slot, no plain attempt keeps a tool from starting warm.
     let slow = those(cases, |case| !case.slow_tools.is_empty());
     let warm = batch.floodlit(
         Selection::of(&slow).after_warm_up(),
         "warm",
-        &["--no-cache"],
+        &["--no-cache", "-j1"],
     );
     findings.compare("warm", &slow, &lit, &warm);
     lit

@@ -46,6 +46,17 @@ fn no_command_leads_a_process_group() {
 }
 
 #[test]
+fn the_errors_of_an_earlier_command_go_to_a_file_and_those_of_the_last_to_a_pipe() {
+    let project = Project::new();
+    project.script("bin/errs-to-file", "test -f /dev/stderr");
+    project.test("earlier", &["errs-to-file | true"]);
+    project.test("forbids", &["not errs-to-file | true"]);
+    project.test("last", &["true | errs-to-file"]);
+    let expected = [("earlier", "PASS"), ("forbids", "FAIL"), ("last", "FAIL")];
+    expect_codes(&project, &expected);
+}
+
+#[test]
 fn the_internal_shell_waits_for_the_holders_of_the_pipes_that_lit_reads() {
     let project = Project::new();
     project.script("bin/late", "(sleep 0.6; echo late) &");

@@ -109,10 +109,11 @@ impl Executor {
     }
 
     /// Call it before a further attempt at a job. It removes the files and folders that the last
-    /// attempt with shortcuts was seen to make outside its scratch files.
-    pub fn remove_leftovers(&self, job: &Job) {
+    /// attempt with shortcuts was seen to make outside its scratch files. Those that it made by
+    /// appending are logs, which go only `with_logs`.
+    pub fn remove_leftovers(&self, job: &Job, with_logs: bool) {
         let leftovers = self.leftovers.lock().get(&job.scratch_base).cloned();
-        leftovers.inspect(|it| it.remove());
+        leftovers.inspect(|it| it.remove(with_logs));
     }
 
     fn in_clean_folders(

@@ -88,12 +88,16 @@ impl<K: Clone + Eq + Hash, V> OnDemand<K, V> {
         let _discarded = self.table.lock().entries.remove(key);
     }
 
-    /// Discards the things that were made for these keys.
+    /// Discards the things that were made for these keys. Each is made again on its next use.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub fn discard_made(&self, is_meant: impl Fn(&K) -> bool) {
-        let is_meant =
-            |key: &K, entry: &mut Entry<V>| matches!(entry, Entry::Made { .. }) && is_meant(key);
-        let _discarded: Vec<_> = self.table.lock().entries.extract_if(is_meant).collect();
+        let mut table = self.table.lock();
+        let made = (table.entries.iter_mut())
+            .filter(|(key, it)| matches!(it, Entry::Made { .. }) && is_meant(key));
+        let _discarded = Vec::from_iter(
+            made.map(|(_, it)| std::mem::replace(it, Entry::Wanted(USES_BEFORE_MAKING))),
+        );
+        drop(table);
     }
 
     pub fn discard_all(&self) {

@@ -1,7 +1,7 @@
 //! Runs the commands of one pipeline, and collects their output. The shell wires their streams.
 
 use std::fs::File;
-use std::io;
+use std::io::{self, Read, Seek};
 
 use crate::capture::{Excerpt, Sink, Spool};
 use crate::context::Context;
@@ -37,6 +37,8 @@ pub struct Pipeline<'a> {
     drains: Vec<Drain>,
     /// The command and stream of each drain.
     owners: Vec<(usize, Stream)>,
+    /// The commands whose stderr is a file, each with that file.
+    error_files: Vec<(usize, File)>,
     /// A last command that waits for all its input.
     check: Option<(InputCheck, Launch)>,
 }
@@ -48,6 +50,7 @@ impl<'a> Pipeline<'a> {
             children: Vec::new(),
             drains: Vec::new(),
             owners: Vec::new(),
+            error_files: Vec::new(),
             check: None,
         }
     }
@@ -65,6 +68,14 @@ impl<'a> Pipeline<'a> {
             is_awaited,
         );
         Ok(writer)
+    }
+
+    /// A file without a name for the next command to write to, which is reported as its stderr.
+    pub fn capture_errors_in_file(&mut self) -> io::Result<File> {
+        let file = process::unnamed_file()?;
+        self.error_files
+            .push((self.children.len(), file.try_clone()?));
+        Ok(file)
     }
 
     /// Keeps reading the last command's `stream` once the next command is done with it, so that the
@@ -164,6 +175,14 @@ impl<'a> Pipeline<'a> {
                 (Sink::Shown(text) | Sink::Unread(text), Stream::Stderr) => {
                     finished[command].stderr = text;
                 }
+            }
+        }
+        for (command, mut file) in self.error_files.drain(..) {
+            // A process that was left behind may go on writing to it.
+            let length = file.metadata()?.len();
+            if length > 0 {
+                file.rewind()?;
+                io::copy(&mut file.take(length), &mut finished[command].stderr)?;
             }
         }
         if let Some((check, launch)) = self.check.take() {

@@ -169,8 +169,10 @@ impl Driver {
         job: &Arc<PlannedJob>,
         first: Option<&Attempted>,
     ) -> Option<Attempted> {
-        if first.is_some_and(|it| matches!(it.source, Source::ThisMachine)) {
-            self.executor.remove_leftovers(&job.job);
+        if let Some(first) = first.filter(|it| matches!(it.source, Source::ThisMachine)) {
+            // What an attempt logged is worth keeping, unless it says nothing about the test.
+            let was_aborted = first.outcome.verdict() == Verdict::Aborted;
+            self.executor.remove_leftovers(&job.job, was_aborted);
         }
         let placement = match way {
             Way::Plain => return Some(self.execute(job, &self.plan.plain_attempt)),

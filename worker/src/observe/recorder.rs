@@ -28,6 +28,9 @@ const MOST_PATHS: usize = 200_000;
 /// The largest file that counts by content when only its times were asked for.
 const LARGEST_SOURCE: u64 = 16 << 20;
 
+/// How Linux names a file that is only in memory, which `/dev/stderr` may lead to.
+const IN_MEMORY: &str = "/memfd:";
+
 /// These describe the machine or the process itself, or hold nothing.
 const NOT_INPUTS: &[&str] = &[
     "/dev/fd",
@@ -296,12 +299,15 @@ fn fact_found(
 fn is_virtual(path: &Path) -> bool {
     let bytes = path.as_os_str().as_encoded_bytes();
     let is_in = |folder: &str| bytes.starts_with(folder.as_bytes());
-    is_in("/proc/") || is_in("/sys/") || (is_in("/dev/") && !is_in("/dev/shm"))
+    is_in(IN_MEMORY) || is_in("/proc/") || is_in("/sys/") || (is_in("/dev/") && !is_in("/dev/shm"))
 }
 
 fn is_no_input(path: &Path) -> bool {
     let below_proc = path.to_str().and_then(|path| path.strip_prefix("/proc/"));
     below_proc.is_some_and(|rest| rest.starts_with(|c: char| c.is_ascii_digit()))
+        || path
+            .to_str()
+            .is_some_and(|path| path.starts_with(IN_MEMORY))
         || NOT_INPUTS.iter().any(|known| path.starts_with(known))
 }
 

@@ -31,7 +31,7 @@ use drain::{GRACE, TICK};
 pub use launch::{Env, KILLED, Launch, Limit, Status, Streams};
 pub use platform::{
     Child, CleanupProcess, ProcessTree, descriptor_limit, device, is_executable_file, is_shortage,
-    pipe, spawn, wait_all,
+    pipe, spawn, unnamed_file, wait_all,
 };
 
 impl ProcessTree {

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 
 use floodlit_proto::text;
 use parking_lot::Mutex;
-use rustc_hash::FxHashSet;
+use rustc_hash::FxHashMap;
 
 /// Past this a test is unpacking a tree, and the rest is left where it is.
 const MOST_PATHS: usize = 200_000;
@@ -15,7 +15,8 @@ const MOST_PATHS: usize = 200_000;
 pub struct Leftovers {
     /// A path that starts with one of these is cleaned anyway.
     cleaned: Vec<String>,
-    made: Mutex<FxHashSet<PathBuf>>,
+    /// Each with whether it may be a log that tests share.
+    made: Mutex<FxHashMap<PathBuf, bool>>,
 }
 
 impl Leftovers {
@@ -24,16 +25,15 @@ impl Leftovers {
         Leftovers { cleaned, made }
     }
 
-    /// Call it just before a call that may make `path`. A file that is opened for appending may be
-    /// a log that tests share, so it counts only in a folder that this attempt made.
+    /// Call it just before a call that may make `path`.
     pub fn note(&self, path: &Path, appends: bool) {
         let (name, mut made) = (text::from_os(path), self.made.lock());
         if !self.cleaned.iter().any(|start| name.starts_with(start))
-            && (!appends || path.parent().is_some_and(|folder| made.contains(folder)))
             && made.len() < MOST_PATHS
             && fs::symlink_metadata(path).is_err()
         {
-            made.insert(path.to_owned());
+            let is_in_own_folder = path.parent().is_some_and(|it| made.contains_key(it));
+            made.insert(path.to_owned(), appends && !is_in_own_folder);
         }
     }
 
@@ -42,10 +42,10 @@ impl Leftovers {
     }
 
     /// A folder into which another test has put something stays.
-    pub fn remove(&self) {
-        let mut made = Vec::from_iter(self.made.lock().iter().cloned());
+    pub fn remove(&self, with_logs: bool) {
+        let mut made = Vec::from_iter(self.made.lock().clone());
         made.sort();
-        for path in made.iter().rev() {
+        for (path, _) in made.iter().rev().filter(|(_, is_log)| with_logs || !is_log) {
             fs::remove_file(path).or_else(|_| fs::remove_dir(path)).ok();
         }
     }

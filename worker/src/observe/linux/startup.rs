@@ -52,7 +52,7 @@ pub struct Startup {
     versions: BTreeMap<(CString, bool), Version>,
     /// The paths that it named in its working folder, relative to that.
     pub in_working_folder: Vec<PathBuf>,
-    /// LLVM's constructors ask what kind of file it is. In the trial it is a pipe.
+    /// LLVM's constructors ask what kind of file it is. In the trial it is a pipe or an empty file.
     pub looked_at_stderr: bool,
     /// A file was changed so recently that a further change might not show.
     pub is_too_recent: bool,

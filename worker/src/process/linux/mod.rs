@@ -31,3 +31,8 @@ pub fn pipe() -> io::Result<(File, File)> {
     let (reader, writer) = rustix::pipe::pipe_with(rustix::pipe::PipeFlags::CLOEXEC)?;
     Ok((reader.into(), writer.into()))
 }
+
+/// It is in memory, so making it names no path that an observer would note.
+pub fn unnamed_file() -> io::Result<File> {
+    Ok(rustix::fs::memfd_create("output", rustix::fs::MemfdFlags::CLOEXEC)?.into())
+}

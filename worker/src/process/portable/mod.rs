@@ -1,6 +1,9 @@
 //! Processes on systems other than Linux: each gives its own way to start and end them, and threads
 //! do the waiting.
 
+use std::fs::File;
+use std::io;
+
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
@@ -18,3 +21,7 @@ pub use system::{
 #[cfg(unix)]
 pub(super) use unix::{GroupLeader, listing};
 pub use wait::{Child, wait_all};
+
+pub fn unnamed_file() -> io::Result<File> {
+    tempfile::tempfile()
+}

@@ -159,8 +159,9 @@ impl Stages<'_> {
                 },
                 match stderr {
                     End::File(file) => file,
-                    // lit gives the earlier commands a file for it, so it waits for none of them.
-                    End::Piped(_) => self.pipeline.capture(Stream::Stderr, is_last)?,
+                    End::Piped(_) if is_last => self.pipeline.capture(Stream::Stderr, true)?,
+                    // lit gives the earlier commands a file for it, and a program can tell.
+                    End::Piped(_) => self.pipeline.capture_errors_in_file()?,
                 },
             ),
         };

@@ -130,7 +130,7 @@ impl WarmTools {
         streams: &Streams,
     ) -> io::Result<Option<Child>> {
         let layout = warm_use.layouts.lock().next_for(&launch.program);
-        let Some(key) = describe(context, launch).zip(layout) else {
+        let Some(key) = describe(context, launch, &streams.stderr).zip(layout) else {
             return Ok(None);
         };
         let Some(parent) = self.parent(context, &key) else {

@@ -28,6 +28,7 @@ pub struct Parent {
     /// It answers the calls of all the children.
     pub observer: Arc<Observer>,
     forks: AtomicU32,
+    stderr_is_file: bool,
     code_size: u64,
     budget: Arc<Budget>,
     /// `None` where only a private copy can put the code on huge pages.
@@ -74,6 +75,7 @@ impl Parent {
             shared_code: shared_code.loaded_by(process.pid, files.iter().map(|it| (&*it.0, it.1))),
             process,
             trial: Arc::clone(trial),
+            stderr_is_file: tool.stderr_is_file,
             observer: Arc::new(observer),
             code_size: files.iter().map(|(_, stamp)| stamp.size).sum(),
             forks: AtomicU32::new(0),
@@ -87,6 +89,7 @@ impl Parent {
         let is_pipe =
             |found: rustix::fs::Stat| FileType::from_raw_mode(found.st_mode) == FileType::Fifo;
         (!self.trial.startup.looked_at_stderr
+            || self.stderr_is_file
             || rustix::fs::fstat(&streams.stderr).is_ok_and(is_pipe))
             && folder.is_dir()
             && (self.trial.absent_in_working_folder.iter())

@@ -75,18 +75,24 @@ impl ShimProcess {
             ..Launch::default()
         };
         let cleanup = Arc::clone(&services.cleanup);
-        move || ShimProcess::start(&launch, cleanup)
+        let stderr_is_file = tool.stderr_is_file;
+        move || ShimProcess::start(&launch, stderr_is_file, cleanup)
     }
 
-    fn start(launch: &Launch, cleanup: Arc<CleanupProcess>) -> io::Result<ShimProcess> {
+    fn start(
+        launch: &Launch,
+        stderr_is_file: bool,
+        cleanup: Arc<CleanupProcess>,
+    ) -> io::Result<ShimProcess> {
         let mut shim = File::from(memfd_create("floodlit-shim", MemfdFlags::CLOEXEC)?);
         shim.write_all(LIBRARY)?;
         let (input, (_, output)) = (empty_input()?, process::pipe()?);
+        let file = stderr_is_file.then(process::unnamed_file).transpose()?;
         let (control, their_end) = socket_pair()?;
         let descriptors = [
             input.as_fd(),
             output.as_fd(),
-            output.as_fd(),
+            file.as_ref().unwrap_or(&output).as_fd(),
             their_end.as_fd(),
             shim.as_fd(),
         ];

@@ -4,6 +4,7 @@ use std::fs;
 
 use floodlit_proto::{TEMPORARY_FOLDER_VARIABLES, text};
 use floodlit_store::Stamp;
+use rustix::fs::FileType;
 
 use crate::context::Context;
 use crate::process::{Env, Launch};
@@ -31,12 +32,14 @@ pub struct Tool {
     pub argv0: String,
     /// With the per-test values left empty.
     pub env: Env,
+    /// Its stderr is an empty file, and not a pipe or anything else.
+    pub stderr_is_file: bool,
     /// Whether evidence is wanted of what it read before `main`.
     pub is_recorded: bool,
 }
 
 /// `None` for a command that must start afresh.
-pub fn describe(context: &Context, launch: &Launch) -> Option<Tool> {
+pub fn describe(context: &Context, launch: &Launch, stderr: &fs::File) -> Option<Tool> {
     let scratch = &context.job.scratch_base;
     // What a test builds for itself may differ from one line to the next.
     let is_unsafe = |(name, value): (&String, &String)| {
@@ -60,6 +63,8 @@ pub fn describe(context: &Context, launch: &Launch) -> Option<Tool> {
         stamp: Stamp::of(&fs::metadata(text::to_path(&launch.program)).ok()?),
         argv0: launch.args.first()?.clone(),
         env: launch.env.iter().map(shared).collect(),
+        stderr_is_file: (rustix::fs::fstat(stderr).ok())
+            .is_some_and(|it| FileType::from_raw_mode(it.st_mode).is_file() && it.st_size == 0),
         is_recorded: context.recorder.is_some(),
     })
 }
