@@ -204,6 +204,7 @@ fn a_tool_or_library_that_changed_on_disk_is_loaded_again() {
 fn no_two_kept_outputs_of_a_test_share_a_layout() {
     let project = with_tool();
     project.test("a-warms-all", &["tool address > %t"; 30]);
+    project.test("a-warms-piped", &["tool address | cat > %t"; 30]);
     let is_varied = "sort %t.all | uniq -d | not grep 0x";
     project.test(
         "redirected",
@@ -225,7 +226,7 @@ fn no_two_kept_outputs_of_a_test_share_a_layout() {
 }
 
 #[test]
-fn a_tool_that_looked_at_its_stderr_is_warm_only_where_that_is_a_pipe() {
+fn a_tool_that_looked_at_its_stderr_is_warm_only_where_that_is_of_the_same_kind() {
     let project = with_tool();
     build(
         &project,
@@ -235,9 +236,11 @@ fn a_tool_that_looked_at_its_stderr_is_warm_only_where_that_is_a_pipe() {
         &[],
     );
     project.test("pipe", &["tool value"; 4]);
+    project.test("then-early", &["! tool value | true"; 4]);
     project.test("then-file", &["tool value 2> %t"]);
     let ran = project.run(IN_ORDER);
-    assert!(ran.used("pipe", "warm"));
+    assert!(ran.used("pipe", "warm") && ran.used("then-early", "warm"));
+    assert_eq!(ran.test("then-early").code, "PASS");
     assert_eq!(ran.test("then-file").code, "FAIL");
 }
 
@@ -359,6 +362,7 @@ fn caching_resumes_after_a_change_to_what_a_parent_read() {
 #[test]
 fn nothing_outlives_kill_9() {
     let project = with_tool();
+    project.test("piped", &["tool address | cat"; 3]);
     project.test(
         "warm",
         &["tool hang > %{root}/warm | sh -c 'tool hang > %{root}/grandchild; true'"],
@@ -376,12 +380,11 @@ fn nothing_outlives_kill_9() {
         ["warm", "grandchild"].iter().all(is_written)
     });
     let pids = project.read("warm") + &project.read("grandchild");
-    assert!(
-        pids.split_whitespace()
-            .all(|pid| is_running(pid) && pid != run.id().to_string())
-    );
+    let were_running =
+        (pids.split_whitespace()).all(|pid| is_running(pid) && pid != run.id().to_string());
     run.kill().unwrap();
     run.wait().unwrap();
+    assert!(were_running);
     wait_until("all have gone", || !pids.split_whitespace().any(is_running));
 }
 

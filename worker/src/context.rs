@@ -34,7 +34,6 @@ pub struct Context {
     pub allowed: Shortcuts,
     pub used: Mutex<Shortcuts>,
     pub recorder: Option<Arc<Recorder>>,
-    #[cfg_attr(not(target_os = "linux"), expect(dead_code))]
     pub leftovers: Arc<Leftovers>,
     pub stop: Stop,
     pub tree: ProcessTree,
