@@ -30,6 +30,26 @@ fn a_failure_ends_the_stored_passes_however_the_test_was_run() {
 }
 
 #[test]
+fn a_failure_ends_the_stored_passes_though_the_run_stops_before_it_is_confirmed() {
+    let project = Project::new();
+    project.write("suite/Inputs/data", "");
+    project.write("suite/Newer/data", "");
+    project.set_time("suite/Inputs", 1000);
+    let fail = "{ echo >> $1/log; test $(wc -l < $1/log) = 1 || sleep 60; false; }";
+    project.script(
+        "bin/check",
+        &format!("test $2/Newer -nt $2/Inputs || {fail}"),
+    );
+    project.test("a", &["check %{root} %S"]);
+    fill_cache(&project);
+    project.set_time("suite/Newer", 500);
+    let stopped = project.run(&["--no-cache", "--max-time=2"]);
+    assert!(stopped.stdout.contains("Skipped: 1"), "{}", stopped.stdout);
+    project.set_time("suite/Newer", 2000);
+    assert_eq!(project.run(&[]).executed(), ["a"]);
+}
+
+#[test]
 fn a_failure_under_another_key_keeps_the_test_from_the_cache() {
     let project = project_with_bad_pass();
     project.run(&["--timeout=100"]).expect_exit(1);

@@ -239,6 +239,20 @@ fn the_order_in_time_of_files_that_were_only_looked_at() {
 }
 
 #[test]
+fn the_content_of_a_file_whose_time_counts_too() {
+    let project = Project::new();
+    for (name, time) in [("older", 1000), ("newer", 2000)] {
+        project.write(name, "good");
+        project.set_time(name, time);
+    }
+    let order = "test %{root}/newer -nt %{root}/older";
+    project.test("a", &[order, "grep good %{root}/newer"]);
+    fill_cache(&project);
+    project.write("newer", "evil");
+    expect_failing(&project, &["a"]);
+}
+
+#[test]
 fn the_type_of_an_entry_that_was_listed() {
     let project = Project::new();
     project.write("folder/file", "");

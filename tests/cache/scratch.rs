@@ -63,6 +63,21 @@ fn a_second_attempt_does_not_trip_over_what_the_first_made() {
 }
 
 #[test]
+fn cleaning_for_a_second_attempt_removes_no_only_copy() {
+    for command in [
+        "mv %S/data %S/data.saved",
+        "sed -i.saved s/precious/changed/ %S/data && sed -i s/changed/precious/ %S/data",
+        "cp -n %S/data %S/data.saved && echo changed > %S/data",
+    ] {
+        let project = Project::new();
+        project.write("suite/data", "precious");
+        project.test("a", &[command, "false"]);
+        project.run(&[]).expect_exit(1);
+        assert_eq!(project.read("suite/data.saved"), "precious", "{command}");
+    }
+}
+
+#[test]
 fn the_first_log_is_kept_when_the_second_attempt_fails_in_another_way() {
     let project = Project::new();
     project.write("once", "");

@@ -36,6 +36,16 @@ fn the_run_for_the_updaters_cannot_turn_a_failure_into_a_pass() {
     );
 }
 
+#[test]
+fn nor_into_a_pass_on_a_retry() {
+    let project = Project::new();
+    let fourth = "RUN: echo >> %{root}/log\nRUN: wc -l %{root}/log | grep '^4 '";
+    project.write("suite/a.test", format!("ALLOW_RETRIES: 1\n{fourth}\n"));
+    let ran = project.run(&["--update-tests"]);
+    assert_eq!(project.read("log").len(), 4);
+    assert_eq!(ran.expect_exit(1).test("a").code, "FAIL");
+}
+
 const UPDATER: &str = "
 def mend(result, test, commands):
     with open(test.getSourcePath(), 'a') as file:

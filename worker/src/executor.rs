@@ -249,7 +249,9 @@ impl Executor {
             let evidence = recorder.finish(Some(job));
             let splittable = is_stateless && are_apart && evidence.reason.is_none();
             if used.split && !splittable {
-                outcome = aborted("its RUN lines share a file, so they cannot be split".into());
+                let log = outcome.output;
+                outcome = aborted("its RUN lines may have met, so they cannot be split".into());
+                outcome.output += &log;
             }
             outcome.observation = Some(Observation {
                 splittable,

@@ -83,21 +83,26 @@ impl<K: Clone + Eq + Hash, V> OnDemand<K, V> {
         Some(value)
     }
 
+    /// The next use makes the thing, if none has tried yet.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub fn make_on_next_use(&self, key: &K) {
+        let entries = &mut self.table.lock().entries;
+        if matches!(entries.get(key), None | Some(Entry::Wanted(_))) {
+            entries.insert(key.clone(), Entry::Wanted(USES_BEFORE_MAKING));
+        }
+    }
+
     pub fn discard(&self, key: &K) {
         // Dropped after the lock is released: ending a process takes time.
         let _discarded = self.table.lock().entries.remove(key);
     }
 
-    /// Discards the things that were made for these keys. Each is made again on its next use.
+    /// Discards the things that were made for these keys.
     #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub fn discard_made(&self, is_meant: impl Fn(&K) -> bool) {
-        let mut table = self.table.lock();
-        let made = (table.entries.iter_mut())
-            .filter(|(key, it)| matches!(it, Entry::Made { .. }) && is_meant(key));
-        let _discarded = Vec::from_iter(
-            made.map(|(_, it)| std::mem::replace(it, Entry::Wanted(USES_BEFORE_MAKING))),
-        );
-        drop(table);
+        let is_meant =
+            |key: &K, entry: &mut Entry<V>| matches!(entry, Entry::Made { .. }) && is_meant(key);
+        let _discarded: Vec<_> = self.table.lock().entries.extract_if(is_meant).collect();
     }
 
     pub fn discard_all(&self) {

@@ -17,7 +17,7 @@ use parking_lot::Mutex;
 
 use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Way};
 use super::plan::RunPlan;
-use super::recording::{Decision, remember};
+use super::recording::{Decision, end_passes_if_failed, remember};
 use super::records::{Conclusion, Records};
 use super::streak::Streak;
 use crate::cache::local::LocalCache;
@@ -126,6 +126,8 @@ impl Driver {
                 }
             };
             if self.is_stopping() {
+                // The earlier attempts were not cut short.
+                end_passes_if_failed(&self.plan, &self.stores, job, &attempts);
                 return None;
             }
             let event = ended
@@ -215,7 +217,7 @@ impl Driver {
             && self.plan.selection.discovery.pool.has_updaters()
             && !self.plan.test(position).is_gtest_shard();
         let updated = is_wanted.then(|| self.run_in_pool(position).ok())?;
-        updated.filter(|it| it.record.code != Code::PASS)
+        updated.filter(|it| ![Code::PASS, Code::FLAKYPASS].contains(&it.record.code))
     }
 
     fn run_in_pool(&self, position: usize) -> Result<Conclusion, PoolError> {

@@ -53,11 +53,7 @@ pub(super) fn remember(
         flaky: decision.finding == Finding::Flaky,
         ..Sighting::default()
     };
-    if decision.attempts.iter().any(Attempted::has_failed) {
-        for key in plan.all_keys(job) {
-            stores.iter().for_each(|it| it.forget(&key));
-        }
-    }
+    end_passes_if_failed(plan, stores, job, &decision.attempts);
     let trace = |evidence: &Evidence| {
         let inputs = Inputs::of(
             &Fact::to_set(&evidence.own),
@@ -106,6 +102,19 @@ pub(super) fn remember(
     }
 }
 
+pub(super) fn end_passes_if_failed(
+    plan: &RunPlan,
+    stores: &[Arc<dyn PassStore>],
+    job: &PlannedJob,
+    attempts: &[Attempted],
+) {
+    if attempts.iter().any(Attempted::has_failed) {
+        for key in plan.all_keys(job) {
+            stores.iter().for_each(|it| it.forget(&key));
+        }
+    }
+}
+
 /// `inputs` are the evidence's, with absolute paths. Returns the pass's tag for history.
 fn add(
     stores: &[Arc<dyn PassStore>],
@@ -128,13 +137,15 @@ fn with_test_file(mut evidence: Evidence, job: &PlannedJob, files: &Files) -> Ev
     let path = job.job.test_file.clone();
     let is_read = |fact: &Fact| fact.path == path && matches!(fact.state, State::Content { .. });
     if !evidence.own.iter().any(is_read) {
-        let by_path = evidence.own.drain(..).map(|it| (it.path.clone(), it));
+        // A path can have a fact about its time beside its other one.
+        let is_by_path = |fact: &mut Fact| !matches!(fact.state, State::Modified { .. });
+        let by_path = (evidence.own.extract_if(.., is_by_path)).map(|it| (it.path.clone(), it));
         let mut facts: BTreeMap<_, _> = by_path.collect();
         if let Err(error) = files.collect_facts(&text::to_path(&path), Depth::Read, &mut facts) {
             let cause = error.to_string();
             evidence.add_reason(Reason::Unreadable { path, cause });
         }
-        evidence.own.extend(facts.into_values());
+        evidence.own.splice(..0, facts.into_values());
     }
     evidence
 }

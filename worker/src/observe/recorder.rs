@@ -296,7 +296,7 @@ fn fact_found(
     })
 }
 
-fn is_virtual(path: &Path) -> bool {
+pub(super) fn is_virtual(path: &Path) -> bool {
     let bytes = path.as_os_str().as_encoded_bytes();
     let is_in = |folder: &str| bytes.starts_with(folder.as_bytes());
     is_in(IN_MEMORY) || is_in("/proc/") || is_in("/sys/") || (is_in("/dev/") && !is_in("/dev/shm"))

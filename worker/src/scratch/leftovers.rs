@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use floodlit_proto::text;
 use parking_lot::Mutex;
@@ -17,12 +18,18 @@ pub struct Leftovers {
     cleaned: Vec<String>,
     /// Each with whether it may be a log that tests share.
     made: Mutex<FxHashMap<PathBuf, bool>>,
+    /// What it made may then be the only copy of a file that it moved, removed or wrote over.
+    changed_existing: AtomicBool,
 }
 
 impl Leftovers {
     pub fn outside(cleaned: Vec<String>) -> Leftovers {
         let made = Mutex::default();
-        Leftovers { cleaned, made }
+        Leftovers {
+            cleaned,
+            made,
+            changed_existing: AtomicBool::new(false),
+        }
     }
 
     /// Call it just before a call that may make `path`.
@@ -37,12 +44,26 @@ impl Leftovers {
         }
     }
 
+    /// Call it just before a call that may move, remove or write over `path`.
+    pub fn note_change(&self, path: &Path) {
+        let name = text::from_os(path);
+        if !self.cleaned.iter().any(|start| name.starts_with(start))
+            && !self.made.lock().contains_key(path)
+            && fs::symlink_metadata(path).is_ok()
+        {
+            self.changed_existing.store(true, SeqCst);
+        }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.made.lock().is_empty()
     }
 
     /// A folder into which another test has put something stays.
     pub fn remove(&self, with_logs: bool) {
+        if self.changed_existing.load(SeqCst) {
+            return;
+        }
         let mut made = Vec::from_iter(self.made.lock().clone());
         made.sort();
         for (path, _) in made.iter().rev().filter(|(_, is_log)| with_logs || !is_log) {

@@ -15,7 +15,7 @@ use libc::seccomp_notif;
 use super::calls::{ARCHITECTURE, Follow, Meaning, Place, meanings, open_mode};
 use super::privileges::{IS_POWERLESS_ROOT, is_refused, may_need_privilege};
 use super::seccomp::{is_our_thread, read_memory, read_string};
-use crate::observe::recorder::Access;
+use crate::observe::recorder::{Access, is_virtual};
 use crate::observe::work::ObservedWork;
 use crate::process::linux::{grants_privileges, has_terminal};
 
@@ -195,6 +195,11 @@ impl Caller<'_> {
             Access::Look | Access::Stat | Access::Read | Access::List
         ) {
             (self.work.before_write)(&resolved);
+        }
+        if matches!(access, Access::Alter | Access::Overwrite | Access::Update)
+            && !is_virtual(&resolved)
+        {
+            self.work.leftovers.note_change(&resolved);
         }
         if matches!(
             access,

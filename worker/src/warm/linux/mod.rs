@@ -159,6 +159,10 @@ impl WarmTools {
         if is_barred() {
             return None;
         }
+        // After the trial, a further parent costs no more than the fresh start that it saves.
+        if self.trials.lock().contains_key(tool) {
+            parents.by_layout.make_on_next_use(key);
+        }
         let mut may_work_later = false;
         let make = || {
             let made = self.start_parent(context, tool);
@@ -184,7 +188,10 @@ impl WarmTools {
         let known = self.trials.lock().get(tool).cloned();
         let trial = match known.filter(|trial| trial.is_current()) {
             Some(trial) => trial,
-            None => Arc::new(Trial::run(tool, context)?),
+            None => {
+                self.trials.lock().remove(tool);
+                Arc::new(Trial::run(tool, context)?)
+            }
         };
         if !trial.is_current() {
             return Ok(None);
