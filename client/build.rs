@@ -6,11 +6,12 @@ use std::{fs, io};
 use sha2::{Digest, Sha256};
 
 /// All that can bear on a verdict, from the workspace's root.
-const SOURCES: [&str; 14] = [
+const SOURCES: [&str; 15] = [
     "Cargo.lock",
     "client/src",
     "config/src",
     "filecheck/src",
+    "functions/src",
     "inputs/src",
     "lit-compat/python",
     "lit-compat/src",

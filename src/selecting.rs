@@ -61,6 +61,10 @@ pub fn select(
             return Ok(None);
         }
     }
+    selection.note_paths(&flags.paths);
+    if flags.shortcuts.affected {
+        selection.spare_unaffected();
+    }
     // After the shard is cut: machines differ in their history, and so in what this keeps.
     if let Some(revision) = &wanted.changed {
         retain_changed(&mut selection, revision.as_deref(), flags, store)?;

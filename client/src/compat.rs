@@ -15,8 +15,9 @@ use futures_util::future::BoxFuture;
 use tokio::runtime::Handle;
 use tokio::sync::oneshot;
 
+use crate::affected::{self, Judge};
 use crate::job::{
-    Attempted, Backends, PassDetails, PassStore, Placement, PlannedJob, RemoteRunner, Source,
+    Attempted, Backends, Found, PassDetails, PassStore, Placement, PlannedJob, RemoteRunner, Source,
 };
 use crate::remote::{Aftermath, Error, Options, Services};
 use crate::{
@@ -184,7 +185,11 @@ impl Remote {
         let backend = Arc::new(Connected {
             backends: services.backends.clone(),
             runtime: services.runtime.handle().clone(),
-            validator: Arc::new(Validator::new(store.files().clone())),
+            judge: Arc::new(Judge::new(
+                store,
+                selection,
+                affected::allowance(selection, 0),
+            )),
             keys: store.keys.clone(),
         });
         Ok(Remote { services, backend })
@@ -334,14 +339,15 @@ impl PassStore for Adapter {
         &'a self,
         key: &'a Key,
         job: &'a PlannedJob,
-        validator: &'a Validator,
-    ) -> BoxFuture<'a, Option<Attempted>> {
+        judge: &'a Judge,
+    ) -> BoxFuture<'a, Found> {
         let answer = (!job.may_run_elsewhere).then(|| self.offer(job, Some(*key)));
-        Box::pin(async move {
+        let pass = async move {
             let pass = answer?.await?;
-            let holds = validator.check(pass.evidence.as_ref()?).is_ok();
-            (holds && pass.outcome.verdict() == Verdict::Pass).then_some(pass)
-        })
+            let holds = judge.validator.check(pass.evidence.as_ref()?).is_ok();
+            (holds && pass.outcome.verdict() == Verdict::Pass).then(|| Found::Pass(Box::new(pass)))
+        };
+        Box::pin(async { pass.await.unwrap_or_default() })
     }
 
     fn add(&self, key: &Key, roots: &Roots, inputs: &Inputs, pass: &PassDetails) {
@@ -362,7 +368,7 @@ impl PassStore for Adapter {
 struct Connected {
     backends: Backends,
     runtime: Handle,
-    validator: Arc<Validator>,
+    judge: Arc<Judge>,
     keys: Keys,
 }
 
@@ -375,6 +381,7 @@ impl Backend for Connected {
             attempt: offer.attempt,
             restriction: None,
             is_cached: offer.key.is_some(),
+            may_be_spared: false,
             declares_inputs: false,
             may_run_elsewhere: offer.may_run_elsewhere,
             key,
@@ -386,11 +393,14 @@ impl Backend for Connected {
             parallelism_group: offer.parallelism_group,
             expected_seconds: offer.expected_seconds,
         });
-        let (backends, validator) = (self.backends.clone(), Arc::clone(&self.validator));
+        let (backends, judge) = (self.backends.clone(), Arc::clone(&self.judge));
         self.runtime.spawn(async move {
             let mut ended = None;
             if let Some(team_cache) = backends.team_cache.filter(|_| job.is_cached) {
-                ended = team_cache.find(&key, &job, &validator).await;
+                ended = match team_cache.find(&key, &job, &judge).await {
+                    Found::Pass(pass) if !pass.is_by_function => Some(*pass),
+                    _ => None,
+                };
             }
             if let Some(runner) =
                 (backends.runner).filter(|_| ended.is_none() && job.may_run_elsewhere)

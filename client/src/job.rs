@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
-use floodlit_inputs::{Evidence, Validator};
+use floodlit_inputs::{Evidence, Standing};
 use floodlit_proto::{Attempt, Job, Outcome, Shortcuts, Verdict};
 use floodlit_store::{Inputs, Key, Past, Roots};
 use futures_util::future::BoxFuture;
 
+use crate::affected::{Build, Effect, Judge};
 use crate::rules::Restriction;
 
 /// All that is settled about one test before its first attempt.
@@ -18,6 +19,8 @@ pub(crate) struct PlannedJob {
     pub restriction: Option<Restriction>,
     /// Whether a stored pass may answer, and a new one may be stored.
     pub is_cached: bool,
+    /// Whether a pass that holds only by function may answer.
+    pub may_be_spared: bool,
     /// Its inputs are worked out from its commands, since they cannot be observed.
     pub declares_inputs: bool,
     pub may_run_elsewhere: bool,
@@ -51,6 +54,71 @@ pub(crate) struct Attempted {
     pub evidence: Option<Evidence>,
     pub is_splittable: bool,
     pub source: Source,
+    /// It is a stored pass whose evidence holds only by function.
+    pub is_by_function: bool,
+}
+
+/// What the stored passes say of a job.
+#[derive(Default)]
+pub(crate) enum Found {
+    #[default]
+    Nothing,
+    /// A pass would stand, but for a new build of a program.
+    Affected(Effect),
+    /// Its evidence holds, exactly or by function.
+    Pass(Box<Attempted>),
+}
+
+impl Found {
+    /// Judges passes until one holds exactly. `describe` completes the one that is chosen.
+    pub fn among<P>(
+        passes: Vec<(P, Evidence)>,
+        job: &PlannedJob,
+        judge: &Judge,
+        describe: impl FnOnce(P, Evidence) -> Attempted,
+    ) -> Found {
+        let (mut passes, mut found) = (passes, Found::Nothing);
+        if let Some(index) = passes
+            .iter()
+            .position(|it| judge.validator.check(&it.1).is_ok())
+        {
+            let (pass, evidence) = passes.swap_remove(index);
+            return Found::Pass(Box::new(describe(pass, evidence)));
+        }
+        for (pass, evidence) in passes {
+            match judge.standing(&evidence, job.suite, &job.history_id) {
+                Standing::Holds | Standing::HoldsByFunction => {
+                    let pass = describe(pass, evidence);
+                    return Found::Pass(Box::new(Attempted {
+                        is_by_function: true,
+                        ..pass
+                    }));
+                }
+                Standing::Affected(effect) => found = found.or(Found::Affected(effect)),
+                Standing::Refused => {}
+            }
+        }
+        found
+    }
+
+    /// Whether it has a pass that the job may use.
+    pub fn answers(&self, job: &PlannedJob) -> bool {
+        matches!(self, Found::Pass(pass) if job.may_be_spared || !pass.is_by_function)
+    }
+
+    /// Keeps this one, unless the other says more.
+    pub fn or(self, other: Found) -> Found {
+        let rank = |found: &Found| match found {
+            Found::Nothing => 0,
+            Found::Affected(_) => 1,
+            Found::Pass(pass) => 3 - u8::from(pass.is_by_function),
+        };
+        if rank(&other) > rank(&self) {
+            other
+        } else {
+            self
+        }
+    }
 }
 
 pub(crate) enum Source {
@@ -76,6 +144,7 @@ impl Attempted {
             evidence: observation.map(Evidence::from),
             outcome,
             source,
+            is_by_function: false,
         }
     }
 
@@ -111,6 +180,8 @@ pub(crate) struct PassDetails {
     pub output: String,
     pub seconds: f64,
     pub used: Shortcuts,
+    /// The programs whose functions it has recorded.
+    pub builds: Vec<Arc<Build>>,
 }
 
 impl PassDetails {
@@ -119,19 +190,20 @@ impl PassDetails {
             output: roots.hide(&outcome.output).into_owned(),
             seconds: outcome.elapsed_seconds,
             used: outcome.used.unwrap_or_default(),
+            builds: Vec::new(),
         }
     }
 }
 
 /// A store of passes: this machine's, or a team's.
 pub(crate) trait PassStore: Send + Sync {
-    /// A pass under `key` whose evidence the validator accepts.
+    /// The best of the passes under `key`.
     fn find<'a>(
         &'a self,
         key: &'a Key,
         job: &'a PlannedJob,
-        validator: &'a Validator,
-    ) -> BoxFuture<'a, Option<Attempted>>;
+        judge: &'a Judge,
+    ) -> BoxFuture<'a, Found>;
 
     /// Returns at once, and writes later. The roots are hidden in `inputs` and the output.
     fn add(&self, key: &Key, roots: &Roots, inputs: &Inputs, pass: &PassDetails);

@@ -6,11 +6,14 @@
 //! listener of each [`Event`]. Nothing here prints.
 //!
 //! `run/lifecycle.rs` decides what happens next to a test, and `run/driver.rs` does it, with the
-//! stores of passes in `cache` and the other machines in [`remote`].
+//! stores of passes in `cache` and the other machines in [`remote`]. `affected` judges a pass after a
+//! program has changed.
 
+mod affected;
 mod cache;
 pub mod changed;
 mod compat;
+mod git;
 pub mod github;
 mod grep;
 mod job;
@@ -27,7 +30,7 @@ mod why;
 pub use compat::{Answer, Backend, Checker, Memory, Offer, Remembering, Reply, Runner};
 pub use grep::Grep;
 pub use rules::{SuiteRules, history_id};
-pub use run::{Ending, Event, Finished, RunPlan, Settings, Tally};
+pub use run::{AffectedTests, Ending, Event, Finished, RunPlan, Settings, Tally};
 pub use selection::Selection;
 pub use session::{RunError, Session};
 pub use store::{DEFAULT_MAX_BYTES, Store, StoreOptions, default_cache_folder};

@@ -1,7 +1,9 @@
 //! Which of the discovered tests run, and in which order.
 
 use std::cmp::Reverse;
+use std::ffi::OsString;
 use std::fs;
+use std::path::Path;
 use std::sync::Arc;
 
 use floodlit_lit_compat::times::Times;
@@ -20,6 +22,9 @@ pub struct Selection {
     pub(crate) rules: Vec<SuiteRules>,
     pub(crate) chosen: Vec<Chosen>,
     pub(crate) change: Option<ChangedSummary>,
+    /// Whether no test outside the selection can enter changed code.
+    pub(crate) covers_changed_code: bool,
+    spares_unaffected: bool,
     has_read_history: bool,
 }
 
@@ -59,6 +64,8 @@ impl Selection {
             rules: rules?,
             chosen,
             change: None,
+            covers_changed_code: false,
+            spares_unaffected: false,
             has_read_history: false,
             discovery: Arc::new(discovery),
         })
@@ -83,6 +90,28 @@ impl Selection {
 
     pub fn is_empty(&self) -> bool {
         self.chosen.is_empty()
+    }
+
+    /// Lets a pass stand if only programs have changed, and in no code that its test entered.
+    pub fn spare_unaffected(&mut self) {
+        self.spares_unaffected = true;
+    }
+
+    pub(crate) fn spares(&self, suite: usize) -> bool {
+        self.spares_unaffected || self.rules[suite].config.affected.always
+    }
+
+    /// Says from which paths the tests were discovered. Call it after the filters. Changed code
+    /// that no test entered is listed only for whole suites.
+    pub fn note_paths(&mut self, paths: &[OsString]) {
+        let real = |path: &Path| fs::canonicalize(path).ok();
+        let paths: Vec<_> = paths.iter().filter_map(|it| real(it.as_ref())).collect();
+        let is_given = |root: &Path| {
+            real(root).is_some_and(|root| paths.iter().any(|it| root.starts_with(it)))
+        };
+        let mut suites = self.discovery.suites.iter();
+        self.covers_changed_code = self.chosen.len() == self.discovery.tests.len()
+            && suites.all(|it| is_given(&it.source_root) || is_given(&it.exec_root));
     }
 
     pub fn retain(&mut self, mut keep: impl FnMut(&Test) -> bool) {
@@ -147,6 +176,7 @@ impl Selection {
     }
 
     pub fn truncate(&mut self, most: usize) {
+        self.covers_changed_code &= self.chosen.len() <= most;
         self.chosen.truncate(most);
     }
 }

@@ -40,6 +40,7 @@ impl Session {
         let executor = Arc::new(Executor::in_folder(
             workers,
             Arc::clone(store.files()),
+            Arc::clone(&store.tables),
             &folder,
         )?);
         let store = Arc::new(store);

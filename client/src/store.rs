@@ -1,9 +1,9 @@
 //! The cache folder: stored passes, history and the hashes of large files.
 
 use std::path::PathBuf;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, OnceLock, Weak};
 
-use floodlit_store::{Files, History, Key, Keys, Results, StoreError};
+use floodlit_store::{Files, History, Key, Keys, Results, StoreError, Tables};
 
 /// The size of the stored passes, where `floodlit.toml` sets no limit.
 pub const DEFAULT_MAX_BYTES: u64 = 2 << 30;
@@ -22,7 +22,8 @@ pub fn default_cache_folder() -> Option<PathBuf> {
 
 /// Whatever part of the cache folder could be opened.
 pub struct Store {
-    pub(crate) results: Option<Results>,
+    pub(crate) results: Option<Arc<Results>>,
+    pub(crate) tables: Arc<Tables>,
     pub(crate) keys: Keys,
     /// Only the deprecated `Options::choose_keys` sets this, and only `Runner` reads it.
     pub(crate) chosen_platform: OnceLock<String>,
@@ -43,8 +44,11 @@ impl Store {
         let results = results.and_then(|it| Results::open(it).map_err(&mut note).ok());
         let history = folder.and_then(|it| History::open(it).map_err(&mut note).ok());
         let known = history.iter().flat_map(History::known_hashes);
+        let (files, results) = (Arc::new(Files::remembered(known)), results.map(Arc::new));
+        let archive = results.as_ref().map_or_else(Weak::new, Arc::downgrade);
         Store {
-            files: Arc::new(Files::remembered(known)),
+            tables: Arc::new(Tables::new(Arc::clone(&files), archive)),
+            files,
             keys: Keys::for_this_machine().for_build(env!("FLOODLIT_BUILD")),
             chosen_platform: OnceLock::new(),
             unused_results: OnceLock::new(),
@@ -68,7 +72,7 @@ impl Store {
     pub(crate) fn forget(&self, key: &Key) {
         let open = || Results::open_existing(self.folder.as_deref()?);
         let results =
-            (self.results.as_ref()).or_else(|| self.unused_results.get_or_init(open).as_ref());
+            (self.results.as_deref()).or_else(|| self.unused_results.get_or_init(open).as_ref());
         results.inspect(|it| it.forget(key.digest));
     }
 
@@ -76,7 +80,7 @@ impl Store {
     pub(crate) fn flush(&self) {
         self.files.begin_epoch();
         let unused = self.unused_results.get().into_iter().flatten();
-        self.results.iter().chain(unused).for_each(Results::flush);
+        (self.results.as_deref().into_iter().chain(unused)).for_each(Results::flush);
         if let Some(history) = &self.history {
             history.remember_hashes(self.files.learned());
             history.flush();
@@ -86,6 +90,7 @@ impl Store {
     /// Writes what is pending, and keeps the store within its size.
     pub(crate) fn tidy(&self, max_bytes: u64) {
         self.flush();
+        self.tables.forget_all();
         if let Some(results) = self.results.as_ref().filter(|it| it.bytes() > max_bytes) {
             results.collect_garbage(max_bytes);
         }
@@ -97,7 +102,10 @@ impl Store {
     /// Gives the first fault of the store since it was opened. It deserves a warning, no more.
     pub fn close(self) -> Result<(), StoreError> {
         self.flush();
-        let results = self.results.map_or(Ok(()), Results::close);
+        let results = self
+            .results
+            .and_then(Arc::into_inner)
+            .map_or(Ok(()), Results::close);
         let history = self.history.map_or(Ok(()), History::close);
         self.fault.map_or(Ok(()), Err).and(results).and(history)
     }

@@ -1,13 +1,16 @@
 //! Why a test would run, or is cached.
 
-use floodlit_inputs::{Fact, Validator};
+use std::time::Duration;
+
+use floodlit_inputs::Fact;
 use floodlit_lit_compat::{Plan, Test};
 use floodlit_proto::text;
-use floodlit_store::{History, Trace, Variables};
+use floodlit_store::{Allowance, History, Trace, Variables};
 
 use crate::RunPlan;
+use crate::affected::Judge;
 use crate::cache::local::LocalCache;
-use crate::job::PlannedJob;
+use crate::job::{Found, PlannedJob};
 
 /// A rebuilt toolchain changes many inputs, and the first few tell the story.
 const MOST_REASONS: usize = 10;
@@ -22,17 +25,16 @@ impl RunPlan {
     /// One for each test, in the run's order. Runs nothing.
     pub fn explain(&self) -> impl Iterator<Item = (&Test, Explanation)> {
         let cache = LocalCache::new(self.store.clone(), false);
-        let validator: Validator = Validator::new(self.store.files().clone());
+        let allowance = Allowance {
+            time: Duration::MAX,
+            ..self.allowance
+        };
+        let judge = Judge::new(&self.store, &self.selection, allowance);
         let positions = 0..self.selection.len();
-        positions.map(move |it| (self.test(it), self.explain_one(it, &cache, &validator)))
+        positions.map(move |it| (self.test(it), self.explain_one(it, &cache, &judge)))
     }
 
-    fn explain_one(
-        &self,
-        position: usize,
-        cache: &LocalCache,
-        validator: &Validator,
-    ) -> Explanation {
+    fn explain_one(&self, position: usize, cache: &LocalCache, judge: &Judge) -> Explanation {
         let explanation = |status: &str, reasons| Explanation {
             status: status.to_owned(),
             reasons,
@@ -56,18 +58,31 @@ impl RunPlan {
                 (None, None) => "the cache is off, or its folder cannot be used".into(),
             });
         }
-        let stands = |key| cache.standing(key, &job, validator).is_some();
-        if job.may_use_stored_pass() && stands(&job.remote_key) {
-            let reason = "it passed with these commands, this environment and these inputs";
-            return explanation("cached", vec![reason.into()]);
-        }
-
-        let mut reasons = Vec::new();
+        let found = job
+            .may_use_stored_pass()
+            .then(|| cache.look_up(&job.remote_key, &job, judge));
+        let mut reasons = match found.unwrap_or_default() {
+            Found::Pass(pass) if !pass.is_by_function => {
+                let reason = "it passed with these commands, this environment and these inputs";
+                return explanation("cached", vec![reason.into()]);
+            }
+            Found::Pass(_) if job.may_be_spared => {
+                let reason =
+                    "only programs have changed since it passed, and it entered no changed code";
+                return explanation("cached by function", vec![reason.into()]);
+            }
+            Found::Pass(_) => {
+                vec!["it entered no changed code, so --affected would spare it".into()]
+            }
+            Found::Affected(effect) => effect.sentences(),
+            Found::Nothing => Vec::new(),
+        };
+        let is_judged = !reasons.is_empty();
         reasons.extend(job.past.failed.then(|| "it failed last time".to_owned()));
         let history = self.store.history().filter(|_| job.past.trace_tag != 0);
         match history.and_then(|history| Some((history, history.trace(&job.history_id)?))) {
             Some((history, trace)) => {
-                reasons.extend(changes_since(history, &trace, &job, validator))
+                reasons.extend(changes_since(history, &trace, &job, judge, is_judged))
             }
             None => reasons.push("it has not passed here with the cache on".into()),
         }
@@ -86,8 +101,10 @@ fn changes_since(
     history: &History,
     trace: &Trace,
     job: &PlannedJob,
-    validator: &Validator,
+    judge: &Judge,
+    is_judged: bool,
 ) -> Vec<String> {
+    let validator = &judge.validator;
     let (then, now) = (trace.key, job.remote_key.parts);
     let mut changes = Vec::new();
     if !trace.uncacheable.is_empty() {
@@ -117,9 +134,15 @@ fn changes_since(
     }
     let sets = [trace.inputs.own, trace.inputs.shared].map(|it| history.input_set(&it));
     let facts = sets.into_iter().flatten().flat_map(Fact::from_set);
-    changes.extend(facts.filter(|fact| !validator.holds(fact)).map(|fact| {
+    for fact in facts.filter(|fact| !validator.holds(fact)) {
         let change = format!("{} {}", fact.path, validator.describe_change(&fact));
-        text::display(&change).into_owned()
-    }));
+        let whole = (!is_judged).then(|| judge.why_as_a_whole(&fact)).flatten();
+        changes.extend(
+            [change]
+                .into_iter()
+                .chain(whole)
+                .map(|it| text::display(&it).into_owned()),
+        );
+    }
     changes
 }

@@ -3,6 +3,7 @@
 //! [`find`] and [`load`] give a [`Config`], which has one field for each of the file's tables. Every
 //! table is optional, and a key that floodlit does not know is an [`Error`].
 
+mod affected;
 mod cache;
 mod changed;
 mod file;
@@ -15,6 +16,7 @@ use std::path::PathBuf;
 
 use serde::Deserialize;
 
+pub use affected::{Affected, IgnoredFunction};
 pub use cache::{Cache, parse_size};
 pub use changed::*;
 pub use file::{Error, FILE_NAME, find, load};
@@ -32,6 +34,7 @@ pub struct Config {
     pub suite: Option<Suite>,
     pub tests: Marks,
     pub changed: Changed,
+    pub affected: Affected,
     pub fleet: Fleet,
     pub cache: Cache,
     pub summary: Summary,

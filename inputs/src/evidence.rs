@@ -6,11 +6,14 @@ use floodlit_proto::{Job, Observation, text};
 
 use crate::{Fact, Reason, State};
 
+/// A library that is only loaded has about the same few functions entered by every test.
+const FEW_FUNCTIONS_BYTES: usize = 40;
+
 /// The facts are kept even when there is a reason against them, since `why`, `--changed` and the
 /// choice of files to ship all learn from a part of the truth.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Evidence {
-    /// The facts about the test's own folders.
+    /// The facts about the test's own folders, and the functions that it entered.
     pub own: Vec<Fact>,
     /// The rest: tools and libraries, which are the same for many tests.
     pub shared: Arc<[Fact]>,
@@ -27,6 +30,7 @@ impl Evidence {
             |path: &str| path.starts_with(&test_folder) || path.starts_with(&job.directory);
         let (own, shared): (_, Vec<_>) = facts.into_iter().partition(|fact| {
             is_own(&fact.path)
+                || matches!(&fact.state, State::Entered { functions, .. } if functions.len() > FEW_FUNCTIONS_BYTES)
                 || matches!(&fact.state, State::Modified { than, .. } if is_own(than))
         });
         let (shared, reason) = (shared.into(), None);
@@ -39,6 +43,19 @@ impl Evidence {
 
     pub fn facts(&self) -> impl Iterator<Item = &Fact> {
         self.own.iter().chain(&*self.shared)
+    }
+
+    /// The functions that were entered in the file of a `Content` fact, if it was only run.
+    pub fn functions_entered(&self, file: &Fact) -> Option<&[u8]> {
+        let State::Content { hash: content, .. } = &file.state else {
+            return None;
+        };
+        self.facts().find_map(|fact| match &fact.state {
+            State::Entered { hash, functions } if hash == content && fact.path == file.path => {
+                Some(&**functions)
+            }
+            _ => None,
+        })
     }
 
     /// Keeps the first reason, unless only the new one says that facts are missing.

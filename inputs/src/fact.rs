@@ -1,5 +1,7 @@
 //! One thing that an attempt depended on.
 
+use std::sync::Arc;
+
 use floodlit_proto::{Input, InputSet, Kind, Sha256};
 
 /// What was at an absolute path. No folder above the path is a link: each link that was followed
@@ -41,6 +43,12 @@ pub enum State {
     Modified {
         is_later: bool,
         than: String,
+    },
+    /// A file with this content was only run, and these of its functions were entered. It says
+    /// nothing alone: it lets the file's `Content` fact be judged by function.
+    Entered {
+        hash: Sha256,
+        functions: Arc<[u8]>,
     },
     /// A device, socket or pipe, with the type bits in its mode. For a path that may not be
     /// looked at, the mode is 0.
@@ -86,13 +94,17 @@ impl State {
 
     /// Whether both can be true of one path at one time.
     pub fn agrees_with(&self, other: &State) -> bool {
-        let compares = |state: &State| matches!(state, State::Modified { .. });
         *self != State::Unknown
-            && (compares(self)
-                || compares(other)
+            && (self.is_addition()
+                || other.is_addition()
                 || self == other
                 || *self == other.outline()
                 || self.outline() == *other)
+    }
+
+    /// Whether a path has this beside the state that says what is there.
+    pub fn is_addition(&self) -> bool {
+        matches!(self, State::Modified { .. } | State::Entered { .. })
     }
 
     pub fn is_file(&self) -> bool {
@@ -130,6 +142,10 @@ impl From<&Input> for State {
         match (Kind::try_from(input.kind), input.sha256[..].try_into()) {
             (Ok(Kind::File), Ok(hash)) => State::Content { mode, size, hash },
             (Ok(Kind::Folder), Ok(hash)) => State::Listing { mode, hash },
+            (Ok(Kind::Entered), Ok(hash)) => State::Entered {
+                hash,
+                functions: input.functions[..].into(),
+            },
             _ if !input.sha256.is_empty() => State::Unknown,
             (Ok(Kind::File), _) => State::File { mode, size },
             (Ok(Kind::Folder), _) => State::Folder { mode },
@@ -142,7 +158,7 @@ impl From<&Input> for State {
                 is_later: kind == Kind::ModifiedLater,
                 than: input.target.clone(),
             },
-            (Err(_), _) => State::Unknown,
+            (Ok(Kind::Entered) | Err(_), _) => State::Unknown,
         }
     }
 }
@@ -158,7 +174,10 @@ impl From<Fact> for Input {
     fn from(Fact { path, state }: Fact) -> Input {
         let mut input = Input::default();
         (input.path, input.mode) = (path, state.mode());
-        if let State::Content { hash, .. } | State::Listing { hash, .. } = state {
+        if let State::Content { hash, .. }
+        | State::Listing { hash, .. }
+        | State::Entered { hash, .. } = state
+        {
             input.sha256 = hash.to_vec();
         }
         input.kind = match state {
@@ -178,6 +197,10 @@ impl From<Fact> for Input {
                     true => Kind::ModifiedLater.into(),
                     false => Kind::ModifiedTogether.into(),
                 }
+            }
+            State::Entered { functions, .. } => {
+                input.functions = functions.to_vec();
+                Kind::Entered.into()
             }
             State::Special { .. } => Kind::Other.into(),
             // No release gives this number a meaning.

@@ -4,6 +4,7 @@ use std::io;
 use std::sync::Arc;
 use std::time::SystemTime;
 
+use floodlit_proto::Sha256;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -33,6 +34,34 @@ pub enum Refusal<'a> {
     Broken(&'a Fact),
 }
 
+/// A program that an attempt only ran, and that has been built anew since.
+pub struct Rebuilt<'a> {
+    pub path: &'a str,
+    /// The hash of the build that the attempt ran.
+    pub hash: Sha256,
+    pub functions: &'a [u8],
+}
+
+/// Compares builds of programs.
+pub trait BuildComparer {
+    /// How a new build can affect an attempt.
+    type Effect;
+
+    /// Fails if the attempt with this evidence might go otherwise with the new builds.
+    fn compare(&self, rebuilt: &[Rebuilt], evidence: &Evidence) -> Result<(), Self::Effect>;
+}
+
+/// How far evidence holds.
+#[derive(Debug, PartialEq, Eq)]
+pub enum Standing<E> {
+    Holds,
+    /// Only programs have changed, and in no code that the attempt entered.
+    HoldsByFunction,
+    /// Only programs have changed, and this is how that can affect the attempt.
+    Affected(E),
+    Refused,
+}
+
 /// Make one for each run: it takes a shared fact that was once broken for broken from then on,
 /// which can only cost time.
 pub struct Validator<F: ?Sized = dyn FileSystem> {
@@ -58,6 +87,44 @@ impl<F: FileSystem + ?Sized> Validator<F> {
         drop(known);
         let broken = known_broken.or_else(|| self.broken(evidence).next());
         broken.map_or(Ok(()), |fact| Err(Refusal::Broken(fact)))
+    }
+
+    /// As [`Validator::check`], where a program that was only run may be judged by its functions.
+    pub fn check_by_function<C: BuildComparer>(
+        &self,
+        evidence: &Evidence,
+        comparer: &C,
+    ) -> Standing<C::Effect> {
+        let rebuilt = self
+            .broken(evidence)
+            .map(|fact| self.as_rebuilt(fact, evidence));
+        match rebuilt.collect::<Option<Vec<_>>>() {
+            _ if evidence.is_incomplete() => Standing::Refused,
+            None => Standing::Refused,
+            Some(rebuilt) if rebuilt.is_empty() => Standing::Holds,
+            Some(rebuilt) => match comparer.compare(&rebuilt, evidence) {
+                Ok(()) => Standing::HoldsByFunction,
+                Err(effect) => Standing::Affected(effect),
+            },
+        }
+    }
+
+    /// `None` unless nothing but the file's content differs from a broken fact.
+    fn as_rebuilt<'a>(&self, fact: &'a Fact, evidence: &'a Evidence) -> Option<Rebuilt<'a>> {
+        let (path, functions) = (&fact.path, evidence.functions_entered(fact)?);
+        match (&fact.state, self.files.state(path, &|_| Depth::Look).ok()?) {
+            (
+                &State::Content {
+                    mode: then, hash, ..
+                },
+                State::File { mode, .. },
+            ) if mode == then && !self.files.is_below_link(path) => Some(Rebuilt {
+                path,
+                hash,
+                functions,
+            }),
+            _ => None,
+        }
     }
 
     /// Each fact of the evidence that is not true, the shared ones first.
@@ -121,6 +188,9 @@ impl<F: FileSystem + ?Sized> Validator<F> {
 impl Fact {
     /// For a caller that has one fact, and no run. [`Validator::holds`] is the same.
     pub fn is_true_in(&self, files: &(impl FileSystem + ?Sized)) -> bool {
+        if let State::Entered { .. } = self.state {
+            return true;
+        }
         if let State::Modified { is_later, than } = &self.state {
             let times = files
                 .modified(&self.path)

@@ -52,6 +52,10 @@ fn message(failure: &Failure) -> String {
         let rows = check.rows().into_iter();
         lines.extend(rows.map(|(label, text)| format!("{label}: {text}")));
     }
+    let changed = failure.test.changed_functions();
+    lines.extend(
+        (!changed.is_empty()).then(|| format!("enters changed code: {}", changed.join(", "))),
+    );
     let marks = failure.marks().into_iter().map(|mark| format!("({mark})"));
     // A pass says so first, or its warning would read as a failure.
     let has_passed = failure.test.passed_only_plainly();

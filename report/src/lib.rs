@@ -9,12 +9,14 @@
 //! - For reviewers: [`write_markdown`], [`write_html`] and [`write_annotations`]. They read a
 //!   [`Diagnosis`] out of each failure's log and group failures by cause. [`PageOptions`] adds
 //!   what a log cannot say: the base branch's failures, and the reader's [`Checkout`].
+//! - A [`NotedRun`] writes the same reports with [`Note`]s on the whole run.
 //! - [`write_change_summary`] describes a [`ChangeSummary`], and needs no run.
 
 mod annotations;
 mod attempts;
 pub mod console;
 mod digest;
+mod functions;
 mod html;
 mod json;
 mod junit;
@@ -25,6 +27,7 @@ mod text;
 
 pub use annotations::write_annotations;
 pub use digest::{Checkout, Diagnosis, Mismatch, RunLine};
+pub use functions::{Note, NotedRun};
 pub use html::write_html;
 pub use json::{write_json, write_resultdb, write_time_trace};
 pub use junit::{JunitError, JunitProblem, JunitResults, write_junit};

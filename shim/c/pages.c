@@ -45,11 +45,16 @@ static int move_object(struct dl_phdr_info *object, size_t size, void *unused) {
 void move_onto_huge_pages(void) { dl_iterate_phdr(move_object, NULL); }
 
 bool remap(const void *message, int copy) {
-  struct {
-    uint64_t address, length, offset, is_code;
-  } part;
+  struct remapping part;
   memcpy(&part, message, sizeof part);
   int protection = PROT_READ | (part.is_code ? PROT_EXEC : 0);
   return mmap((void *)part.address, part.length, protection, MAP_PRIVATE | MAP_FIXED, copy,
               part.offset) != MAP_FAILED;
+}
+
+bool share_flags(const void *message, int memory) {
+  struct remapping area;
+  memcpy(&area, message, sizeof area);
+  return mmap((void *)area.address, area.length, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_FIXED, memory,
+              area.offset) != MAP_FAILED;
 }

@@ -21,7 +21,7 @@
 
 typedef int (*main_function)(int, char **, char **);
 enum reply { STARTED, ENDED, FAILED };
-enum descriptor { REPLIES = 3, DESCRIPTORS };
+enum descriptor { REPLIES = 3, FLAGS, DESCRIPTORS };
 
 static main_function real_main;
 static pid_t (*bare_fork)(void);
@@ -36,7 +36,7 @@ static struct {
 } children[MOST_CHILDREN];
 
 static struct {
-  uint32_t group, copy_code, argument_count, variable_count;
+  uint32_t group, copy_code : 1, flag_areas : 31, argument_count, variable_count;
   // The rest is room to lay the environment out after the arguments.
   char strings[2 * LARGEST_MESSAGE];
 } request;
@@ -89,7 +89,12 @@ static void replace_variable(char *assignment) {
 }
 
 static void become_child(const int descriptors[DESCRIPTORS]) {
+  const char *area = request.strings;
+  for (uint32_t index = 0; index <= request.argument_count + request.variable_count; index++)
+    area = strchr(area, 0) + 1;
   bool ready = syscall(SYS_setpgid, 0, request.group, OWN_CALL) == 0;
+  for (uint32_t index = 0; index < request.flag_areas; index++, area += sizeof(struct remapping))
+    ready = ready && share_flags(area, descriptors[FLAGS]);
   ready = ready && chdir(request.strings) == 0;
   for (int standard = 0; standard < 3; standard++)
     ready = ready && dup2(descriptors[standard], standard) == standard;
@@ -97,7 +102,7 @@ static void become_child(const int descriptors[DESCRIPTORS]) {
     reply(descriptors[REPLIES], FAILED, errno);
     _exit(127);
   }
-  for (int index = 0; index < DESCRIPTORS; index++)
+  for (int index = 0; index < FLAGS + (request.flag_areas > 0); index++)
     close(descriptors[index]);
   for (int index = 0; index < child_count; index++)
     close(children[index].replies);
@@ -137,7 +142,7 @@ static _Noreturn void leave(void) {
   _exit(0);
 }
 
-// Returns how many descriptors came: one with a remapping, and all with a request.
+// Returns how many descriptors came: one with a remapping, and four or five with a request.
 static size_t receive(int descriptors[DESCRIPTORS]) {
   union {
     struct cmsghdr header;
@@ -167,7 +172,7 @@ static void serve(void) {
       continue;
 
     int descriptors[DESCRIPTORS];
-    if (receive(descriptors) != DESCRIPTORS) {
+    if (receive(descriptors) < FLAGS) {
       if (!remap(&request, descriptors[0]))
         leave();
       close(descriptors[0]);
@@ -185,6 +190,8 @@ static void serve(void) {
     }
     for (int standard = 0; standard < 3; standard++)
       close(descriptors[standard]);
+    if (request.flag_areas > 0)
+      close(descriptors[FLAGS]);
     if (pid < 0) {
       reply(descriptors[REPLIES], FAILED, errno);
       close(descriptors[REPLIES]);

@@ -1,6 +1,7 @@
 // What the shim's parts share. src/lib.rs describes the messages.
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define CONTROL_VARIABLE "FLOODLIT_WARM_SOCKET"
 #define DECOY "floodlit-warm-decoy"
@@ -9,6 +10,10 @@
 #define LARGEST_MESSAGE (64 * 1024)
 
 #define EXPORTED __attribute__((visibility("default")))
+
+struct remapping {
+  uint64_t address, length, offset, is_code;
+};
 
 // Ends the process if it is a trial. It is called in the place of main.
 void end_trial(void);
@@ -24,3 +29,6 @@ void move_onto_huge_pages(void);
 
 // The same, from a copy that parents share. After a failure the process has a hole in its code.
 bool remap(const void *message, int copy);
+
+// Makes a child's functions set their flags in its own test's memory.
+bool share_flags(const void *message, int memory);

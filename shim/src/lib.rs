@@ -90,9 +90,14 @@ pub struct ForkRequest<'a> {
 impl ForkRequest<'_> {
     /// `None` if it is too large.
     pub fn encode(&self) -> Option<Vec<u8>> {
+        self.encode_with(&[])
+    }
+
+    /// With `flags`, a fifth descriptor is sent, which the child shares in each of those places.
+    pub fn encode_with(&self, flags: &[Remapping]) -> Option<Vec<u8>> {
         let header = [
             self.group.cast_unsigned(),
-            self.copy_code.into(),
+            u32::from(self.copy_code) | (flags.len() as u32) << 1,
             self.arguments.len() as u32,
             self.variables.len() as u32,
         ];
@@ -101,6 +106,7 @@ impl ForkRequest<'_> {
             message.extend(string);
             message.push(0);
         }
+        message.extend(flags.iter().flat_map(Remapping::encode));
         (message.len() <= LARGEST_MESSAGE).then_some(message)
     }
 }

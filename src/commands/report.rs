@@ -46,6 +46,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         }
         given => given.or_else(|| checkout_around(&std::env::current_dir().ok()?)),
     };
+    reports.notes = results.notes().to_vec();
     results.with_run(|run| match reports.has_files() {
         true => reports.write(run),
         false => print(&reports.markdown(run)),

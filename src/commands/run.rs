@@ -4,11 +4,14 @@ use std::io::{self, BufWriter, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
-use floodlit_client::{Ending, Event, Finished, RunError, Session, Settings, Store, Tally, remote};
+use floodlit_client::{
+    AffectedTests, Ending, Event, Finished, RunError, Session, Settings, Store, Tally, remote,
+};
 use floodlit_lit_compat::find_tests;
 use floodlit_proto::text;
 use floodlit_report::console::{self, Display, write_histogram, write_summary};
 use floodlit_report::{Run, TestRecord};
+use indicatif::HumanCount;
 
 use super::service::start_logging;
 use crate::failure::{BAD_USAGE, UNFINISHED, print, say};
@@ -62,9 +65,14 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
     let plan = session.plan(selection, settings(&flags, &reports), services);
     plan.notices().iter().for_each(|it| flags.note(it));
 
-    let (mut display, mut fault) = (None, None);
+    let (mut display, mut fault) = (None::<Display>, None);
     let mut listener = |event: Event| match event {
         Event::ServiceFailed(cause) => fault = Some(cause.to_owned()),
+        Event::Noted(note) => reports.notes.push(note.clone()),
+        Event::AffectedDecided(tests) if flags.output.diagnostics >= Diagnostics::Note => {
+            (display.iter_mut())
+                .for_each(|it| it.note(&format!("floodlit: {}", describe_affected(tests))));
+        }
         Event::Started { .. } => {
             signals.defer();
             show_event(event, &mut display, &console);
@@ -97,10 +105,12 @@ pub fn run(Args { flags, show }: Args) -> Result<ExitCode, Failure> {
         tests: reported,
         ..run
     };
+    let notes = reports.notes.clone();
     reports.write(run)?;
     // It is said even under `-q`, since a failed attempt is never forgotten.
     let _ = console::write_passed_only_plainly(&mut io::stderr().lock(), run);
     remark_on(&finished, &flags);
+    notes.iter().for_each(|it| flags.note(it.lines()));
     left_out.into_iter().for_each(|it| flags.note(it));
     Ok(ExitCode::from(exit_code(
         &finished, &flags, warnings, errors,
@@ -144,6 +154,24 @@ fn show_event(event: Event, display: &mut Option<Display>, options: &console::Op
         }
         _ => {}
     }
+}
+
+fn describe_affected(
+    AffectedTests {
+        ran,
+        failed,
+        following,
+    }: AffectedTests,
+) -> String {
+    let tests = if ran == 1 { "test" } else { "tests" };
+    let [ran, failed, count] = [ran, failed, following].map(|it| HumanCount(it as u64));
+    let outcome = match (ran.0, failed.0) {
+        (0, _) => "No test is affected.".to_owned(),
+        (_, 0) => format!("All {ran} affected {tests} passed."),
+        _ => format!("{failed} of {ran} affected {tests} failed."),
+    };
+    let follow = if following == 1 { "follows" } else { "follow" };
+    format!("{outcome} {count} entered no changed code, and {follow}.")
 }
 
 fn settings(flags: &Flags, reports: &Reports) -> Settings {
@@ -203,8 +231,20 @@ fn remark_on(finished: &Finished, flags: &Flags) {
     }
     let ran_elsewhere = |test: &&TestRecord| test.shortcuts.contains(&"remote");
     let elsewhere = &finished.records.iter().filter(ran_elsewhere).count();
+    let by_function = finished
+        .records
+        .iter()
+        .filter(|it| it.is_by_function())
+        .count();
     let counts = [
-        (cached, format!("of {passes} passes came from the cache")),
+        (
+            &cached.saturating_sub(by_function),
+            format!("of {passes} passes came from the cache"),
+        ),
+        (
+            &by_function,
+            format!("of {passes} passes stand by function"),
+        ),
         (elsewhere, "ran on other machines".into()),
         (passed_only_plainly, "passed only without shortcuts".into()),
         (audited, "audited".into()),
@@ -213,6 +253,15 @@ fn remark_on(finished: &Finished, flags: &Flags) {
     let parts: Vec<String> = counts.map(|(n, what)| format!("{n} {what}")).collect();
     if !parts.is_empty() && flags.output.diagnostics >= Diagnostics::Note {
         let _ = writeln!(io::stderr(), "floodlit: {}", parts.join(", "));
+    }
+    for test in finished.records.iter().filter(|it| it.is_missed()) {
+        let name = test.full_name();
+        say(
+            "warning",
+            format!(
+                "miss: {name} failed, although it had entered no changed code. It will always run"
+            ),
+        );
     }
     for name in disagreements {
         say(

@@ -95,6 +95,10 @@ pub struct ShortcutFlags {
     #[arg(long)]
     pub plain: bool,
 
+    /// Also let a pass stand if only programs have changed, in no code that the test entered
+    #[arg(long)]
+    pub affected: bool,
+
     /// Neither use nor store cached results
     #[arg(long)]
     pub no_cache: bool,

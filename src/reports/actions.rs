@@ -6,9 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use floodlit_report::{
-    PageOptions, Run, STEP_SUMMARY_SIZE_LIMIT, write_annotations, write_markdown,
-};
+use floodlit_report::{NotedRun, PageOptions, STEP_SUMMARY_SIZE_LIMIT, write_annotations};
 
 use crate::failure::{is_in_github_actions, print_verbatim, say};
 
@@ -25,9 +23,9 @@ impl Actions {
     }
 
     /// Nobody asked for these, so a fault is only a warning.
-    pub fn write(&self, run: Run, page: &PageOptions) {
+    pub fn write(&self, run: NotedRun, page: &PageOptions) {
         let out = &mut io::stdout().lock();
-        let _closed = write_annotations(out, run, page).and_then(|()| out.flush());
+        let _closed = write_annotations(out, run.run, page).and_then(|()| out.flush());
         if let Some(file) = &self.step_summary
             && let Err(error) = append_summary(file, run, page)
         {
@@ -41,7 +39,7 @@ impl Actions {
 }
 
 /// A step may run several suites, and they share its limit.
-fn append_summary(file: &Path, run: Run, page: &PageOptions) -> io::Result<()> {
+fn append_summary(file: &Path, run: NotedRun, page: &PageOptions) -> io::Result<()> {
     let mut file = OpenOptions::new().append(true).create(true).open(file)?;
     let used = usize::try_from(file.metadata()?.len()).unwrap_or(usize::MAX);
     let mut text = Vec::from_iter((used > 0).then_some(b'\n'));
@@ -50,7 +48,7 @@ fn append_summary(file: &Path, run: Run, page: &PageOptions) -> io::Result<()> {
         size_limit: Some(room),
         ..page.clone()
     };
-    write_markdown(&mut text, run, &page)?;
+    run.write_markdown(&mut text, &page)?;
     // GitHub drops the whole of a summary that is too large.
     if text.len() > STEP_SUMMARY_SIZE_LIMIT.saturating_sub(used) {
         return Err(io::Error::other("it is full"));

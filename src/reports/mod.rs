@@ -12,8 +12,8 @@ use std::path::{Path, PathBuf};
 use floodlit_client::Selection;
 use floodlit_lit_compat::LoadOptions;
 use floodlit_report::{
-    COMMENT_SIZE_LIMIT, Checkout, JunitResults, PageOptions, Run, TestRecord, write_html,
-    write_json, write_junit, write_markdown, write_resultdb, write_time_trace,
+    COMMENT_SIZE_LIMIT, Checkout, JunitResults, Note, NotedRun, PageOptions, Run, TestRecord,
+    write_resultdb, write_time_trace,
 };
 
 use crate::Failure;
@@ -40,6 +40,7 @@ pub struct Reports {
     commands_stopped: Option<CommandsStopped>,
     /// What paths in the pages for reviewers are relative to.
     pub checkout: Option<PathBuf>,
+    pub notes: Vec<Note>,
 }
 
 /// Those that the flags ask for.
@@ -79,6 +80,7 @@ impl Reports {
             actions,
             commands_stopped: None,
             checkout: None,
+            notes: Vec::new(),
         };
         for (_, path) in &reports.files {
             let checked = reports.try_writing(path);
@@ -126,7 +128,12 @@ impl Reports {
     pub fn markdown(mut self, run: Run) -> String {
         self.scan_checkout(run);
         let mut text = Vec::new();
-        write_markdown(&mut text, run, &self.page).expect("memory can be written");
+        NotedRun {
+            run,
+            notes: &self.notes,
+        }
+        .write_markdown(&mut text, &self.page)
+        .expect("memory can be written");
         String::from_utf8_lossy(&text).into_owned()
     }
 
@@ -145,17 +152,21 @@ impl Reports {
             },
             ..run
         };
+        let noted = |run| NotedRun {
+            run,
+            notes: &self.notes,
+        };
         let mut outcome = Ok(());
         for (format, path) in &self.files {
             let written = self.create(path).and_then(|file| {
                 let out = &mut BufWriter::new(file);
                 match format {
-                    Format::Json => write_json(out, for_lit),
-                    Format::Junit => write_junit(out, for_lit),
+                    Format::Json => noted(for_lit).write_json(out),
+                    Format::Junit => noted(for_lit).write_junit(out),
                     Format::ResultDb => write_resultdb(out, for_lit),
                     Format::TimeTrace => write_time_trace(out, for_lit),
-                    Format::Markdown => write_markdown(out, run, &self.page),
-                    Format::Html => write_html(out, run, &self.page),
+                    Format::Markdown => noted(run).write_markdown(out, &self.page),
+                    Format::Html => noted(run).write_html(out, &self.page),
                 }?;
                 out.flush()
             });
@@ -164,7 +175,7 @@ impl Reports {
         }
         drop(self.commands_stopped);
         if let Some(actions) = &self.actions {
-            actions.write(run, &self.page);
+            actions.write(noted(run), &self.page);
         }
         outcome
     }

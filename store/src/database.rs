@@ -38,7 +38,10 @@ pub struct Content {
 
 impl Content {
     pub fn of(message: &impl Message) -> Content {
-        let bytes = message.encode_to_vec();
+        Content::of_bytes(message.encode_to_vec())
+    }
+
+    pub fn of_bytes(bytes: Vec<u8>) -> Content {
         Content {
             digest: sha256(&bytes),
             bytes: bytes.into(),
@@ -47,6 +50,10 @@ impl Content {
 
     pub fn bytes(&self) -> &[u8] {
         &self.bytes
+    }
+
+    pub fn shared_bytes(&self) -> Arc<[u8]> {
+        Arc::clone(&self.bytes)
     }
 }
 
@@ -107,13 +114,17 @@ impl Database {
 
     /// `None` if it is missing or damaged.
     pub fn content<M: Message + Default>(&self, digest: &Sha256) -> Option<M> {
+        M::decode(self.raw_content(digest)?.bytes()).ok()
+    }
+
+    pub fn raw_content(&self, digest: &Sha256) -> Option<Content> {
         let bytes = self.read(|connection| {
             connection
                 .prepare_cached("SELECT bytes FROM contents WHERE digest = ?")?
                 .query_row([digest], |row| Ok(row.get::<_, Vec<u8>>(0).ok()))
                 .optional()
         })???;
-        (sha256(&bytes) == *digest).then(|| M::decode(&*bytes).ok())?
+        Some(Content::of_bytes(bytes)).filter(|it| it.digest == *digest)
     }
 
     /// Keeps a change, and the contents that it names, for the next [`Database::flush`].

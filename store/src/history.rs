@@ -14,7 +14,8 @@ use crate::results::{InputDigests, Inputs};
 
 const LAYOUT: Layout = Layout {
     file_name: "history.sqlite",
-    migrations: &["
+    migrations: &[
+        "
         CREATE TABLE contents (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);
         CREATE TABLE tests (
             id TEXT PRIMARY KEY,
@@ -39,7 +40,9 @@ const LAYOUT: Layout = Layout {
             seen_at INTEGER NOT NULL
         ) WITHOUT ROWID;
         CREATE TABLE sweep (bytes_after INTEGER NOT NULL);
-        INSERT INTO sweep VALUES (0);"],
+        INSERT INTO sweep VALUES (0);",
+        "CREATE TABLE misses (id TEXT PRIMARY KEY) WITHOUT ROWID;",
+    ],
 };
 
 const DAY: i64 = 24 * 3600;
@@ -178,6 +181,23 @@ impl History {
         });
     }
 
+    /// The tests that have failed although they had entered no changed code.
+    pub fn misses(&self) -> Vec<String> {
+        let ids = self.database.read(|connection| {
+            let mut select = connection.prepare("SELECT id FROM misses")?;
+            select.query_map([], |row| row.get(0))?.collect()
+        });
+        ids.unwrap_or_default()
+    }
+
+    pub fn record_miss(&self, id: String) {
+        self.database.write_later(&[], move |connection| {
+            connection
+                .execute("INSERT OR IGNORE INTO misses VALUES (?)", [id])
+                .map(drop)
+        });
+    }
+
     pub fn record_trace(&self, id: String, trace: NewTrace) {
         let details = TraceDetails {
             key: trace.key.parts,
@@ -305,6 +325,7 @@ impl History {
             connection.execute("DELETE FROM tests WHERE seen_at < ?", [now() - TESTS_LAST])?;
             connection.execute_batch(
                 "DELETE FROM traces WHERE id NOT IN (SELECT id FROM tests);
+                 DELETE FROM misses WHERE id NOT IN (SELECT id FROM tests);
                  DELETE FROM contents WHERE digest NOT IN (
                      SELECT own FROM traces UNION SELECT shared FROM traces
                      UNION SELECT variables FROM traces);",

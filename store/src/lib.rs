@@ -3,6 +3,7 @@
 //! [`Files`] says what is at a path now. [`Keys`] turns a job into a [`Key`], which leads in
 //! [`Results`] to a few [`Pass`]es, each standing while its [`Inputs`] hold. [`History`] has each
 //! test's [`Past`] and the [`Trace`] of its last pass, in a file of its own.
+//! [`Tables`] has the fingerprints of programs' functions, which [`Results`] keeps with the passes.
 //! [`Blobs`] and [`Records`] are the bounded stores of a coordinator and its workers.
 
 mod blobs;
@@ -12,6 +13,7 @@ mod files;
 mod history;
 mod key;
 mod results;
+mod tables;
 
 pub use blobs::{BlobWriter, Blobs, Records};
 pub use compat::Depth;
@@ -20,3 +22,4 @@ pub use files::{Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve};
 pub use history::{History, NewTrace, Past, Sighting, Trace};
 pub use key::{Key, KeyParts, Keys, Roots, Variables};
 pub use results::{InputDigests, Inputs, Pass, Results};
+pub use tables::{Allowance, NoTable, Tables};

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use floodlit_proto::{InputSet, Message, Sha256, Shortcuts, sha256};
-use rusqlite::{Connection, Row};
+use floodlit_proto::{BuildOrigin, InputSet, Kind, Message, Sha256, Shortcuts, sha256};
+use rusqlite::{Connection, OptionalExtension, Row};
+use rustc_hash::FxHashSet;
 
 use crate::database::{
     Content, Database, Layout, StoreError, now, number, remove_rows, shrink, used_bytes,
@@ -11,7 +12,8 @@ use crate::database::{
 
 const LAYOUT: Layout = Layout {
     file_name: "results.sqlite",
-    migrations: &["
+    migrations: &[
+        "
         CREATE TABLE contents (digest BLOB PRIMARY KEY, bytes BLOB NOT NULL);
         CREATE TABLE passes (
             key BLOB NOT NULL,
@@ -21,7 +23,13 @@ const LAYOUT: Layout = Layout {
             checksum BLOB NOT NULL,
             details BLOB NOT NULL,
             UNIQUE (key, own, shared)
-        );"],
+        );",
+        "CREATE TABLE builds (
+            file BLOB PRIMARY KEY,
+            functions BLOB NOT NULL,
+            origin BLOB NOT NULL
+        ) WITHOUT ROWID;",
+    ],
 };
 
 /// Enough to switch among a few branches or builds.
@@ -208,6 +216,50 @@ impl Results {
         });
     }
 
+    /// The encoded table of the program with this hash. `None` if it is missing or damaged.
+    pub fn table(&self, file: &Sha256) -> Option<Content> {
+        let digest = self.build_column("SELECT functions FROM builds WHERE file = ?", file)?;
+        self.database.raw_content(&digest.try_into().ok()?)
+    }
+
+    /// `None` unless the program's table is stored too.
+    pub fn origin(&self, file: &Sha256) -> Option<BuildOrigin> {
+        let origin = self.build_column("SELECT origin FROM builds WHERE file = ?", file)?;
+        BuildOrigin::decode(&*origin).ok()
+    }
+
+    pub fn has_builds(&self) -> bool {
+        self.database.count("builds") > 0
+    }
+
+    fn build_column(&self, query: &str, file: &Sha256) -> Option<Vec<u8>> {
+        self.database.read(|connection| {
+            let mut select = connection.prepare_cached(query)?;
+            select
+                .query_row([file], |row| Ok(row.get(0).ok()))
+                .optional()
+        })??
+    }
+
+    /// Keeps a program's table for as long as a pass has entered that program.
+    pub fn add_build(&self, file: Sha256, table: &Content, origin: &BuildOrigin) {
+        let row = (file, table.digest, origin.encode_to_vec());
+        self.database.write_later(&[table], move |connection| {
+            let mut insert =
+                connection.prepare_cached("INSERT OR REPLACE INTO builds VALUES (?, ?, ?)")?;
+            insert.execute(row).map(drop)
+        });
+    }
+
+    pub fn set_origin(&self, file: Sha256, origin: &BuildOrigin) {
+        let row = (origin.encode_to_vec(), file);
+        self.database.write_later(&[], move |connection| {
+            let mut update =
+                connection.prepare_cached("UPDATE builds SET origin = ? WHERE file = ?")?;
+            update.execute(row).map(drop)
+        });
+    }
+
     pub fn flush(&self) {
         self.database.flush();
     }
@@ -220,7 +272,7 @@ impl Results {
         self.database.bytes()
     }
 
-    /// Removes inputs that no pass names. If more than `max_bytes` remain, evicts the passes that
+    /// Removes the inputs and tables that no pass names. If more than `max_bytes` remain, evicts the passes that
     /// were used longest ago, with room to spare. Returns how many were evicted.
     pub fn collect_garbage(&self, max_bytes: u64) -> u64 {
         let evicted = self.database.write(|connection| {
@@ -259,6 +311,10 @@ impl Results {
                  OR shared NOT IN (SELECT digest FROM contents)",
                 [],
             )?;
+            connection.execute(
+                "DELETE FROM builds WHERE functions NOT IN (SELECT digest FROM contents)",
+                [],
+            )?;
             Ok(damaged + without_inputs as u64)
         });
         removed.unwrap_or(0)
@@ -271,9 +327,36 @@ impl Results {
 }
 
 fn remove_unused_inputs(connection: &Connection) -> rusqlite::Result<usize> {
+    let mut entered: FxHashSet<Vec<u8>> = FxHashSet::default();
+    if number(connection, "SELECT count(*) FROM builds")? > 0 {
+        let mut sets = connection.prepare(
+            "SELECT bytes FROM contents
+             WHERE digest IN (SELECT own FROM passes UNION SELECT shared FROM passes)",
+        )?;
+        let mut rows = sets.query([])?;
+        while let Some(row) = rows.next()? {
+            let set = row
+                .get_ref(0)?
+                .as_blob()
+                .ok()
+                .and_then(|it| InputSet::decode(it).ok());
+            let inputs = set.into_iter().flat_map(|it| it.inputs);
+            entered.extend(
+                inputs
+                    .filter(|it| it.kind() == Kind::Entered)
+                    .map(|it| it.sha256),
+            );
+        }
+    }
+    let mut builds = connection.prepare("SELECT file FROM builds")?;
+    let builds: Vec<Vec<u8>> = builds.query_map([], |row| row.get(0))?.flatten().collect();
+    for file in builds.iter().filter(|it| !entered.contains(*it)) {
+        connection.execute("DELETE FROM builds WHERE file = ?", [file])?;
+    }
     connection.execute(
-        "DELETE FROM contents
-         WHERE digest NOT IN (SELECT own FROM passes UNION SELECT shared FROM passes)",
+        "DELETE FROM contents WHERE digest NOT IN (
+             SELECT own FROM passes UNION SELECT shared FROM passes
+             UNION SELECT functions FROM builds)",
         [],
     )
 }

@@ -8,9 +8,10 @@ use std::sync::Arc;
 use async_lock::Semaphore;
 use floodlit_inputs::Evidence;
 use floodlit_proto::{Job, Shortcuts};
-use floodlit_store::Files;
+use floodlit_store::{Allowance, Files};
 use parking_lot::Mutex;
 
+use crate::functions::Copies;
 use crate::observe::{ObservedWork, Observers, Recorder, unobserved};
 use crate::process::{CleanupProcess, Env, ProcessTree};
 use crate::scratch::{Leftovers, Scratch};
@@ -22,6 +23,7 @@ pub struct Services {
     /// An attempt takes one, and its RUN lines may take more that are idle.
     pub slots: Semaphore,
     pub observers: Observers,
+    pub copies: Arc<Copies>,
     pub scratch: Scratch,
     pub cleanup: Arc<CleanupProcess>,
 }
@@ -34,6 +36,8 @@ pub struct Context {
     pub allowed: Shortcuts,
     pub used: Mutex<Shortcuts>,
     pub recorder: Option<Arc<Recorder>>,
+    /// `None` if no functions are recorded.
+    pub recording: Option<Allowance>,
     pub leftovers: Arc<Leftovers>,
     pub stop: Stop,
     pub tree: ProcessTree,

@@ -4,20 +4,21 @@ use std::fs;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
-use std::sync::{Arc, OnceLock};
-use std::time::{Instant, SystemTime, UNIX_EPOCH};
+use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
 use async_lock::Semaphore;
 use floodlit_inputs::Reason;
 use floodlit_proto::{
     Attempt, Job, Observation, Outcome, Shell, TEMPORARY_FOLDER_VARIABLES, Verdict, text,
 };
-use floodlit_store::Files;
+use floodlit_store::{Allowance, Files, Tables};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::checker::TrustedFileChecks;
 use crate::context::{Context, Services};
+use crate::functions::{Copies, FunctionLog};
 use crate::line_runner::{LineRunner, Tools};
 use crate::observe::{Observers, Recorder};
 use crate::process::{self, CleanupProcess, ProcessTree};
@@ -29,7 +30,7 @@ use crate::warm::WarmTools;
 
 /// For the pipes of a long pipeline, its children and its observer.
 const DESCRIPTORS_PER_SLOT: u64 = 20;
-/// For warm parents, the store, reports and connections.
+/// For warm parents, recording copies, the store, reports and connections.
 const DESCRIPTORS_APART: u64 = 192;
 
 /// Runs jobs, from as many threads as it has slots. Dropping it ends every process that it started.
@@ -48,13 +49,16 @@ impl Executor {
 
     /// Shares the hashes that `files` knows and learns.
     pub fn with_files(slots: usize, files: Arc<Files>) -> io::Result<Executor> {
-        Executor::in_folder(slots, files, &std::env::temp_dir())
+        let tables = Arc::new(Tables::new(Arc::clone(&files), Weak::new()));
+        Executor::in_folder(slots, files, tables, &std::env::temp_dir())
     }
 
-    /// As [`Executor::with_files`], with the tests' temporary folders in `temporary_folder`.
+    /// As [`Executor::with_files`], with shared `tables` of functions too, and with the tests'
+    /// temporary folders in `temporary_folder`.
     pub fn in_folder(
         slots: usize,
         files: Arc<Files>,
+        tables: Arc<Tables>,
         temporary_folder: &Path,
     ) -> io::Result<Executor> {
         let scratch = Scratch::new(temporary_folder)?;
@@ -62,6 +66,7 @@ impl Executor {
             files,
             slots: Semaphore::new(Executor::slots_that_fit(slots)),
             observers: Observers::default(),
+            copies: Arc::new(Copies::new(tables)),
             cleanup: Arc::new(CleanupProcess::start(scratch.root())?),
             scratch,
         };
@@ -195,10 +200,21 @@ impl Executor {
         if let Some(folder) = &temporary_name {
             env.extend(TEMPORARY_FOLDER_VARIABLES.map(|name| (name.to_owned(), folder.clone())));
         }
+        let recording =
+            (attempt.observe && attempt.recording_milliseconds > 0).then(|| Allowance {
+                run: attempt.run,
+                time: Duration::from_millis(attempt.recording_milliseconds.into()),
+            });
         let recorder =
             ((attempt.observe || allowed.split) && self.can_observe().is_ok()).then(|| {
                 let own_folders = temporary.into_iter().map(Path::to_owned).collect();
-                Recorder::new(Arc::clone(&self.services.files), Some(job), own_folders)
+                let log = recording.map(|it| FunctionLog::new(&self.services.copies, it));
+                Recorder::with_functions(
+                    Arc::clone(&self.services.files),
+                    Some(job),
+                    own_folders,
+                    log,
+                )
             });
         let scratch_files = [".tmp", ".script"].map(|it| format!("{}{it}", job.scratch_base));
         let cleaned = scratch_files.into_iter().chain(temporary_name.clone());
@@ -209,6 +225,7 @@ impl Executor {
             env: Arc::new(env),
             allowed,
             used: Mutex::default(),
+            recording: recording.filter(|_| recorder.is_some()),
             recorder,
             stop: Stop::new(cancel.clone(), job.timeout_seconds),
             tree: ProcessTree::new(Arc::clone(&self.services.cleanup), temporary_name)?,

@@ -1,25 +1,68 @@
 //! Passes in this machine's cache folder.
 
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 
-use floodlit_inputs::{Evidence, Fact, Validator};
+use floodlit_inputs::{Evidence, Fact};
 use floodlit_proto::Sha256;
-use floodlit_store::{Inputs, Key, Pass, Roots, Trace};
+use floodlit_store::{Inputs, Key, Pass, Results, Roots, Trace};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use crate::Store;
-use crate::job::{Attempted, PassDetails, PassStore, PlannedJob, Source};
+use crate::affected::Judge;
+use crate::job::{Attempted, Found, PassDetails, PassStore, PlannedJob, Source};
 
 /// A set's digest, and the suite under whose roots it was read.
 type SetName = (Sha256, usize);
+
+/// Reads passes with their evidence. It keeps the facts that many of them share.
+#[derive(Default)]
+pub(crate) struct PassReader(Mutex<FxHashMap<SetName, Arc<[Fact]>>>);
+
+impl PassReader {
+    /// The last used comes first. A pass whose facts are missing or damaged is left out.
+    pub fn read(
+        &self,
+        results: &Results,
+        key: &Key,
+        roots: &Roots,
+        suite: usize,
+    ) -> Vec<(Pass, Evidence)> {
+        let load = |digest| {
+            Some(Fact::from_set(
+                roots.show_inputs(results.input_set(&digest)?),
+            ))
+        };
+        let with_evidence = |pass: Pass| {
+            let name = (pass.inputs.shared, suite);
+            let known = self.0.lock().get(&name).cloned();
+            let shared = known.or_else(|| {
+                let set: Arc<[Fact]> = load(pass.inputs.shared)?.into();
+                self.0.lock().insert(name, Arc::clone(&set));
+                Some(set)
+            })?;
+            let (own, reason) = (load(pass.inputs.own)?, None);
+            Some((
+                pass,
+                Evidence {
+                    own,
+                    shared,
+                    reason,
+                },
+            ))
+        };
+        let passes = results.passes(&key.digest).into_iter();
+        passes.filter_map(with_evidence).collect()
+    }
+}
 
 pub(crate) struct LocalCache {
     store: Arc<Store>,
     /// Unpacking a pass's output is left out where nothing will show it.
     needs_output: bool,
-    shared_sets: Mutex<FxHashMap<SetName, Arc<[Fact]>>>,
+    reader: PassReader,
 }
 
 impl LocalCache {
@@ -27,41 +70,26 @@ impl LocalCache {
         LocalCache {
             store,
             needs_output,
-            shared_sets: Mutex::default(),
+            reader: PassReader::default(),
         }
     }
 
-    /// The last used of the key's passes whose evidence holds.
-    pub fn standing(
-        &self,
-        key: &Key,
-        job: &PlannedJob,
-        by: &Validator,
-    ) -> Option<(Pass, Evidence)> {
-        let mut passes = self.store.results.as_ref()?.passes(&key.digest).into_iter();
-        passes.find_map(|pass| {
-            let evidence = self.evidence(&pass, job)?;
-            by.check(&evidence).is_ok().then_some((pass, evidence))
-        })
-    }
-
-    /// `None` if a set of facts is missing or damaged.
-    fn evidence(&self, pass: &Pass, job: &PlannedJob) -> Option<Evidence> {
-        let load = |digest| {
-            let set = self.store.results.as_ref()?.input_set(digest)?;
-            Some(Fact::from_set(job.roots.show_inputs(set)))
+    pub fn look_up(&self, key: &Key, job: &PlannedJob, judge: &Judge) -> Found {
+        let Some(results) = &self.store.results else {
+            return Found::Nothing;
         };
-        let name = (pass.inputs.shared, job.suite);
-        let known = self.shared_sets.lock().get(&name).cloned();
-        let shared = known.or_else(|| {
-            let set: Arc<[Fact]> = load(&pass.inputs.shared)?.into();
-            self.shared_sets.lock().insert(name, Arc::clone(&set));
-            Some(set)
-        })?;
-        Some(Evidence {
-            own: load(&pass.inputs.own)?,
-            shared,
-            reason: None,
+        let passes = self.reader.read(results, key, &job.roots, job.suite);
+        Found::among(passes, job, judge, |pass, evidence| {
+            results.mark_used(&pass);
+            let output = self.needs_output.then(|| job.roots.show(pass.output()));
+            let details = PassDetails {
+                output: output.unwrap_or_default(),
+                seconds: pass.elapsed_seconds(),
+                used: pass.shortcuts(),
+                builds: Vec::new(),
+            };
+            let trace_tag = Trace::tag(key, pass.inputs);
+            Attempted::stored(evidence, details, Source::LocalCache { trace_tag })
         })
     }
 }
@@ -71,27 +99,22 @@ impl PassStore for LocalCache {
         &'a self,
         key: &'a Key,
         job: &'a PlannedJob,
-        validator: &'a Validator,
-    ) -> BoxFuture<'a, Option<Attempted>> {
-        Box::pin(async move {
-            let (pass, evidence) = self.standing(key, job, validator)?;
-            self.store.results.as_ref()?.mark_used(&pass);
-            let output = self.needs_output.then(|| job.roots.show(pass.output()));
-            let details = PassDetails {
-                output: output.unwrap_or_default(),
-                seconds: pass.elapsed_seconds(),
-                used: pass.shortcuts(),
-            };
-            let trace_tag = Trace::tag(key, pass.inputs);
-            let source = Source::LocalCache { trace_tag };
-            Some(Attempted::stored(evidence, details, source))
-        })
+        judge: &'a Judge,
+    ) -> BoxFuture<'a, Found> {
+        Box::pin(async move { self.look_up(key, job, judge) })
     }
 
     fn add(&self, key: &Key, _: &Roots, inputs: &Inputs, pass: &PassDetails) {
         if let Some(results) = &self.store.results {
             let output = pass.output.clone();
             results.add(key.digest, inputs, pass.seconds, pass.used, output);
+            for build in pass
+                .builds
+                .iter()
+                .filter(|it| !it.is_stored.swap(true, Relaxed))
+            {
+                results.add_build(build.hash, &build.table, &build.origin);
+            }
         }
     }
 

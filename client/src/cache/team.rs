@@ -2,24 +2,26 @@
 //!
 //! A job's key is the salt of an action that is never executed. Its result has two output files
 //! for each of a few passes, the newest first: `N.pass`, a [`SharedPass`], and `N.shared`, the
-//! [`InputSet`] of the tools that it read. As outputs, they are kept as long as the result is.
+//! [`InputSet`] of the tools that it read. `N.table` are the fingerprints of the programs that
+//! the passes entered. As outputs, they are kept as long as the result is.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use floodlit_inputs::{Evidence, Fact, Validator};
+use floodlit_inputs::{Evidence, Fact};
 use floodlit_proto::grpc::reapi::{Action, ActionResult, Command, OutputFile};
 use floodlit_proto::grpc::{Cache, Code, Source, Status, Target, describe, is_transient};
-use floodlit_proto::{Digest, InputSet, Message, Sha256, SharedPass};
+use floodlit_proto::{Digest, InputSet, Message, Sha256, SharedBuild, SharedPass};
 use floodlit_store::{Inputs, Key, Roots};
 use futures_util::future::{BoxFuture, try_join_all};
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
 use tokio::sync::{OnceCell, Semaphore, watch};
 
-use crate::job::{self, Attempted, PassDetails, PassStore, PlannedJob};
+use crate::affected::{Build, Builds, Judge};
+use crate::job::{self, Attempted, Found, PassDetails, PassStore, PlannedJob};
 use crate::remote::Options;
 use crate::remote::gather::Gather;
 use crate::remote::problems::Problems;
@@ -30,9 +32,18 @@ const FORMAT: &str = "floodlit-passes-1";
 const PASSES_PER_KEY: usize = 4;
 const CALLS_AT_ONCE: usize = 256;
 const MAX_BLOB_BYTES: i64 = 16 << 20;
+const MAX_TABLE_BYTES: i64 = 128 << 20;
+/// The cache may evict any further tables before the result that needs them.
+const TABLES_PER_KEY: usize = 32;
 
-/// The digests of a pass, and of its shared set.
-type Entry = [Digest; 2];
+/// The digests of a pass, of its shared set, and of the tables of the programs that it entered.
+#[derive(Clone)]
+struct Entry {
+    pass: Digest,
+    shared: Digest,
+    tables: Vec<Digest>,
+}
+
 type Blobs = Result<HashMap<Digest, Vec<u8>>, Status>;
 type SharedCell = Arc<OnceCell<Option<Arc<InputSet>>>>;
 
@@ -49,6 +60,7 @@ pub(crate) struct TeamCache {
     calls: Semaphore,
     command: (Digest, Source),
     shared_sets: Mutex<HashMap<Digest, SharedCell>>,
+    fetched_builds: Mutex<HashMap<Sha256, Arc<OnceCell<Option<()>>>>>,
     /// The passes that a lookup found. They are kept beside a new one.
     others: Mutex<HashMap<Sha256, Vec<Entry>>>,
     /// Each write that is under way holds a receiver.
@@ -61,37 +73,64 @@ impl PassStore for Arc<TeamCache> {
         &'a self,
         key: &'a Key,
         job: &'a PlannedJob,
-        validator: &'a Validator,
-    ) -> BoxFuture<'a, Option<Attempted>> {
+        judge: &'a Judge,
+    ) -> BoxFuture<'a, Found> {
         let passes = self.runtime.spawn(Arc::clone(self).passes(key.digest));
         let facts = |set| Fact::from_set(job.roots.show_inputs(set));
-        let if_standing = move |(pass, shared): (SharedPass, Arc<InputSet>)| {
+        let with_evidence = move |(mut pass, shared): (SharedPass, Arc<InputSet>)| {
             let evidence = Evidence {
-                own: facts(pass.own?),
+                own: facts(pass.own.take()?),
                 shared: facts(InputSet::clone(&shared)).into(),
                 reason: None,
             };
-            validator.check(&evidence).ok()?;
-            self.others.lock().remove(&key.digest);
+            Some((pass, evidence))
+        };
+        let describe = |pass: SharedPass, evidence| {
             let details = PassDetails {
                 output: job.roots.show(pass.output),
                 seconds: pass.elapsed_seconds,
                 used: pass.used.unwrap_or_default(),
+                builds: Vec::new(),
             };
             let name = "remote cache".into();
-            Some(Attempted::stored(
-                evidence,
-                details,
-                job::Source::TeamCache { name },
-            ))
+            Attempted::stored(evidence, details, job::Source::TeamCache { name })
         };
-        Box::pin(async move { passes.await.ok()??.into_iter().find_map(if_standing) })
+        Box::pin(async move {
+            let passes = passes.await.ok().flatten().into_iter().flatten();
+            let passes: Vec<_> = passes.filter_map(with_evidence).collect();
+            for build in passes.iter().flat_map(|(pass, _)| &pass.builds) {
+                self.fetch_build(build, &judge.builds).await;
+            }
+            let found = Found::among(passes, job, judge, describe);
+            if found.answers(job) {
+                self.others.lock().remove(&key.digest);
+            }
+            found
+        })
     }
 
     fn add(&self, key: &Key, _: &Roots, inputs: &Inputs, pass: &PassDetails) {
         let shared = inputs.shared.bytes();
         let shared = (Digest::of(shared), Source::Bytes(shared.to_vec().into()));
+        let builds = pass
+            .builds
+            .iter()
+            .filter(|it| it.table.bytes().len() as i64 <= MAX_TABLE_BYTES);
+        let table = |build: &Build| {
+            Digest::from_hash(&build.table.digest, build.table.bytes().len() as u64)
+        };
+        let tables: Vec<_> = builds
+            .clone()
+            .map(|it| (table(it), Source::Bytes(it.table.shared_bytes())))
+            .collect();
         let pass = blob(&SharedPass {
+            builds: builds
+                .map(|it| SharedBuild {
+                    sha256: it.hash.to_vec(),
+                    table: Some(table(it)),
+                    origin: Some(it.origin.clone()),
+                })
+                .collect(),
             own: InputSet::decode(inputs.own.bytes()).ok(),
             output: pass.output.clone(),
             elapsed_seconds: pass.seconds,
@@ -103,8 +142,16 @@ impl PassStore for Arc<TeamCache> {
         if fits {
             let (this, key) = (Arc::clone(self), key.digest);
             let others = self.others.lock().remove(&key).unwrap_or_default();
-            let entries = [vec![[pass.0.clone(), shared.0.clone()]], others].concat();
-            self.write(async move { this.store(key, entries, vec![pass, shared]).await });
+            let entry = Entry {
+                pass: pass.0.clone(),
+                shared: shared.0.clone(),
+                tables: tables.iter().map(|it| it.0.clone()).collect(),
+            };
+            let (entries, blobs) = (
+                [vec![entry], others].concat(),
+                [vec![pass, shared], tables].concat(),
+            );
+            self.write(async move { this.store(key, entries, blobs).await });
         }
     }
 
@@ -138,7 +185,7 @@ impl TeamCache {
         let reader = cache.clone();
         let command = Command {
             arguments: vec![FORMAT.to_owned()],
-            output_paths: (0..PASSES_PER_KEY).flat_map(file_names).collect(),
+            output_paths: output_paths(),
             ..Command::default()
         };
         Some(TeamCache {
@@ -158,6 +205,7 @@ impl TeamCache {
             calls: Semaphore::new(CALLS_AT_ONCE),
             command: blob(&command),
             shared_sets: Mutex::default(),
+            fetched_builds: Mutex::default(),
             others: Mutex::default(),
             writes: watch::Sender::new(()),
             problems,
@@ -220,7 +268,7 @@ impl TeamCache {
         let (action, _) = self.action(key);
         let result = self.cache.get_action_result(&action).await?;
         let entries = result.as_ref().map(entries).unwrap_or_default();
-        let read = |[pass, shared]: &Entry| {
+        let read = |Entry { pass, shared, .. }: &Entry| {
             let (pass, shared) = (
                 self.read::<SharedPass>(pass),
                 self.shared_set(shared.clone()),
@@ -232,14 +280,47 @@ impl TeamCache {
             .into_iter()
             .zip(found)
             .filter_map(|(entry, (pass, shared))| {
-                let pass = pass.filter(|it| it.key == key && it.shared.as_ref() == Some(&entry[1]));
-                Some((entry, (pass?, shared?)))
+                let pass =
+                    pass.filter(|it| it.key == key && it.shared.as_ref() == Some(&entry.shared))?;
+                let tables = pass
+                    .builds
+                    .iter()
+                    .filter_map(|it| it.table.clone())
+                    .collect();
+                Some((Entry { tables, ..entry }, (pass, shared?)))
             });
         let (entries, passes): (Vec<_>, _) = sound.unzip();
         if !entries.is_empty() && self.may_write.load(Relaxed) {
             self.others.lock().insert(key, entries);
         }
         Ok(passes)
+    }
+
+    /// Downloads a program's table once, unless this machine has it.
+    async fn fetch_build(self: &Arc<Self>, build: &SharedBuild, builds: &Builds) -> Option<()> {
+        let (hash, origin) = (
+            Sha256::try_from(&*build.sha256).ok()?,
+            build.origin.clone()?,
+        );
+        let digest = build
+            .table
+            .clone()
+            .filter(|it| it.is_well_formed() && it.size_bytes <= MAX_TABLE_BYTES)?;
+        let cell = Arc::clone(self.fetched_builds.lock().entry(hash).or_default());
+        let fetch = || async {
+            builds.origin(&hash).is_none().then_some(())?;
+            let this = Arc::clone(self);
+            let read = async move {
+                this.call(this.cache.read(&[digest]))
+                    .await?
+                    .ok()?
+                    .into_values()
+                    .next()
+            };
+            builds.add(hash, self.runtime.spawn(read).await.ok()??, origin);
+            Some(())
+        };
+        *cell.get_or_init(fetch).await
     }
 
     async fn shared_set(&self, digest: Digest) -> Result<Option<Arc<InputSet>>, Status> {
@@ -275,9 +356,17 @@ impl TeamCache {
             digest: Some(digest.into()),
             ..OutputFile::default()
         };
-        let names = (0..PASSES_PER_KEY).flat_map(file_names);
+        let entries = &entries[..entries.len().min(PASSES_PER_KEY)];
+        let passes = entries
+            .iter()
+            .flat_map(|it| [it.pass.clone(), it.shared.clone()]);
+        let mut tables = Vec::new();
+        for table in entries.iter().flat_map(|it| &it.tables) {
+            tables.extend((!tables.contains(table)).then(|| table.clone()));
+        }
+        let files = (0..PASSES_PER_KEY).flat_map(file_names).zip(passes);
         let result = ActionResult {
-            output_files: names.zip(entries.into_iter().flatten()).map(file).collect(),
+            output_files: files.chain(table_names().zip(tables)).map(file).collect(),
             ..ActionResult::default()
         };
         // REAPI wants the action and its command stored before their result.
@@ -315,6 +404,20 @@ fn file_names(number: usize) -> [String; 2] {
     [format!("{number}.pass"), format!("{number}.shared")]
 }
 
+fn table_names() -> impl Iterator<Item = String> {
+    (0..TABLES_PER_KEY).map(|number| format!("{number}.table"))
+}
+
+/// REAPI wants them sorted.
+fn output_paths() -> Vec<String> {
+    let mut paths: Vec<_> = (0..PASSES_PER_KEY)
+        .flat_map(file_names)
+        .chain(table_names())
+        .collect();
+    paths.sort();
+    paths
+}
+
 fn entries(result: &ActionResult) -> Vec<Entry> {
     let find = |name: String| {
         let file = result.output_files.iter().find(|file| file.path == name)?;
@@ -323,7 +426,11 @@ fn entries(result: &ActionResult) -> Vec<Entry> {
     };
     let entry = |number| {
         let [pass, shared] = file_names(number);
-        Some([find(pass)?, find(shared)?])
+        Some(Entry {
+            pass: find(pass)?,
+            shared: find(shared)?,
+            tables: Vec::new(),
+        })
     };
     (0..PASSES_PER_KEY).filter_map(entry).collect()
 }

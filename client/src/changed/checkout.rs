@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use floodlit_lit_compat::Test;
 use floodlit_proto::text;
 
-use super::git::{Base, Change, ChangeKind, GitError, Repository, Tracked, real_path};
 use super::summary::Reason;
 use crate::Selection;
+use crate::git::{Base, Change, ChangeKind, GitError, Repository, Tracked, real_path};
 use crate::paths::{is_within, path_from};
 
 /// What counts as changed.

@@ -8,7 +8,7 @@ use floodlit_report::{ChangeSummary, ChangedFile, FileStatus};
 use serde_json::Value;
 
 use super::error::ChangeError;
-use super::git::{Base, GitError, Repository, real_path};
+use crate::git::{Base, GitError, Repository, real_path};
 use crate::paths::path_from;
 
 /// Describes what differs between `base` and the tracked files of the work tree. The author and

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::git::GitError;
+use crate::git::GitError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ChangeError {

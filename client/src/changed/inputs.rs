@@ -7,10 +7,10 @@ use floodlit_inputs::{State, Validator};
 use floodlit_proto::{Input, text};
 
 use super::checkout::Checkout;
-use super::git::{ChangeKind, real_path};
 use super::layout::{Layout, extension, owner_of_inputs};
 use super::possible_readers::PossibleReaders;
 use super::summary::Reason;
+use crate::git::{ChangeKind, real_path};
 use crate::paths::{folders_above, split};
 use crate::{Store, history_id};
 

@@ -2,12 +2,13 @@
 //!
 //! A [`Repository`] lists what changed since a [`Base`]. A [`Checkout`] puts those files beside the
 //! tests. Then [`inputs`] selects the tests that are or use a changed file, and [`rules`] those that
-//! `floodlit.toml` maps it to. A file that neither explains selects everything.
+//! `floodlit.toml` maps it to. A file that neither explains selects everything. [`functions`] adds
+//! the tests that the rules have left out, and that are known to enter changed code.
 
 mod checkout;
 mod describe;
 mod error;
-mod git;
+mod functions;
 mod inputs;
 mod layout;
 mod possible_readers;
@@ -17,23 +18,25 @@ mod tools;
 
 use std::collections::BTreeMap;
 
+use crate::git::ChangeKind;
+pub use crate::git::{Base, GitError, Repository};
 use crate::{Selection, Store};
 use checkout::Checkout;
 pub use checkout::Since;
 pub use describe::describe_change;
 pub use error::ChangeError;
-use git::ChangeKind;
-pub use git::{Base, GitError, Repository};
 pub use summary::ChangedSummary;
 use summary::Reason;
 
 impl Selection {
-    /// Keeps the tests that a change can have affected.
+    /// Keeps the tests that a change can have affected, and spares those of them that entered no
+    /// changed code.
     pub fn retain_changed(
         &mut self,
         since: Since,
         store: &Store,
     ) -> Result<&ChangedSummary, ChangeError> {
+        self.spare_unaffected();
         let checkout = Checkout::of(self, since)?;
         // By index in the discovery's tests.
         let mut reasons: Vec<Option<Reason>> = vec![None; self.discovery.tests.len()];
@@ -41,6 +44,9 @@ impl Selection {
         let applied = rules::select(&checkout, &explained, &mut reasons)?;
         // Last, since it reads each test that is not selected yet.
         possible_readers.select(&checkout, store, &mut reasons);
+        // Without a rule, a changed source has selected every test.
+        let covers_changed_code =
+            !applied.rules.is_empty() && functions::select(&checkout, store, &mut reasons);
         let only_untracked = (checkout.changes.iter()).all(|it| it.kind == ChangeKind::Untracked);
         let is_for_cause = |reason: &Reason| *reason != Reason::Unwatched;
         let doubt = match only_untracked && !reasons.iter().flatten().any(is_for_cause) {
@@ -65,6 +71,7 @@ impl Selection {
             }
             is_selected
         });
+        self.covers_changed_code &= covers_changed_code || summary.left_out == 0;
         Ok(self.change.insert(summary))
     }
 

@@ -11,8 +11,8 @@ use regex::bytes::RegexBuilder;
 
 use super::checkout::Checkout;
 use super::error::ChangeError;
-use super::git::real_path;
 use super::summary::{Reason, first_of};
+use crate::git::real_path;
 use crate::paths::{folders_above, is_within, path_from, split};
 
 #[derive(Default)]

@@ -6,7 +6,7 @@ use std::fmt;
 use floodlit_proto::text;
 use floodlit_report::counted;
 
-use super::git::Base;
+use crate::git::Base;
 
 /// Why a test is selected. It may have several reasons, of which the first found is kept.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,6 +16,7 @@ pub(super) enum Reason {
     Reader,
     PossibleReader,
     Rule(String),
+    EnteredChange,
     Unwatched,
     Unexplained(String),
 }
@@ -75,6 +76,7 @@ impl fmt::Display for Reason {
                 write!(out, "may read a changed file, with no history to say")
             }
             Reason::Rule(title) => write!(out, "by the rule '{title}'"),
+            Reason::EnteredChange => write!(out, "entered code that has changed"),
             Reason::Unwatched => write!(
                 out,
                 "not watched by git, or read a changed file that is not"

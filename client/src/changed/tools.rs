@@ -9,8 +9,8 @@ use floodlit_lit_compat::{Plan, Suite};
 use floodlit_proto::text;
 
 use super::checkout::Checkout;
-use super::git::real_path;
 use super::summary::first_of;
+use crate::git::real_path;
 
 /// Of a suite's tests, so many are tried for one that has a job.
 const MOST_PLANS: usize = 100;

@@ -280,7 +280,11 @@ fn add_earlier_inputs(builder: &mut BundleBuilder, earlier: &[Fact]) {
     for input in earlier {
         let path = text::to_path(&input.path);
         match input.state {
-            State::Absent | State::Special { .. } | State::Unknown | State::Modified { .. } => {}
+            State::Absent
+            | State::Special { .. }
+            | State::Unknown
+            | State::Modified { .. }
+            | State::Entered { .. } => {}
             State::Content { .. } => drop(builder.read(&path)),
             _ => {
                 let found = builder.look(&path).filter(|_| is_listing(input));

@@ -7,7 +7,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
-use floodlit_inputs::{Reason, Validator};
+use floodlit_inputs::Reason;
 use floodlit_lit_compat::{Plan, PoolError};
 use floodlit_proto::{Attempt, Outcome, Verdict};
 use floodlit_report::Code;
@@ -20,8 +20,24 @@ use super::plan::RunPlan;
 use super::recording::{Decision, end_passes_if_failed, remember};
 use super::records::{Conclusion, Records};
 use super::streak::Streak;
+use crate::affected::{Coverage, Judge};
 use crate::cache::local::LocalCache;
-use crate::job::{Attempted, Backends, PassStore, Placement, PlannedJob, RemoteRunner, Source};
+use crate::job::{
+    Attempted, Backends, Found, PassStore, Placement, PlannedJob, RemoteRunner, Source,
+};
+
+/// What becomes of a test on a slot.
+pub(super) enum Progress {
+    Concluded(Box<Conclusion>),
+    /// It entered no changed code, and is to be submitted again after the tests that did.
+    Deferred,
+}
+
+/// Why a test has no decision.
+enum Undecided {
+    Deferred,
+    Stopping,
+}
 
 pub(super) struct Driver {
     pub plan: RunPlan,
@@ -29,7 +45,10 @@ pub(super) struct Driver {
     pub cancel: Cancel,
     stop: Arc<AtomicBool>,
     executor: Arc<Executor>,
-    validator: Validator,
+    pub judge: Judge,
+    pub coverage: Coverage,
+    /// By position, whether the test has been put off for having entered no changed code.
+    were_deferred: Vec<AtomicBool>,
     /// This machine's store comes first.
     stores: Vec<Arc<dyn PassStore>>,
     runner: Option<Arc<dyn RemoteRunner>>,
@@ -50,7 +69,11 @@ impl Driver {
         Driver {
             records: Records::new(&plan.selection.discovery),
             cancel: Cancel::default(),
-            validator: Validator::new(plan.store.files().clone()),
+            judge: Judge::new(&plan.store, &plan.selection, plan.allowance),
+            coverage: Coverage::default(),
+            were_deferred: (0..plan.selection.len())
+                .map(|_| AtomicBool::new(false))
+                .collect(),
             runner: backends.runner.clone(),
             streak: Mutex::default(),
             stop,
@@ -66,30 +89,50 @@ impl Driver {
         self.cancel.is_cancelled() || self.stop.load(SeqCst)
     }
 
+    pub fn was_deferred(&self, position: usize) -> bool {
+        self.were_deferred[position].load(SeqCst)
+    }
+
     /// `None` if the run began to stop meanwhile.
-    pub async fn run_test(&self, position: usize) -> Option<Conclusion> {
+    pub async fn run_test(&self, position: usize) -> Option<Progress> {
         let test = self.plan.test(position);
-        match test.plan() {
-            Plan::Decided(decided) => Some(self.records.decided(test, decided).into()),
+        let conclusion = match test.plan() {
+            Plan::Decided(decided) => self.records.decided(test, decided).into(),
             Plan::Python => {
-                Some((self.run_in_pool(position)).unwrap_or_else(|error| {
+                self.coverage.add(None);
+                (self.run_in_pool(position)).unwrap_or_else(|error| {
                     self.records.unresolved(test, &error.to_string()).into()
-                }))
+                })
             }
             Plan::Run {
                 job,
                 expect_failure,
             } => {
                 let job = Arc::new(self.plan.job(position, job, expect_failure));
-                let decision = self.decide(&job).await?;
-                remember(&self.plan, &self.stores, &job, &decision);
+                let decision = match self.decide(&job, position).await {
+                    Ok(decision) => decision,
+                    Err(Undecided::Deferred) => return Some(Progress::Deferred),
+                    Err(Undecided::Stopping) => return None,
+                };
+                remember(
+                    &self.plan,
+                    &self.stores,
+                    &self.judge.builds,
+                    &job,
+                    &decision,
+                );
+                let first = &decision.attempts[0];
+                if self.plan.selection.covers_changed_code && !first.is_by_function {
+                    self.coverage.add(first.evidence.as_ref());
+                }
                 let updated = self.update_failing(position, &decision.decider().outcome);
-                Some(updated.unwrap_or_else(|| self.records.executed(test, &job, &decision)))
+                updated.unwrap_or_else(|| self.records.executed(test, &job, &decision))
             }
-        }
+        };
+        Some(Progress::Concluded(Box::new(conclusion)))
     }
 
-    async fn decide(&self, job: &Arc<PlannedJob>) -> Option<Decision> {
+    async fn decide(&self, job: &Arc<PlannedJob>, position: usize) -> Result<Decision, Undecided> {
         let runner = self.runner.as_ref().filter(|_| job.may_run_elsewhere);
         let route = Route {
             first: match (job.attempt.shortcuts, runner) {
@@ -101,6 +144,7 @@ impl Driver {
             audited: fastrand::f64() * 100.0 < self.plan.settings.audit_percent,
         };
         let (mut state, mut key, mut attempts) = (State::start(route), job.key, Vec::new());
+        let mut effect = None;
         loop {
             let ended = match state.effect() {
                 Effect::LookUp(way) => {
@@ -109,7 +153,20 @@ impl Driver {
                     } else {
                         job.remote_key
                     };
-                    self.look_up(&key, job).await
+                    let found = self.look_up(&key, job, position).await;
+                    let answers = found.answers(job);
+                    match found {
+                        Found::Pass(pass) if answers => Some(*pass),
+                        Found::Pass(_) => {
+                            self.were_deferred[position].store(true, SeqCst);
+                            return Err(Undecided::Deferred);
+                        }
+                        Found::Affected(found) => {
+                            effect = Some(found);
+                            None
+                        }
+                        Found::Nothing => None,
+                    }
                 }
                 Effect::Attempt(way) => self.attempt(way, job, attempts.first()).await,
                 Effect::Decide(decider, finding) => {
@@ -117,7 +174,9 @@ impl Driver {
                         runner.refute(&worker_of(attempts.first()));
                     }
                     let decider = usize::from(decider == Decider::Plain);
-                    return Some(Decision {
+                    return Ok(Decision {
+                        was_deferred: self.was_deferred(position),
+                        effect,
                         attempts,
                         decider,
                         finding,
@@ -128,7 +187,7 @@ impl Driver {
             if self.is_stopping() {
                 // The earlier attempts were not cut short.
                 end_passes_if_failed(&self.plan, &self.stores, job, &attempts);
-                return None;
+                return Err(Undecided::Stopping);
             }
             let event = ended
                 .as_ref()
@@ -140,7 +199,8 @@ impl Driver {
 
     fn event(&self, state: State, ended: &Attempted) -> Event {
         let verdict = ended.outcome.verdict();
-        let holds = |evidence| verdict == Verdict::Pass && self.validator.check(evidence).is_ok();
+        let holds =
+            |evidence| verdict == Verdict::Pass && self.judge.validator.check(evidence).is_ok();
         // Where it can be, an attempt with shortcuts is observed even if no evidence is wanted.
         let was_observed =
             self.plan.unobservable.is_none() && state.effect() == Effect::Attempt(Way::Here);
@@ -156,13 +216,16 @@ impl Driver {
         Event::Ended(verdict, basis)
     }
 
-    async fn look_up(&self, key: &Key, job: &PlannedJob) -> Option<Attempted> {
-        for store in self.stores.iter().filter(|_| job.may_use_stored_pass()) {
-            if let Some(pass) = store.find(key, job, &self.validator).await {
-                return Some(pass);
+    async fn look_up(&self, key: &Key, job: &PlannedJob, position: usize) -> Found {
+        let mut found = Found::Nothing;
+        let may_look = job.may_use_stored_pass() && !self.was_deferred(position);
+        for store in self.stores.iter().filter(|_| may_look) {
+            found = found.or(store.find(key, job, &self.judge).await);
+            if found.answers(job) {
+                break;
             }
         }
-        None
+        found
     }
 
     async fn attempt(
@@ -201,7 +264,7 @@ impl Driver {
     fn execute_declared(&self, job: &PlannedJob) -> Attempted {
         let mut evidence = declared_evidence(&job.job, self.plan.store.files());
         let mut ended = self.execute(job, &job.attempt);
-        if self.validator.check(&evidence).is_err() {
+        if self.judge.validator.check(&evidence).is_err() {
             evidence.add_reason(Reason::DeclaredInputChanged);
         } else if !ended.outcome.leaked.is_empty() {
             evidence.add_reason(Reason::LeftProcess);

@@ -1,10 +1,11 @@
 //! One run.
 //!
-//! The calling thread feeds the tests of the [`plan`] to the [`slots`], emits an [`Event`] for each
+//! The calling thread [`feed`]s the tests of the [`plan`] to the [`slots`], emits an [`Event`] for each
 //! result, keeps it in the [`ledger`], and decides when to stop. On a slot, the [`driver`] takes a
 //! test through its [`lifecycle`].
 
 mod driver;
+mod feed;
 mod ledger;
 mod lifecycle;
 #[cfg(test)]
@@ -22,19 +23,19 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, RecvTimeoutError};
-use floodlit_report::TestRecord;
+use floodlit_report::{Note, TestRecord};
 use floodlit_worker::Executor;
 
 use crate::job::Backends;
 use crate::{DEFAULT_MAX_BYTES, Store};
-use driver::Driver;
+use driver::{Driver, Progress};
+pub use feed::AffectedTests;
+use feed::Feed;
 use ledger::Ledger;
 pub use ledger::{Ending, Finished, Tally};
 pub use plan::{RunPlan, Settings};
-use slots::{Concluded, Slots};
+use slots::{Slots, Update};
 
-/// The most tests that are queued or under way. It keeps memory flat, and can still feed a fleet.
-const WINDOW: usize = 16_384;
 /// Results that may wait for a slow listener before the slots do.
 const BACKLOG: usize = 256;
 /// How soon a signal is noticed.
@@ -59,10 +60,14 @@ pub enum Event<'a> {
         record: &'a TestRecord,
         expected_seconds: f64,
     },
+    /// Each test that can have been affected is decided, and others are still to run.
+    AffectedDecided(AffectedTests),
     /// Something went wrong with a service, and changed no verdict.
     Warning(&'a str),
     /// No further test will be decided.
     Ended(Ending),
+    /// It follows `Ended`, and belongs in the reports.
+    Noted(&'a Note),
     /// It follows `Ended`, and says why the run stopped itself.
     ServiceFailed(&'a str),
 }
@@ -86,6 +91,7 @@ pub(crate) fn execute(
     let mut run = Run {
         driver: &driver,
         slots: Slots::new(Arc::clone(&driver)),
+        feed: Feed::new(selection.len()),
         ledger: Ledger::new(plan),
         backends,
         listener,
@@ -112,25 +118,44 @@ pub(crate) fn execute(
     });
     (run.listener)(Event::Ended(ending));
     let finished = (run.ledger).close(&driver.records, ending, began.elapsed().as_secs_f64());
+    notes(&driver, &finished).for_each(|note| (run.listener)(Event::Noted(&note)));
     let limits = (selection.rules.iter()).filter_map(|rules| rules.config.cache.max_bytes);
     plan.store.tidy(limits.max().unwrap_or(DEFAULT_MAX_BYTES));
     Ok(finished)
 }
 
+fn notes(driver: &Driver, finished: &Finished) -> impl Iterator<Item = Note> {
+    let stamps = driver.judge.used_stamps();
+    let were_used = !stamps.is_empty() && finished.records.iter().any(TestRecord::is_by_function);
+    let stamps = were_used.then(|| {
+        Note::new(
+            "Passes stand although these version stamps changed:",
+            &stamps,
+        )
+    });
+    let is_covered =
+        finished.ending == Ending::Complete && driver.plan.selection.covers_changed_code;
+    stamps.into_iter().chain(
+        is_covered
+            .then(|| driver.coverage.note(&driver.judge))
+            .flatten(),
+    )
+}
+
 struct Run<'a> {
     driver: &'a Driver,
     slots: Arc<Slots>,
+    feed: Feed,
     ledger: Ledger<'a>,
     backends: Backends,
     listener: &'a mut dyn FnMut(Event),
 }
 
 impl Run<'_> {
-    fn collect(&mut self, results: &Receiver<Concluded>, stop: &AtomicBool) -> Ending {
+    fn collect(&mut self, results: &Receiver<Update>, stop: &AtomicBool) -> Ending {
         let (began, plan) = (Instant::now(), &self.driver.plan);
-        let mut unsubmitted = 0..plan.selection.len();
-        (unsubmitted.by_ref().take(WINDOW)).for_each(|it| self.slots.submit(it));
         while !self.ledger.is_complete() {
+            std::iter::from_fn(|| self.feed.next()).for_each(|it| self.slots.submit(it));
             let received = results.recv_timeout(TICK);
             self.emit_warnings();
             let is_late = (plan.settings.max_time).is_some_and(|limit| began.elapsed() > limit);
@@ -141,21 +166,20 @@ impl Run<'_> {
                 return ending;
             }
             match received {
-                Ok(concluded) => self.report(concluded),
+                Ok(update) => self.report(update),
                 Err(RecvTimeoutError::Timeout) => continue,
                 Err(RecvTimeoutError::Disconnected) => return Ending::LostTests,
             }
             if Some(self.ledger.failures) == plan.settings.max_failures {
                 return Ending::MaxFailures;
             }
-            unsubmitted.next().inspect(|&it| self.slots.submit(it));
         }
         Ending::Complete
     }
 
     /// Cancels what still runs. Returns whether the slots ended in time; the others are left to the
     /// process's exit.
-    fn stop(&self, results: &Receiver<Concluded>) -> bool {
+    fn stop(&self, results: &Receiver<Update>) -> bool {
         self.driver.cancel.cancel();
         self.slots.close();
         self.driver.plan.selection.discovery.pool.stop();
@@ -167,12 +191,23 @@ impl Run<'_> {
         }
     }
 
-    fn report(&mut self, (position, conclusion): Concluded) {
-        (self.listener)(Event::Decided {
-            record: &conclusion.record,
-            expected_seconds: self.driver.plan.selection.chosen[position].expected_seconds(),
-        });
-        self.ledger.enter(position, conclusion);
+    fn report(&mut self, (position, progress): Update) {
+        let affected = match progress {
+            Progress::Deferred => self.feed.defer(position),
+            Progress::Concluded(conclusion) => {
+                (self.listener)(Event::Decided {
+                    record: &conclusion.record,
+                    expected_seconds: self.driver.plan.selection.chosen[position]
+                        .expected_seconds(),
+                });
+                let affected = self
+                    .feed
+                    .decide(&conclusion.record, self.driver.was_deferred(position));
+                self.ledger.enter(position, *conclusion);
+                affected
+            }
+        };
+        affected.inspect(|it| (self.listener)(Event::AffectedDecided(*it)));
     }
 
     fn emit_warnings(&mut self) {

@@ -5,12 +5,12 @@ use std::time::Duration;
 
 use floodlit_lit_compat::Test;
 use floodlit_proto::{Attempt, Job, Shortcuts};
-use floodlit_store::{Key, Keys};
+use floodlit_store::{Allowance, Key, Keys};
 use floodlit_worker::Executor;
 
 use crate::job::PlannedJob;
 use crate::rules::Restriction;
-use crate::{Selection, Store, history_id, remote};
+use crate::{Selection, Store, affected, history_id, remote};
 
 /// A shorter test gains too little from running its lines side by side.
 const WORTH_SPLITTING_SECONDS: f32 = 0.3;
@@ -48,6 +48,8 @@ pub struct RunPlan {
     /// Set if other machines run the tests.
     pub(crate) platform_keys: Option<Keys>,
     pub(crate) plain_attempt: Attempt,
+    /// For recording functions, and for comparing builds.
+    pub(crate) allowance: Allowance,
 }
 
 impl RunPlan {
@@ -61,12 +63,14 @@ impl RunPlan {
         selection.read_history(&store);
         let platform = services.as_deref().and_then(remote::Options::platform_name);
         let observing = (!settings.plain).then(|| executor.can_observe());
+        let run = fastrand::u64(..);
         RunPlan {
+            allowance: affected::allowance(&selection, run),
             slots: Executor::slots_that_fit(settings.workers),
             unobservable: observing.and_then(Result::err),
             platform_keys: platform.map(|name| store.keys.for_platform(&name)),
             plain_attempt: Attempt {
-                run: fastrand::u64(..),
+                run,
                 ..Attempt::default()
             },
             selection,
@@ -135,6 +139,10 @@ impl RunPlan {
             let is_large = || (test.file().metadata()).is_ok_and(|it| it.len() > LIKELY_SLOW_BYTES);
             let may_be_slow = || is_slow || past.seconds == 0.0 && is_large();
             attempt.observe = can_observe && (has_cache || has_lines && may_be_slow());
+            if is_cached {
+                let milliseconds = self.allowance.time.as_millis().try_into();
+                attempt.recording_milliseconds = milliseconds.unwrap_or(u32::MAX).max(1);
+            }
             // Each line would count against the limit of the test's parallelism group.
             let is_limited = (test.parallelism_group()).is_some_and(|it| groups.contains_key(it));
             attempt.shortcuts = Some(Shortcuts {
@@ -154,6 +162,7 @@ impl RunPlan {
             attempt,
             restriction,
             is_cached,
+            may_be_spared: self.selection.spares(test.suite().id),
             declares_inputs,
             may_run_elsewhere,
             key,

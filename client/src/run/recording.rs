@@ -9,6 +9,7 @@ use floodlit_store::{Content, Files, Inputs, Key, NewTrace, Sighting, Trace, Var
 
 use super::lifecycle::Finding;
 use super::plan::RunPlan;
+use crate::affected::{Builds, Effect};
 use crate::job::{Attempted, PassDetails, PassStore, PlannedJob, Source};
 
 /// History's tag for a pass that was not stored. Hardly any stored pass has it, so the next hit
@@ -24,11 +25,20 @@ pub(super) struct Decision {
     pub finding: Finding,
     /// The key of the machine that made the first attempt.
     pub key: Key,
+    /// Its last pass held by function, and it ran all the same.
+    pub was_deferred: bool,
+    /// How a new build of a program ended its last pass.
+    pub effect: Option<Effect>,
 }
 
 impl Decision {
     pub fn decider(&self) -> &Attempted {
         &self.attempts[self.decider]
+    }
+
+    /// Whether it failed although it had entered no changed code.
+    pub fn is_miss(&self) -> bool {
+        (self.was_deferred || self.attempts[0].is_by_function) && self.decider().has_failed()
     }
 }
 
@@ -36,6 +46,7 @@ impl Decision {
 pub(super) fn remember(
     plan: &RunPlan,
     stores: &[Arc<dyn PassStore>],
+    builds: &Builds,
     job: &PlannedJob,
     decision: &Decision,
 ) {
@@ -55,9 +66,16 @@ pub(super) fn remember(
     };
     end_passes_if_failed(plan, stores, job, &decision.attempts);
     let trace = |evidence: &Evidence| {
+        // Only the passes need the functions, which would double the size of history.
+        let without_functions = |facts: &[Fact]| {
+            let kept = facts
+                .iter()
+                .filter(|it| !matches!(it.state, State::Entered { .. }));
+            Fact::to_set(&Vec::from_iter(kept.cloned()))
+        };
         let inputs = Inputs::of(
-            &Fact::to_set(&evidence.own),
-            &Fact::to_set(&evidence.shared),
+            &without_functions(&evidence.own),
+            &without_functions(&evidence.shared),
         );
         let trace = NewTrace {
             key,
@@ -70,11 +88,13 @@ pub(super) fn remember(
         if let Some(history) = store.history() {
             history.record_trace(job.history_id.clone(), trace);
         }
-        inputs
     };
     match (&first.evidence, &first.source) {
         (None, _) => {}
         (Some(evidence), &Source::LocalCache { trace_tag }) if first_stands => {
+            if !first.is_by_function {
+                builds.renew(evidence, job.suite);
+            }
             if job.past.trace_tag == trace_tag && !job.past.failed {
                 return;
             }
@@ -84,21 +104,24 @@ pub(super) fn remember(
         (Some(_), Source::LocalCache { .. }) => {}
         (Some(evidence), _) if first_stands => {
             let evidence = with_test_file(evidence.clone(), job, store.files());
-            let inputs = trace(&evidence);
+            trace(&evidence);
             sighting.trace_tag = Some(match job.is_cached && evidence.reason.is_none() {
                 // A pass out of the team's cache is new only to this machine's.
-                true if first.is_cached() => add(&stores[..1], job, decision, &evidence, inputs),
-                true => add(stores, job, decision, &evidence, inputs),
+                true if first.is_cached() => add(&stores[..1], job, decision, &evidence, builds),
+                true => add(stores, job, decision, &evidence, builds),
                 false => UNSTORED_TAG,
             });
         }
-        (Some(evidence), _) => _ = trace(evidence),
+        (Some(evidence), _) => trace(evidence),
     }
     // A split attempt that failed may have failed for being split.
     let was_observed = first.evidence.is_some() && !first.is_cached();
     sighting.splittable = was_observed.then_some(first.is_splittable && first_stands);
     if let Some(history) = store.history() {
         history.record(job.history_id.clone(), sighting);
+        if decision.is_miss() {
+            history.record_miss(job.history_id.clone());
+        }
     }
 }
 
@@ -115,19 +138,23 @@ pub(super) fn end_passes_if_failed(
     }
 }
 
-/// `inputs` are the evidence's, with absolute paths. Returns the pass's tag for history.
+/// Returns the pass's tag for history.
 fn add(
     stores: &[Arc<dyn PassStore>],
     job: &PlannedJob,
     decision: &Decision,
     evidence: &Evidence,
-    mut inputs: Inputs,
+    builds: &Builds,
 ) -> u32 {
-    if !job.roots.is_empty() {
-        let hidden = |facts| job.roots.hide_inputs(&Fact::to_set(facts));
-        inputs = Inputs::of(&hidden(&evidence.own), &hidden(&evidence.shared));
-    }
-    let pass = PassDetails::of(&decision.decider().outcome, &job.roots);
+    let hidden = |facts| match job.roots.is_empty() {
+        true => Fact::to_set(facts),
+        false => job.roots.hide_inputs(&Fact::to_set(facts)),
+    };
+    let inputs = Inputs::of(&hidden(&evidence.own), &hidden(&evidence.shared));
+    let pass = PassDetails {
+        builds: builds.of(evidence, job.suite),
+        ..PassDetails::of(&decision.decider().outcome, &job.roots)
+    };
     (stores.iter()).for_each(|store| store.add(&decision.key, &job.roots, &inputs, &pass));
     Trace::tag(&decision.key, inputs.digests())
 }
@@ -137,8 +164,7 @@ fn with_test_file(mut evidence: Evidence, job: &PlannedJob, files: &Files) -> Ev
     let path = job.job.test_file.clone();
     let is_read = |fact: &Fact| fact.path == path && matches!(fact.state, State::Content { .. });
     if !evidence.own.iter().any(is_read) {
-        // A path can have a fact about its time beside its other one.
-        let is_by_path = |fact: &mut Fact| !matches!(fact.state, State::Modified { .. });
+        let is_by_path = |fact: &mut Fact| !fact.state.is_addition();
         let by_path = (evidence.own.extract_if(.., is_by_path)).map(|it| (it.path.clone(), it));
         let mut facts: BTreeMap<_, _> = by_path.collect();
         if let Err(error) = files.collect_facts(&text::to_path(&path), Depth::Read, &mut facts) {

@@ -10,6 +10,7 @@ use floodlit_report::{Code, Metric, MicroResult, Suite, TestRecord};
 
 use super::lifecycle::Finding;
 use super::recording::Decision;
+use crate::affected::Effect;
 use crate::job::{Attempted, PlannedJob, Source};
 
 /// All that a run keeps of a test that has its verdict.
@@ -116,6 +117,18 @@ impl Records {
             }
         }
         record.cached = decider.is_cached();
+        let changed = decision
+            .effect
+            .as_ref()
+            .filter(|_| record.code.is_failure)
+            .map(Effect::names);
+        if decider.is_by_function {
+            record.mark_by_function();
+        } else if decision.is_miss() {
+            record.mark_missed();
+        } else if let Some(names) = changed.filter(|it| !it.is_empty()) {
+            record.add_changed_functions(&names);
+        }
         let shard = (test.is_gtest_shard()).then(|| gtest::finish(test, &job.job, outcome));
         Conclusion {
             cases: shard.map(|shard| self.unpack_shard(&mut record, shard)),

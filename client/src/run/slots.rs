@@ -15,13 +15,12 @@ use futures_util::future::{BoxFuture, Fuse};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
-use super::driver::Driver;
-use super::records::Conclusion;
+use super::driver::{Driver, Progress};
 
-/// A test's position in the selection, and its conclusion.
-pub(super) type Concluded = (usize, Conclusion);
+/// A test's position in the selection, and what became of it.
+pub(super) type Update = (usize, Progress);
 
-type RunningTest = Arc<Mutex<Fuse<BoxFuture<'static, Option<Conclusion>>>>>;
+type RunningTest = Arc<Mutex<Fuse<BoxFuture<'static, Option<Progress>>>>>;
 
 pub(super) struct Slots {
     driver: Arc<Driver>,
@@ -56,7 +55,7 @@ impl Slots {
     }
 
     /// Fails only if not even one thread can be started.
-    pub fn start(self: &Arc<Self>, results: Sender<Concluded>) -> io::Result<Vec<JoinHandle<()>>> {
+    pub fn start(self: &Arc<Self>, results: Sender<Update>) -> io::Result<Vec<JoinHandle<()>>> {
         let plan = &self.driver.plan;
         let mut threads = (0..plan.slots.min(plan.selection.len())).map(|slot| {
             let (slots, results) = (Arc::clone(self), results.clone());
@@ -80,12 +79,15 @@ impl Slots {
         self.queue.close();
     }
 
-    fn serve(&self, slot: u32, results: &Sender<Concluded>) {
+    fn serve(&self, slot: u32, results: &Sender<Update>) {
         while let Some((lease, position)) = self.queue.take() {
-            if let Some(mut conclusion) = self.poll(position) {
-                self.driver.records.set_slot(&mut conclusion, slot);
-                let failed = conclusion.record.code.is_failure;
-                if self.driver.is_stopping() || results.send((position, conclusion)).is_err() {
+            if let Some(mut progress) = self.poll(position) {
+                let mut failed = false;
+                if let Progress::Concluded(conclusion) = &mut progress {
+                    self.driver.records.set_slot(conclusion, slot);
+                    failed = conclusion.record.code.is_failure;
+                }
+                if self.driver.is_stopping() || results.send((position, progress)).is_err() {
                     return;
                 }
                 let count_failure = || self.failures.fetch_add(1, SeqCst) + 1;
@@ -99,7 +101,7 @@ impl Slots {
 
     /// `None` while the test waits for another machine. A test that has ended gives nothing more,
     /// however often it is woken.
-    fn poll(&self, position: usize) -> Option<Conclusion> {
+    fn poll(&self, position: usize) -> Option<Progress> {
         let start = || {
             let test = timed(Arc::clone(&self.driver), position);
             Arc::new(Mutex::new(test.boxed().fuse()))
@@ -120,19 +122,23 @@ impl Slots {
 }
 
 /// A test whose record has no times of its own gets the time that it spent here.
-async fn timed(driver: Arc<Driver>, position: usize) -> Option<Conclusion> {
+async fn timed(driver: Arc<Driver>, position: usize) -> Option<Progress> {
     let began = Instant::now();
     let ended = AssertUnwindSafe(driver.run_test(position)).catch_unwind();
-    let mut conclusion = ended.await.unwrap_or_else(|_| {
+    let mut progress = ended.await.unwrap_or_else(|_| {
         let reason = "floodlit panicked while it handled the test";
         let test = driver.plan.test(position);
-        Some(driver.records.unresolved(test, reason).into())
+        Some(Progress::Concluded(Box::new(
+            driver.records.unresolved(test, reason).into(),
+        )))
     })?;
-    let record = &mut conclusion.record;
-    if record.elapsed.is_none() {
+    if let Progress::Concluded(conclusion) = &mut progress
+        && let record = &mut conclusion.record
+        && record.elapsed.is_none()
+    {
         let (elapsed, now) = (began.elapsed(), UNIX_EPOCH.elapsed().unwrap_or_default());
         record.start = Some(now.saturating_sub(elapsed).as_secs_f64());
         record.elapsed = Some(elapsed.as_secs_f64());
     }
-    Some(conclusion)
+    Some(progress)
 }

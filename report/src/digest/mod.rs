@@ -138,7 +138,11 @@ impl<'a> Failure<'a> {
             .test
             .passed_only_plainly()
             .then_some("passed only without shortcuts");
-        [on_base, flaky, passed].into_iter().flatten().collect()
+        let missed = self.test.is_missed().then_some("entered no changed code");
+        [on_base, flaky, passed, missed]
+            .into_iter()
+            .flatten()
+            .collect()
     }
 
     /// The printable log and those of the other attempts, in about `limit` bytes.

@@ -8,9 +8,10 @@ use std::io::{self, Write};
 use serde_json::{Value, json};
 
 use crate::digest::{Failure, digest, failed_attempts};
+use crate::functions::count_by_function;
 use crate::page::stopped_early_warning;
 use crate::text::one_line;
-use crate::{Code, Counts, PageOptions, Run, TestRecord};
+use crate::{Code, Counts, NotedRun, PageOptions, Run, TestRecord};
 
 /// The bytes that all logs together may take, and the least that each gets regardless.
 const LOG_BUDGET: usize = 16 << 20;
@@ -19,6 +20,16 @@ const LONGEST_LOG: usize = 1 << 20;
 const MISMATCHES_SHOWN: usize = 5;
 
 pub fn write_html(out: &mut dyn Write, run: Run, options: &PageOptions) -> io::Result<()> {
+    NotedRun::from(run).write_html(out, options)
+}
+
+impl NotedRun<'_> {
+    pub fn write_html(self, out: &mut dyn Write, options: &PageOptions) -> io::Result<()> {
+        write(out, self, options)
+    }
+}
+
+fn write(out: &mut dyn Write, run: NotedRun, options: &PageOptions) -> io::Result<()> {
     out.write_all(include_bytes!("page.html"))?;
     writeln!(out, "<style>\n{}</style>", include_str!("page.css"))?;
     // Without `<`, nothing in the data can end its element or open a comment.
@@ -34,7 +45,7 @@ pub fn write_html(out: &mut dyn Write, run: Run, options: &PageOptions) -> io::R
     )
 }
 
-fn data(run: Run, options: &PageOptions) -> Value {
+fn data(NotedRun { run, notes }: NotedRun, options: &PageOptions) -> Value {
     let counts = Counts::of(run.tests);
     let attempts = failed_attempts(run, options);
     let logs = counts.failed + attempts.len();
@@ -49,6 +60,8 @@ fn data(run: Run, options: &PageOptions) -> Value {
         "title": options.title(),
         "counts": {"passed": counts.passed, "skipped": counts.skipped, "failed": counts.failed},
         "cached": run.tests.iter().filter(|test| test.cached).count(),
+        "byFunction": count_by_function(run),
+        "notes": notes.iter().map(|it| json!([it.text, it.names])).collect::<Value>(),
         "elapsed": run.elapsed,
         "warning": stopped_early_warning(run),
         "groups": groups.collect::<Value>(),
@@ -79,6 +92,7 @@ fn failure_data(failure: &Failure, log_limit: usize) -> Value {
         "code": failure.test.code.name,
         "marks": failure.marks(),
         "error": error,
+        "changedFunctions": failure.test.changed_functions(),
         "checks": checks.collect::<Value>(),
         "moreChecks": diagnosis.mismatches.len().saturating_sub(MISMATCHES_SHOWN),
         "commands": commands.into_iter().flatten().collect::<Vec<_>>(),

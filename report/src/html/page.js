@@ -46,11 +46,16 @@ function renderCheck({ place, message, rows }) {
   return [make("p", "", make("code", "", place), " ", message), make("div", "compare", ...cells)];
 }
 
+function namesAfter(text, names) {
+  return make("p", "names", text, ...names.flatMap((name) => [" ", make("code", "", name)]));
+}
+
 function renderFailure(failure, verdict = "failed") {
   const marks = failure.marks.map((mark) => make("span", "badge", mark));
   const card = make("article", marks.length ? "known" : "");
   card.append(make("h4", "", make("span", verdict, failure.code), make("span", "", failure.name), ...marks));
   if (failure.error.length) card.append(make("pre", "", failure.error.join("\n")));
+  if (failure.changedFunctions.length) card.append(namesAfter("It enters code that changed:", failure.changedFunctions));
   card.append(...failure.checks.flatMap(renderCheck));
   if (failure.moreChecks) card.append(make("p", "muted", `${failure.moreChecks} more in the log`));
   const commands = failure.commands.flatMap(([label, command]) => [
@@ -131,6 +136,8 @@ if (data.failedAttempts.length) {
   find("#counts").append(make("span", "held", `${number(data.failedAttempts.length)} passed only without shortcuts`));
 }
 if (data.cached) find("#counts").append(make("span", "muted", `${number(data.cached)} cached`));
+if (data.byFunction) find("#counts").append(make("span", "muted", `${number(data.byFunction)} of them by function`));
+find("#warning").after(...data.notes.map(([text, names]) => namesAfter(text, names)));
 find("#counts").append(make("span", "muted", duration(data.elapsed * 1000)));
 find("#warning").textContent = data.warning;
 find("#warning").hidden = !data.warning;

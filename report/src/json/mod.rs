@@ -10,14 +10,27 @@ use std::time::{Duration, UNIX_EPOCH};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::{Code, Metric, MicroResult, Run, TestRecord, Verdict};
+use crate::{Code, Metric, MicroResult, NotedRun, Run, TestRecord, Verdict};
 use layout::{laid_out, write_document};
 
 /// Marks a test that passed only without shortcuts. No other test has this key.
 const PASSED_ONLY_PLAINLY: &str = "passed_only_without_shortcuts";
 
+/// Marks a cached pass that stands although a program has changed.
+const BY_FUNCTION: &str = "by_function";
+
 /// `-o`: lit's JSON, with a `floodlit` object in each test.
 pub fn write_json(out: &mut dyn Write, run: Run) -> io::Result<()> {
+    NotedRun::from(run).write_json(out)
+}
+
+impl NotedRun<'_> {
+    pub fn write_json(self, out: &mut dyn Write) -> io::Result<()> {
+        write_results(out, self)
+    }
+}
+
+fn write_results(out: &mut dyn Write, NotedRun { run, notes }: NotedRun) -> io::Result<()> {
     let entries = executed(run).flat_map(|test| {
         let name = test.full_name();
         let micros = micro_results(test).iter().map(|micro| {
@@ -40,7 +53,14 @@ pub fn write_json(out: &mut dyn Write, run: Run) -> io::Result<()> {
         entries.push(test_entry(test, fields, metrics));
         entries
     });
-    write_document(out, &run_fields(run), "tests", entries)?;
+    let mut fields = run_fields(run).to_vec();
+    let listed = notes
+        .iter()
+        .map(|it| json!({"text": it.text, "names": it.names}));
+    fields.extend(
+        (!notes.is_empty()).then(|| ("floodlit", json!({"notes": listed.collect::<Value>()}))),
+    );
+    write_document(out, &fields, "tests", entries)?;
     writeln!(out)
 }
 
@@ -58,6 +78,9 @@ fn test_entry(
     if test.passed_only_plainly() {
         ours[PASSED_ONLY_PLAINLY] = true.into();
     }
+    if test.is_by_function() {
+        ours[BY_FUNCTION] = true.into();
+    }
     // On the opening brace's line, so that whatever reads lit's file by lines still can.
     let opening = format!("{{ \"floodlit\": {ours},");
     laid_out(&fields).replacen('{', &opening, 1)
@@ -70,6 +93,8 @@ pub fn write_resultdb(out: &mut dyn Write, run: Run) -> io::Result<()> {
         let mut own = resultdb_entry(&name, &test.code, &test.output, test.start, test.elapsed);
         if test.passed_only_plainly() {
             own["tags"] = json!([{"key": PASSED_ONLY_PLAINLY, "value": "true"}]);
+        } else if test.is_by_function() {
+            own["tags"] = json!([{"key": BY_FUNCTION, "value": "true"}]);
         }
         let micros = micro_results(test).iter().map(move |micro| {
             resultdb_entry(
@@ -144,6 +169,8 @@ pub fn write_time_trace(out: &mut dyn Write, run: Run) -> io::Result<()> {
         });
         if test.passed_only_plainly() {
             event["args"] = json!({PASSED_ONLY_PLAINLY: true, "output": test.output});
+        } else if test.is_by_function() {
+            event["args"] = json!({BY_FUNCTION: true});
         }
         laid_out(&event)
     });

@@ -5,7 +5,9 @@ use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
 use super::read::{JunitError, JunitProblem, parse};
-use crate::{Code, Run, TestRecord, Verdict};
+use crate::{Code, Note, Run, TestRecord, Verdict};
+
+const MOST_NOTES: usize = 16;
 
 /// JUnit keeps less than a run knows: every failure reads as `FAIL`, every kind of pass as `PASS`,
 /// and start times and workers are lost.
@@ -19,6 +21,7 @@ pub struct JunitResults {
     /// Where each name is in `tests`. Two suites of one name can each hold a test of one name,
     /// so the key also says which of its file's namesakes a test is.
     positions: HashMap<(String, usize), usize>,
+    notes: Vec<Note>,
 }
 
 impl JunitResults {
@@ -42,6 +45,11 @@ impl JunitResults {
             problem,
         })?;
         self.elapsed = self.elapsed.max(document.elapsed);
+        for note in document.notes {
+            if !self.notes.contains(&note) && self.notes.len() < MOST_NOTES {
+                self.notes.push(note);
+            }
+        }
         let mut namesakes: HashMap<String, usize> = HashMap::with_capacity(document.tests.len());
         for test in document.tests {
             let name = test.full_name();
@@ -63,6 +71,10 @@ impl JunitResults {
             }
         }
         Ok(())
+    }
+
+    pub fn notes(&self) -> &[Note] {
+        &self.notes
     }
 
     /// For [`PageOptions::baseline_failures`](crate::PageOptions::baseline_failures).

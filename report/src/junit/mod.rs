@@ -16,6 +16,12 @@ const FLAKY_TYPE: &str = "flaky";
 /// The `type` of a `<flakyFailure>`. Other tools' retries have nothing to do with shortcuts.
 const PASSED_ONLY_PLAINLY_TYPE: &str = "passed-only-without-shortcuts";
 
+/// The `status` of a test case that passed by function.
+const BY_FUNCTION_STATUS: &str = "by-function";
+
+/// The name of a `<property>` that holds a note on the whole run.
+const NOTE_PROPERTY: &str = "floodlit.note";
+
 const EXCLUDED_REASON: &str = "Test not selected (--filter, --max-tests)";
 const INTERRUPTED_REASON: &str = "User interrupt";
 const MISSING_FEATURES: &str = "Missing required feature(s): ";

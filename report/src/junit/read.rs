@@ -10,9 +10,10 @@ use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use super::{
-    EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, MISSING_FEATURES, PASSED_ONLY_PLAINLY_TYPE,
+    BY_FUNCTION_STATUS, EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, MISSING_FEATURES,
+    NOTE_PROPERTY, PASSED_ONLY_PLAINLY_TYPE,
 };
-use crate::{Code, Suite, TestRecord};
+use crate::{Code, Note, Suite, TestRecord};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read the JUnit file {}: {problem}\nhint: {}", file.display(), problem.hint())]
@@ -62,6 +63,7 @@ impl JunitProblem {
 pub(super) struct Document {
     pub tests: Vec<TestRecord>,
     pub elapsed: f64,
+    pub notes: Vec<Note>,
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Document, JunitProblem> {
@@ -202,8 +204,17 @@ impl Parser {
                 let path = path_in_suite(&suite.name, &class, &name);
                 let mut test = TestRecord::new(suite, path, Code::PASS);
                 test.elapsed = seconds(tag)?;
+                if attribute(tag, "status")? == BY_FUNCTION_STATUS {
+                    test.mark_by_function();
+                }
                 self.document.tests.push(test);
                 Element::Case
+            }
+            (b"property", _) if attribute(tag, "name")? == NOTE_PROPERTY => {
+                self.document
+                    .notes
+                    .push(Note::from_lines(&attribute(tag, "value")?));
+                Element::Other
             }
             (kind @ (b"failure" | b"error"), Some(test)) => {
                 let is_error = kind == b"error";

@@ -4,12 +4,22 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use super::{
-    EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, JunitName, MISSING_FEATURES,
-    PASSED_ONLY_PLAINLY_TYPE,
+    BY_FUNCTION_STATUS, EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, JunitName,
+    MISSING_FEATURES, NOTE_PROPERTY, PASSED_ONLY_PLAINLY_TYPE,
 };
-use crate::{Code, Counts, Run, TestRecord, Verdict};
+use crate::{Code, Counts, Note, NotedRun, Run, TestRecord, Verdict};
 
 pub fn write_junit(out: &mut dyn Write, run: Run) -> io::Result<()> {
+    NotedRun::from(run).write_junit(out)
+}
+
+impl NotedRun<'_> {
+    pub fn write_junit(self, out: &mut dyn Write) -> io::Result<()> {
+        write(out, self)
+    }
+}
+
+fn write(out: &mut dyn Write, NotedRun { run, mut notes }: NotedRun) -> io::Result<()> {
     let mut tests = run.tests.to_vec();
     tests.sort_by(|a, b| {
         let by_suite = (&a.suite.name, a.suite.id).cmp(&(&b.suite.name, b.suite.id));
@@ -34,12 +44,26 @@ pub fn write_junit(out: &mut dyn Write, run: Run) -> io::Result<()> {
             write!(out, r#" time="{:.2}""#, times.fold(0.0, |a, b| a + b))?;
         }
         writeln!(out, ">")?;
+        write_notes(out, std::mem::take(&mut notes))?;
         for test in suite {
             write_case(out, test)?;
         }
         writeln!(out, "</testsuite>")?;
     }
     writeln!(out, "</testsuites>")
+}
+
+/// The format has no place for them but a suite.
+fn write_notes(out: &mut dyn Write, notes: &[Note]) -> io::Result<()> {
+    if notes.is_empty() {
+        return Ok(());
+    }
+    writeln!(out, "<properties>")?;
+    for note in notes {
+        let value = attribute(&note.lines());
+        writeln!(out, r#"  <property name="{NOTE_PROPERTY}" value={value}/>"#)?;
+    }
+    writeln!(out, "</properties>")
 }
 
 fn write_case(out: &mut dyn Write, test: &TestRecord) -> io::Result<()> {
@@ -56,6 +80,9 @@ fn write_case(out: &mut dyn Write, test: &TestRecord) -> io::Result<()> {
             writeln!(out, ">")?;
             write_flaky_failures(out, test)?;
             writeln!(out, "</testcase>")
+        }
+        Verdict::Passed if test.is_by_function() => {
+            writeln!(out, r#" status="{BY_FUNCTION_STATUS}"/>"#)
         }
         Verdict::Passed => writeln!(out, "/>"),
         Verdict::Skipped => {

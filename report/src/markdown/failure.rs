@@ -24,6 +24,11 @@ pub(super) fn explained(failure: &Failure) -> String {
         text += &mismatch(first, others.len());
     }
 
+    let changed = failure.test.changed_functions();
+    if !changed.is_empty() {
+        text += &format!("It enters code that changed: {}\n\n", names(&changed));
+    }
+
     let mut commands = String::new();
     if let Some(run_line) = &diagnosis.run_line {
         commands += &format!("# RUN at line {}\n{}\n", run_line.line, run_line.command);
@@ -33,6 +38,17 @@ pub(super) fn explained(failure: &Failure) -> String {
         commands += &format!("# Update the checks\n{update}\n");
     }
     text + &code_block("sh", &commands)
+}
+
+pub(super) fn names(names: &[String]) -> String {
+    let span = |name: &String| {
+        if name.starts_with("and ") {
+            prose(name)
+        } else {
+            code_span(name)
+        }
+    };
+    Vec::from_iter(names.iter().map(span)).join(", ")
 }
 
 pub(super) fn folded_log(failure: &Failure, limit: usize) -> String {

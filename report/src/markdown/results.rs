@@ -8,9 +8,10 @@ use super::failed_attempts::section;
 use super::failure::{self, SHORTEST_LOG};
 use super::largest_fit;
 use crate::digest::{Failure, Group, digest, failed_attempts};
+use crate::functions::by_function_remark;
 use crate::page::stopped_early_warning;
 use crate::text::{counted, one_line};
-use crate::{Counts, PageOptions, Run};
+use crate::{Counts, Note, NotedRun, PageOptions, Run};
 
 /// Even when names are left out, this many failures are explained, in this share of the room.
 const LEAST_EXPLAINED: usize = 3;
@@ -19,11 +20,28 @@ const LEAST_EXPLAINED_SHARE: usize = 8;
 /// The share of the room that failures cannot take from tests that passed only without shortcuts.
 const FAILED_ATTEMPTS_SHARE: usize = 8;
 
+/// The share of the room that the notes on the run may take.
+const NOTES_SHARE: usize = 4;
+
 /// Counts, then each failure explained, then folded logs by suite, and last the tests that passed
 /// only without shortcuts.
 ///
 /// To fit `size_limit`, logs are cut and then dropped, then explanations, and names last.
 pub fn write_markdown(out: &mut dyn Write, run: Run, options: &PageOptions) -> io::Result<()> {
+    NotedRun::from(run).write_markdown(out, options)
+}
+
+impl NotedRun<'_> {
+    pub fn write_markdown(self, out: &mut dyn Write, options: &PageOptions) -> io::Result<()> {
+        write(out, self, options)
+    }
+}
+
+fn write(
+    out: &mut dyn Write,
+    NotedRun { run, notes }: NotedRun,
+    options: &PageOptions,
+) -> io::Result<()> {
     let groups = digest(run, options);
     let mut by_suite: Vec<&Failure> = groups.iter().flatten().collect();
     by_suite.sort_by_key(|failure| (&failure.test.suite.name, &failure.test.path));
@@ -33,7 +51,11 @@ pub fn write_markdown(out: &mut dyn Write, run: Run, options: &PageOptions) -> i
     let attempts = failed_attempts(run, options);
     let reserved = section(&attempts, limit / FAILED_ATTEMPTS_SHARE).len();
     let page = Page {
-        opening: format!("# {title}\n\n{counts}\n{}", remarks(run, &by_suite)),
+        opening: format!(
+            "# {title}\n\n{counts}\n{}{}",
+            remarks(run, &by_suite),
+            fitting_notes(notes, limit / NOTES_SHARE)
+        ),
         groups: &groups,
         by_suite,
         limit: limit - reserved,
@@ -58,10 +80,24 @@ fn remarks(run: Run, failures: &[&Failure]) -> String {
     if let Some(warning) = stopped_early_warning(run) {
         text += &format!("**{warning}**\n\n");
     }
+    if let Some(remark) = by_function_remark(run) {
+        text += &format!("{remark}\n\n");
+    }
     let known = failures.iter().filter(|failure| failure.is_known()).count();
     if known > 0 {
         let new = counted(failures.len() - known, "new failure");
         text += &format!("{new}; {known} flaky or also failing on the base branch.\n\n");
+    }
+    text
+}
+
+fn fitting_notes(notes: &[Note], limit: usize) -> String {
+    let mut text = String::new();
+    for note in notes {
+        let (remark, names) = (prose(&note.text), failure::names(&note.names));
+        if text.len() + remark.len() + names.len() + 3 <= limit {
+            text += &format!("{remark} {names}\n\n");
+        }
     }
     text
 }

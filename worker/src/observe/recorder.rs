@@ -21,6 +21,7 @@ use rustc_hash::FxHashMap;
 
 use super::footprint::Footprint;
 use super::times::{TimeUses, order_in_time};
+use crate::functions::{Entered, FunctionLog};
 
 /// Past this a test is crawling a disk, and checking it would cost as much as running it.
 const MOST_PATHS: usize = 200_000;
@@ -96,6 +97,9 @@ struct Seen {
     /// The test wrote it, so from then on it is no input.
     written: bool,
     uses: TimeUses,
+    /// The times that it was opened or run, and how many of those only loaded its code.
+    reads: u32,
+    loads: u32,
 }
 
 #[derive(Default)]
@@ -110,6 +114,8 @@ struct Notes {
 }
 
 pub struct Recorder {
+    /// `None` if no functions are recorded.
+    pub function_log: Option<FunctionLog>,
     files: Arc<Files>,
     /// Any path that starts with these bytes is the test's own.
     scratch_prefixes: Vec<Vec<u8>>,
@@ -246,6 +252,8 @@ impl Walk<'_> {
             (Access::Read, Kind::File) => _ = seen.uses.opened.insert(self.thread),
             _ => {}
         }
+        seen.reads +=
+            u32::from(kind == Kind::File && !matches!(access, Access::Look | Access::Stat));
         let is_source = |found: &Metadata| found.is_file() && found.len() <= LARGEST_SOURCE;
         let access = match access {
             Access::Stat if seen.found.as_ref().is_ok_and(is_source) => Access::Read,
@@ -312,6 +320,20 @@ fn is_no_input(path: &Path) -> bool {
 }
 
 impl Notes {
+    /// Whether every use of the file, by the test or on its behalf, was a load that was recorded.
+    fn only_ran(&self, entered: &Entered) -> bool {
+        let path = &entered.fact.path;
+        let seen = self.seen.get(&*text::to_os(path));
+        let (reads, loads) = seen.map_or((0, 0), |it| (it.reads, it.loads));
+        let is_recorded_by = |work: &Arc<Evidence>| {
+            let mut read = work
+                .facts()
+                .filter(|it| it.path == *path && it.state.depth() == Depth::Read);
+            read.all(|file| work.functions_entered(file).is_some())
+        };
+        [reads, loads] == [entered.loads; 2] && self.shared_work.iter().all(is_recorded_by)
+    }
+
     fn see(&mut self, path: &Path) -> &mut Seen {
         self.seen.entry(path.into()).or_insert_with(|| {
             let found = fs::symlink_metadata(path);
@@ -327,6 +349,8 @@ impl Notes {
                 early: None,
                 written: false,
                 uses: TimeUses::default(),
+                reads: 0,
+                loads: 0,
             }
         })
     }
@@ -382,6 +406,15 @@ impl Seen {
 impl Recorder {
     /// `own_folders` hold only what the observed work itself puts there.
     pub fn new(files: Arc<Files>, job: Option<&Job>, own_folders: Vec<PathBuf>) -> Arc<Recorder> {
+        Recorder::with_functions(files, job, own_folders, None)
+    }
+
+    pub fn with_functions(
+        files: Arc<Files>,
+        job: Option<&Job>,
+        own_folders: Vec<PathBuf>,
+        function_log: Option<FunctionLog>,
+    ) -> Arc<Recorder> {
         let real = |path: &Path| resolve(path, true, Node::at).whole_path();
         let bytes = |path: PathBuf| path.into_os_string().into_encoded_bytes();
         let own_folders: Vec<_> = own_folders.iter().map(|folder| real(folder)).collect();
@@ -396,6 +429,7 @@ impl Recorder {
                 .extend([".tmp", ".script"].map(|end| [&base, end.as_bytes()].concat()));
         }
         Arc::new(Recorder {
+            function_log,
             files,
             scratch_prefixes,
             output_folder,
@@ -419,6 +453,22 @@ impl Recorder {
 
     pub fn add_reason(&self, reason: Reason) {
         self.state.lock().evidence.add_reason(reason);
+    }
+
+    /// Whether the file at a resolved path is an input that has been opened or run.
+    pub fn has_read(&self, path: &Path) -> bool {
+        let state = self.state.lock();
+        (state.seen.get(path.as_os_str())).is_some_and(|it| it.reads > 0 && !it.written)
+    }
+
+    /// Says that the read which was just noted only loads code. Returns whether the file is an input.
+    pub fn count_as_load(&self, path: &Path) -> bool {
+        let mut state = self.state.lock();
+        let seen = state
+            .seen
+            .get_mut(path.as_os_str())
+            .filter(|it| it.reads > 0 && !it.written);
+        seen.map(|it| it.loads += 1).is_some()
     }
 
     /// Adds the evidence of work that was done once on behalf of many tests.
@@ -458,12 +508,17 @@ impl Recorder {
 
     /// Without a job, every fact is a shared one.
     pub fn finish(&self, job: Option<&Job>) -> Evidence {
-        let notes = std::mem::take(&mut *self.state.lock());
-        let (mut evidence, mut states) = (notes.evidence, BTreeMap::new());
+        let mut notes = std::mem::take(&mut *self.state.lock());
+        let (mut evidence, mut states) = (std::mem::take(&mut notes.evidence), BTreeMap::new());
         let unwritten = notes.seen.iter().filter(|(_, it)| !it.written);
         let files = unwritten
             .filter_map(|(path, it)| Some((Path::new(path), it.found.as_ref().ok()?, &it.uses)));
         let mut order = order_in_time(files);
+        let entered = self.function_log.iter().flat_map(FunctionLog::entered);
+        let entered: Vec<_> = entered
+            .filter(|it| notes.only_ran(it))
+            .map(|it| it.fact)
+            .collect();
         for (path, seen) in notes.seen {
             let Some(depth) = seen.depth else { continue };
             match seen.into_fact(Path::new(&path), depth, &self.files) {
@@ -476,8 +531,8 @@ impl Recorder {
                 evidence.add_reason(Reason::OfSharedWork(Box::new(reason.clone())));
             }
             for fact @ Fact { path, state } in work.facts() {
-                if matches!(state, State::Modified { .. }) {
-                    order.push(fact.clone());
+                if state.is_addition() {
+                    order.extend(matches!(state, State::Modified { .. }).then(|| fact.clone()));
                     continue;
                 }
                 let had = states.entry(path.clone()).or_insert_with(|| state.clone());
@@ -490,7 +545,7 @@ impl Recorder {
             }
         }
         let facts = states.into_iter().map(|(path, state)| Fact { path, state });
-        let facts = facts.chain(order);
+        let facts = facts.chain(order).chain(entered);
         match job {
             Some(job) => Evidence {
                 reason: evidence.reason,

@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
 use super::recorder::{LineRecorder, Recorder};
+use crate::functions::FunctionLog;
 use crate::scratch::Leftovers;
 use crate::stop::Stop;
 
@@ -46,6 +47,10 @@ impl ObservedWork {
             Arc::default(),
             |_| {},
         )
+    }
+
+    pub fn function_log(&self) -> Option<&FunctionLog> {
+        self.recorder()?.function_log.as_ref()
     }
 
     pub fn recorder(&self) -> Option<&Recorder> {

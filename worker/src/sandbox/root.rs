@@ -149,7 +149,13 @@ impl Root {
         // The owner must be able to walk a folder, to lay out more in it.
         let folder_mode = input.mode & 0o7777 | 0o500;
         let entry = match (&state, &found) {
-            (State::Special { .. } | State::Unknown | State::Modified { .. }, _)
+            (
+                State::Special { .. }
+                | State::Unknown
+                | State::Modified { .. }
+                | State::Entered { .. },
+                _,
+            )
             | (State::Absent, Found::Absent | Found::Folder { .. }) => {
                 return Ok(None);
             }

@@ -13,9 +13,11 @@ use floodlit_proto::text;
 use libc::seccomp_notif;
 
 use super::calls::{ARCHITECTURE, Follow, Meaning, Place, meanings, open_mode};
+use super::loading::{Load, is_from_loader};
 use super::privileges::{IS_POWERLESS_ROOT, is_refused, may_need_privilege};
 use super::seccomp::{is_our_thread, read_memory, read_string};
-use crate::observe::recorder::{Access, is_virtual};
+use crate::functions::Copies;
+use crate::observe::recorder::{Access, Recorder, is_virtual};
 use crate::observe::work::ObservedWork;
 use crate::process::linux::{grants_privileges, has_terminal};
 
@@ -31,19 +33,26 @@ pub type NamedPath = (PathBuf, bool);
 struct Caller<'a> {
     thread: i32,
     args: [u64; 6],
-    call: &'a libc::seccomp_data,
+    call: &'a seccomp_notif,
     work: &'a ObservedWork,
-    named: Vec<NamedPath>,
+    noted: Noted,
 }
 
-/// Returns the paths that the call names. It may abort the work.
-pub fn note_call(call: &seccomp_notif, work: &ObservedWork) -> Vec<NamedPath> {
+#[derive(Default)]
+pub struct Noted {
+    pub named: Vec<NamedPath>,
+    /// It has only files whose functions may be recorded.
+    pub load: Option<Load>,
+}
+
+/// It may abort the work.
+pub fn note_call(call: &seccomp_notif, work: &ObservedWork) -> Noted {
     let mut caller = Caller {
         thread: call.pid as i32,
         args: call.data.args,
-        call: &call.data,
+        call,
         work,
-        named: Vec::new(),
+        noted: Noted::default(),
     };
     if *IS_POWERLESS_ROOT && may_need_privilege(call) {
         caller.add_reason(Reason::Unprivileged);
@@ -51,7 +60,7 @@ pub fn note_call(call: &seccomp_notif, work: &ObservedWork) -> Vec<NamedPath> {
     for &meaning in meanings(&call.data) {
         caller.note(meaning);
     }
-    caller.named
+    caller.noted
 }
 
 impl Caller<'_> {
@@ -105,6 +114,7 @@ impl Caller<'_> {
                 let (follow, access) = open_mode(flags as i32);
                 if let Some(path) = self.note_place(place, follow, access)? {
                     self.note_terminal(&path, flags as i32);
+                    self.note_library(path, flags as i32);
                 }
             }
             Meaning::Execute(place) => self.note_program(place)?,
@@ -128,6 +138,12 @@ impl Caller<'_> {
                 .into_iter()
                 .for_each(|it| it.note_detached()),
             Meaning::SetSignalHandler => self.note_handler()?,
+            Meaning::Attach if self.work.function_log().is_some_and(|it| !it.is_empty()) => {
+                self.work
+                    .stop
+                    .abort("it attaches a debugger, which would see its code being recorded");
+            }
+            Meaning::Attach => {}
             Meaning::Unobservable(what) => self
                 .work
                 .stop
@@ -207,10 +223,10 @@ impl Caller<'_> {
         ) {
             (self.work.leftovers).note(&resolved, access == Access::Append);
         }
-        if *IS_POWERLESS_ROOT && is_refused(self.call, &resolved, access) {
+        if *IS_POWERLESS_ROOT && is_refused(&self.call.data, &resolved, access) {
             self.add_reason(Reason::Unprivileged);
         }
-        self.named.push((path, follow));
+        self.noted.named.push((path, follow));
         Ok(Some(resolved))
     }
 
@@ -221,6 +237,7 @@ impl Caller<'_> {
     /// The kernel opens a program's interpreter without telling us.
     fn note_program(&mut self, place: Place) -> io::Result<()> {
         let mut next = self.note_place(place, true, Access::Read)?;
+        let mut loaded = Vec::new();
         for _ in 0..=MOST_INTERPRETERS {
             let Some(program) = next else { break };
             // A filter may only be installed by a thread that gives up gaining privileges.
@@ -230,12 +247,35 @@ impl Caller<'_> {
                     "{program} would not gain its privileges while it is observed"
                 ));
             }
+            loaded.extend(
+                self.may_record(&program)
+                    .filter(|it| it.count_as_load(&program))
+                    .map(|_| program.clone()),
+            );
             let Some(interpreter) = self.interpreter_of(&program) else {
                 break;
             };
             next = self.note_name(libc::AT_FDCWD, &interpreter, true, Access::Read)?;
         }
+        self.noted.load = (!loaded.is_empty()).then_some(Load::Program(loaded));
         Ok(())
+    }
+
+    /// glibc's loader opens a library in just this way.
+    fn note_library(&mut self, path: PathBuf, flags: i32) {
+        if let Some(recorder) = self.may_record(&path)
+            && i64::from(self.call.data.nr) == libc::SYS_openat
+            && flags == libc::O_RDONLY | libc::O_CLOEXEC
+            && recorder.has_read(&path)
+            && is_from_loader(self.call) == Some(true)
+            && recorder.count_as_load(&path)
+        {
+            self.noted.load = Some(Load::Library(path));
+        }
+    }
+
+    fn may_record(&self, path: &Path) -> Option<&Recorder> {
+        (self.work.recorder()).filter(|it| it.function_log.is_some() && Copies::may_have(path))
     }
 
     fn note_handler(&self) -> io::Result<()> {

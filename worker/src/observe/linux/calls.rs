@@ -51,6 +51,8 @@ pub enum Meaning {
     /// Reaches files in a way that cannot be followed.
     Opaque(&'static str),
     SetSignalHandler,
+    /// A debugger attaches to a process that is already running.
+    Attach,
     /// It cannot be observed without a change to what the program sees.
     Unobservable(&'static str),
 }
@@ -123,6 +125,7 @@ const COMMON: &[(c_long, &[Meaning])] = &[
     (SYS_setsid, &[Meaning::Detach]),
     (SYS_setpgid, &[Meaning::Detach]),
     (SYS_rt_sigaction, &[Meaning::SetSignalHandler]),
+    (SYS_ptrace, &[Meaning::Attach]),
     (SYS_prctl, &[Unobservable("seccomp")]),
     (SYS_seccomp, &[Unobservable("seccomp")]),
     (SYS_landlock_restrict_self, &[Unobservable("Landlock")]),

@@ -52,6 +52,10 @@ impl Program {
             self.on_argument(SYS_prctl, 0, option, NOTIFY);
         }
         self.on(SYS_prctl, ALLOW);
+        for request in [PTRACE_ATTACH, PTRACE_SEIZE] {
+            self.on_argument(SYS_ptrace, 0, request as c_int, NOTIFY);
+        }
+        self.on(SYS_ptrace, ALLOW);
         // Every process asks for the limit on its stack.
         self.on_argument(SYS_prlimit64, 2, 0, ALLOW);
         (numbers().chain(privileges::numbers())).for_each(|number| self.on(number, NOTIFY));

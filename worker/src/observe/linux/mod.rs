@@ -3,12 +3,15 @@
 //! A `filter` binds one thread and all that it starts. So an [`Observer`] is a thread that carries a
 //! filter for life, and a second thread, the `supervisor`, that answers its notifications. `calls`
 //! says what each means, and `caller` notes it. `startup` follows one program as far as `main`.
+//! `loading` and `starting` give a process the code that records its functions.
 
 mod caller;
 mod calls;
 mod filter;
+mod loading;
 mod privileges;
 mod seccomp;
+mod starting;
 mod startup;
 mod supervisor;
 mod threads;

@@ -3,7 +3,7 @@
 
 use std::ffi::CStr;
 use std::io;
-use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
+use std::os::fd::{AsRawFd, BorrowedFd, FromRawFd, OwnedFd};
 use std::time::Duration;
 
 use floodlit_shim::OWN_CALL;
@@ -16,14 +16,31 @@ use super::filter::Filter;
 
 const NOTIF_RECV: libc::Ioctl = 0xc050_2100_u32 as _;
 const NOTIF_SEND: libc::Ioctl = 0xc018_2101_u32 as _;
+const NOTIF_ADDFD: libc::Ioctl = 0x4018_2103;
 const NOTIF_SET_FLAGS: libc::Ioctl = 0x4008_2104;
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 const PAGE: u64 = 4096;
+
+const NO_FILE: libc::seccomp_notif_addfd = libc::seccomp_notif_addfd {
+    id: 0,
+    flags: 0,
+    srcfd: 0,
+    newfd: 0,
+    newfd_flags: libc::O_CLOEXEC as u32,
+};
 
 pub struct Listener {
     descriptor: OwnedFd,
     /// Whether a call that has been received can be interrupted only by its caller's death.
     pub holds_received_calls: bool,
+}
+
+#[derive(Clone, Copy)]
+pub enum Answer {
+    GoOn,
+    Refuse,
+    /// The call is not made, and gives this.
+    Value(i64),
 }
 
 pub enum Received {
@@ -112,15 +129,16 @@ impl Listener {
         }
     }
 
-    /// Lets the call go on, or fails it. Returns false if its caller no longer waits.
-    pub fn answer(&self, call: &seccomp_notif, may_go_on: bool) -> io::Result<bool> {
-        let (error, flags) = match may_go_on {
-            true => (0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
-            false => (-libc::EPERM, 0),
+    /// Returns false if its caller no longer waits.
+    pub fn answer(&self, call: &seccomp_notif, answer: Answer) -> io::Result<bool> {
+        let (val, error, flags) = match answer {
+            Answer::GoOn => (0, 0, libc::SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32),
+            Answer::Refuse => (0, -libc::EPERM, 0),
+            Answer::Value(value) => (value, 0, 0),
         };
         let mut answer = libc::seccomp_notif_resp {
             id: call.id,
-            val: 0,
+            val,
             error,
             flags,
         };
@@ -133,9 +151,32 @@ impl Listener {
             })
     }
 
+    /// Whether the kernel is Linux 5.9 or later, and so has [`Listener::give_file`].
+    pub fn can_give_files(&self) -> bool {
+        let nobody = libc::seccomp_notif_addfd {
+            srcfd: self.descriptor.as_raw_fd() as u32,
+            ..NO_FILE
+        };
+        self.control(NOTIF_ADDFD, &mut { nobody }).is_ok()
+    }
+
+    /// Gives the caller a descriptor that closes on `exec`, and returns its number there.
+    pub fn give_file(&self, call: &seccomp_notif, file: BorrowedFd) -> io::Result<i32> {
+        let request = libc::seccomp_notif_addfd {
+            id: call.id,
+            srcfd: file.as_raw_fd() as u32,
+            ..NO_FILE
+        };
+        // SAFETY: this is the structure that the request is defined with, and it is only read.
+        match unsafe { libc::ioctl(self.descriptor.as_raw_fd(), NOTIF_ADDFD, &raw const request) } {
+            ..0 => Err(io::Error::last_os_error()),
+            number => Ok(number),
+        }
+    }
+
     /// Returns false if the caller has been killed or interrupted meanwhile.
     fn control<T>(&self, request: libc::Ioctl, argument: &mut T) -> io::Result<bool> {
-        // SAFETY: both callers pass the structure that their request is defined with.
+        // SAFETY: all callers pass the structure that their request is defined with.
         while unsafe { libc::ioctl(self.descriptor.as_raw_fd(), request, &raw mut *argument) } != 0
         {
             let error = io::Error::last_os_error();

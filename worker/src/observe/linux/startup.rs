@@ -20,7 +20,7 @@ use libc::*;
 use super::caller::{NamedPath, note_call};
 use super::calls::{ARCHITECTURE, open_mode};
 use super::filter::Filter;
-use super::seccomp::{Received, filter_this_thread, is_our_thread, stat_unobserved};
+use super::seccomp::{Answer, Received, filter_this_thread, is_our_thread, stat_unobserved};
 use crate::observe::recorder::Access;
 use crate::observe::work::ObservedWork;
 
@@ -101,10 +101,10 @@ impl Startup {
         while process.is_none() || ending.is_none() {
             match listener.receive(Some(TICK))? {
                 Received::Call(call) if is_our_thread(call.pid as i32) => {
-                    _ = listener.answer(&call, true)?
+                    _ = listener.answer(&call, Answer::GoOn)?
                 }
                 Received::Call(call) if ending.is_none() => match trial.judge(&call) {
-                    Ok(false) => _ = listener.answer(&call, true)?,
+                    Ok(false) => _ = listener.answer(&call, Answer::GoOn)?,
                     judged => ending = Some(judged),
                 },
                 Received::Closed => _ = ending.get_or_insert(Err("it ended before main".into())),
@@ -148,7 +148,7 @@ impl Trial<'_> {
         if call.data.arch != ARCHITECTURE {
             return Err("it makes a 32-bit system call before main".into());
         } else if starts || self.only_reads_a_path(number, args) {
-            for named in note_call(call, self.work) {
+            for named in note_call(call, self.work).named {
                 self.remember(named)?;
             }
             self.work.stop.check().map_err(|error| error.to_string())?;

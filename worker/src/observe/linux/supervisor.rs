@@ -11,6 +11,7 @@ use std::sync::atomic::Ordering::SeqCst;
 use std::sync::{Arc, OnceLock, Weak};
 use std::time::Duration;
 
+use floodlit_functions::Request;
 use floodlit_inputs::Reason;
 use floodlit_shim::OWN_CALL;
 use libc::seccomp_notif;
@@ -20,7 +21,8 @@ use rustix::process::Pid;
 
 use super::caller::note_call;
 use super::filter::Filter;
-use super::seccomp::{Listener, Received};
+use super::loading::{answer_load, answer_request};
+use super::seccomp::{Answer, Listener, Received};
 use crate::observe::work::ObservedWork;
 use crate::process::linux::group_of;
 
@@ -166,19 +168,30 @@ fn answer_all(listener: &Listener, filter: Filter, router: &CallRouter) -> io::R
         {
             let is_ours = i64::from(call.data.nr) == libc::SYS_faccessat
                 && call.data.args[0] as i32 == OWN_CALL;
-            let works = if is_ours {
+            let request = Request::from_number(call.data.args[2] as u32).filter(|_| is_ours);
+            let works = if is_ours && request.is_none() {
                 Vec::new()
             } else {
                 router.route(&call)
             };
-            works.iter().for_each(|work| drop(note_call(&call, work)));
+            let noted = works
+                .iter()
+                .filter(|_| !is_ours)
+                .map(|work| note_call(&call, work));
+            let load = noted.fold(None, |_, noted| noted.load);
             // An aborted attempt starts no program, since that may be what it was aborted for.
             let executes = [libc::SYS_execve, libc::SYS_execveat].contains(&call.data.nr.into());
             let may_go_on = !executes || works.iter().all(|work| work.stop.check().is_ok());
             if !may_go_on {
                 abort(&works, "one of its programs may have been refused");
             }
-            if listener.answer(&call, may_go_on)? || listener.holds_received_calls {
+            let was_waiting = match (&works[..], request, load) {
+                _ if !may_go_on => listener.answer(&call, Answer::Refuse)?,
+                ([work], Some(request), _) => answer_request(listener, &call, request, work)?,
+                ([work], _, Some(load)) => answer_load(listener, &call, &load, work)?,
+                _ => listener.answer(&call, Answer::GoOn)?,
+            };
+            if was_waiting || listener.holds_received_calls {
                 answers_too_late = 0;
                 continue;
             }

@@ -14,7 +14,7 @@ pub use crate::process::unix::{descriptor_limit, device, is_executable_file, is_
 pub use cleanup::CleanupProcess;
 #[cfg(feature = "fleet")]
 pub use spawn::limit_every_command;
-pub use spawn::{Group, GroupLeader, group_of, spawn_with};
+pub use spawn::{Group, GroupLeader, group_of, has_pidfds, spawn_with};
 pub use wait::{Child, spawn, wait_all};
 
 /// Whether it is a set-uid or set-gid program, or one with capabilities.

@@ -28,6 +28,10 @@ static PIDFDS_WORK: LazyLock<AtomicBool> = LazyLock::new(|| {
     ours.is_ok().into()
 });
 
+pub fn has_pidfds() -> bool {
+    PIDFDS_WORK.load(Relaxed)
+}
+
 static COMMAND_LIMITS: OnceLock<Vec<(Resource, Rlimit)>> = OnceLock::new();
 
 /// Gives these limits to each program that is started from now on, and not to this process.

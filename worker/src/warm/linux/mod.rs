@@ -1,7 +1,6 @@
 //! A `trial` shows that a `tool` can be warmed. Each of its `layouts` then gets a `parent`, which is
 //! ended again when the tool's files change, or before one of the `writers` meets its program.
 
-mod huge_pages;
 mod layouts;
 mod parent;
 mod process;
@@ -21,10 +20,10 @@ use parking_lot::Mutex;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::context::Context;
+use crate::huge_pages::Budget;
 use crate::observe::{ObservedWork, Observer};
 use crate::on_demand::OnDemand;
 use crate::process::{Child, Launch, Streams};
-use huge_pages::Budget;
 use layouts::Layouts;
 use parent::Parent;
 use shared_code::SharedCode;
@@ -76,7 +75,7 @@ impl WarmTools {
             trials: Mutex::default(),
             names: Mutex::default(),
             pause: Arc::default(),
-            huge_pages: Arc::new(Budget::of_this_machine()),
+            huge_pages: Arc::new(Budget::for_huge_pages()),
             shared_code: SharedCode::default(),
         }
     }

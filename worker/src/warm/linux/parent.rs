@@ -7,19 +7,21 @@ use std::path::Path;
 use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
+use floodlit_inputs::{Evidence, State};
 use floodlit_proto::text;
-use floodlit_shim::{ChildEvent, ForkRequest, Greeting};
+use floodlit_shim::{ChildEvent, ForkRequest, Greeting, Remapping};
 use floodlit_store::Stamp;
 use rustix::fs::FileType;
 use rustix::process::Pid;
 
-use super::huge_pages::{Budget, FORKS_BEFORE_COPYING, Grant};
 use super::process::{Role, ShimProcess, socket_pair};
 use super::shared_code::{Loaded, SharedCode};
 use super::tool::{Tool, is_per_test};
 use super::trial::Trial;
-use crate::context::Context;
-use crate::observe::{ObservedWork, Observer, unobserved};
+use crate::context::{Context, finish_unobserved};
+use crate::functions::{FunctionLog, Inheritance};
+use crate::huge_pages::{Budget, FORKS_BEFORE_COPYING, Grant, HUGE_PAGE};
+use crate::observe::{ObservedWork, Observer, Recorder, unobserved};
 use crate::process::{Child, Launch, Streams};
 
 pub struct Parent {
@@ -27,6 +29,9 @@ pub struct Parent {
     pub trial: Arc<Trial>,
     /// It answers the calls of all the children.
     pub observer: Arc<Observer>,
+    /// The trial's, with the functions that the parent entered. It counts for each child's test.
+    evidence: Option<Arc<Evidence>>,
+    inherited: Vec<Inheritance>,
     forks: AtomicU32,
     stderr_is_file: bool,
     code_size: u64,
@@ -50,12 +55,19 @@ impl Parent {
             ShimProcess::starter(tool, Role::Parent, &context.services),
             context.stop.clone(),
         );
-        let (process, greeting) = observer.run(&ObservedWork::apart(None), move || {
+        let log = context
+            .recording
+            .map(|it| FunctionLog::new(&context.services.copies, it));
+        let files = Arc::clone(&context.services.files);
+        let recorder = log.map(|log| Recorder::with_functions(files, None, Vec::new(), Some(log)));
+        let work = ObservedWork::apart(recorder.clone());
+        let (process, greeting) = observer.run(&work, move || {
             let process = start()?;
             process
                 .read_greeting(&stop)
                 .map(|greeting| (process, greeting))
         })??;
+        work.stop.check()?;
         let libraries = match Greeting::parse(&greeting) {
             Some(Greeting::Ready { libraries, .. }) => libraries,
             Some(Greeting::Refused(reason)) => {
@@ -71,8 +83,23 @@ impl Parent {
         let stamp = |path| fs::metadata(&path).map(|found| (path, Stamp::of(&found)));
         let files: Vec<_> =
             unobserved(move || paths.into_iter().map(stamp).collect::<io::Result<_>>())??;
+        let inherited = work
+            .function_log()
+            .map(FunctionLog::inheritance)
+            .transpose()?
+            .unwrap_or_default();
+        let evidence = match (&trial.evidence, recorder) {
+            (Some(tried), Some(recorder)) => Some(Arc::new(with_functions(
+                tried,
+                &*finish_unobserved(recorder)?,
+            ))),
+            (tried, _) => tried.clone(),
+        };
+        let shared_code = shared_code.loaded_by(process.pid, files.iter().map(|it| (&*it.0, it.1)));
         Ok(Parent {
-            shared_code: shared_code.loaded_by(process.pid, files.iter().map(|it| (&*it.0, it.1))),
+            shared_code: shared_code.filter(|_| !inherited.iter().any(gains_from_private_copy)),
+            evidence,
+            inherited,
             process,
             trial: Arc::clone(trial),
             stderr_is_file: tool.stderr_is_file,
@@ -107,16 +134,23 @@ impl Parent {
         let Some(group) = context.tree.group()?.filter(|_| suits) else {
             return Ok(None);
         };
-        let Some(request) = request(launch, group, self.prepare_code()?) else {
+        let areas = observed
+            .function_log()
+            .map(|log| log.add_child(&self.inherited));
+        let Ok((flags, areas)) = areas.transpose().map(Option::unwrap_or_default) else {
             return Ok(None);
         };
-        if let Some((recorder, evidence)) = observed.recorder().zip(self.trial.evidence.as_ref()) {
+        let Some(request) = request(launch, group, self.prepare_code()?, &areas) else {
+            return Ok(None);
+        };
+        if let Some((recorder, evidence)) = observed.recorder().zip(self.evidence.as_ref()) {
             recorder.add_shared_work(evidence);
         }
         self.observer.route_group(group, observed);
         let (events, their_end) = socket_pair()?;
         let descriptors = [&streams.stdin, &streams.stdout, &streams.stderr].map(AsFd::as_fd);
-        let descriptors = [&descriptors[..], &[their_end.as_fd()]].concat();
+        let mut descriptors = [&descriptors[..], &[their_end.as_fd()]].concat();
+        descriptors.extend(flags.as_ref().map(AsFd::as_fd));
         self.process.send(&request, &descriptors)?;
         drop(their_end);
 
@@ -152,7 +186,25 @@ impl Parent {
     }
 }
 
-fn request(launch: &Launch, group: Pid, copy_code: bool) -> Option<Vec<u8>> {
+/// The parent loaded the files that the trial did, and only it shows which functions they entered.
+fn with_functions(tried: &Evidence, own: &Evidence) -> Evidence {
+    let entered = own
+        .facts()
+        .filter(|it| matches!(it.state, State::Entered { .. }));
+    Evidence {
+        shared: tried.facts().chain(entered).cloned().collect(),
+        ..tried.clone()
+    }
+}
+
+/// Whether a large recording copy lies where huge pages cannot hold it.
+fn gains_from_private_copy(inherited: &Inheritance) -> bool {
+    let copy = &inherited.copy;
+    let base = inherited.address.wrapping_sub(copy.layout.flags as u64);
+    copy.is_large && !(copy.is_on_huge_pages && base.is_multiple_of(HUGE_PAGE))
+}
+
+fn request(launch: &Launch, group: Pid, copy_code: bool, flags: &[Remapping]) -> Option<Vec<u8>> {
     let per_test = launch.env.iter().filter(|(name, _)| is_per_test(name));
     let variables: Vec<_> = per_test
         .map(|(name, value)| format!("{name}={value}"))
@@ -175,7 +227,7 @@ fn request(launch: &Launch, group: Pid, copy_code: bool) -> Option<Vec<u8>> {
         arguments,
         variables,
     };
-    request.encode()
+    request.encode_with(flags)
 }
 
 fn next_event(mut events: &File) -> io::Result<ChildEvent> {

@@ -120,7 +120,7 @@ impl ShimProcess {
     }
 
     pub fn send(&self, message: &[u8], descriptors: &[BorrowedFd]) -> io::Result<()> {
-        let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+        let mut room = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(5))];
         let mut rights = SendAncillaryBuffer::new(&mut room);
         rights.push(SendAncillaryMessage::ScmRights(descriptors));
         let (control, body) = (&self.control, [IoSlice::new(message)]);

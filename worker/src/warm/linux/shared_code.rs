@@ -15,7 +15,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use rustix::process::Pid;
 
-use super::huge_pages::{Budget, FORKS_BEFORE_COPYING, Grant, HUGE_PAGE, huge_file};
+use crate::huge_pages::{Budget, FORKS_BEFORE_COPYING, Grant, HUGE_PAGE, huge_file};
 use crate::observe::unobserved;
 
 /// A file with less code than this has too few whole huge pages to matter.

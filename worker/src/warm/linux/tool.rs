@@ -36,6 +36,7 @@ pub struct Tool {
     pub stderr_is_file: bool,
     /// Whether evidence is wanted of what it read before `main`.
     pub is_recorded: bool,
+    pub records_functions: bool,
 }
 
 /// `None` for a command that must start afresh.
@@ -66,5 +67,6 @@ pub fn describe(context: &Context, launch: &Launch, stderr: &fs::File) -> Option
         stderr_is_file: (rustix::fs::fstat(stderr).ok())
             .is_some_and(|it| FileType::from_raw_mode(it.st_mode).is_file() && it.st_size == 0),
         is_recorded: context.recorder.is_some(),
+        records_functions: context.recording.is_some(),
     })
 }

@@ -27,15 +27,22 @@ pub struct Grant {
 }
 
 impl Budget {
-    pub fn of_this_machine() -> Budget {
-        let read = |path| fs::read_to_string(path).ok();
-        let setting = read("/sys/kernel/mm/transparent_hugepage/enabled");
-        let is_enabled = setting.is_some_and(|setting| !setting.contains("[never]"));
+    pub fn for_huge_pages() -> Budget {
+        let setting = fs::read_to_string("/sys/kernel/mm/transparent_hugepage/enabled");
+        match setting.is_ok_and(|setting| !setting.contains("[never]")) {
+            true => Budget::for_recording(),
+            false => Budget(AtomicU64::new(0)),
+        }
+    }
+
+    pub fn for_recording() -> Budget {
         let machine = rustix::system::sysinfo();
         let memory = machine.totalram * u64::from(machine.mem_unit);
-        let limit = read("/sys/fs/cgroup/memory.max").and_then(|max| max.trim().parse().ok());
-        let memory = memory.min(limit.unwrap_or(u64::MAX));
-        Budget(AtomicU64::new(if is_enabled { memory / SHARE } else { 0 }))
+        let limit = fs::read_to_string("/sys/fs/cgroup/memory.max");
+        let limit = limit.ok().and_then(|max| max.trim().parse().ok());
+        Budget(AtomicU64::new(
+            memory.min(limit.unwrap_or(u64::MAX)) / SHARE,
+        ))
     }
 
     pub fn grant(self: &Arc<Self>, bytes: u64) -> Option<Grant> {
@@ -52,9 +59,30 @@ impl Drop for Grant {
     }
 }
 
+/// An empty file in memory.
+pub fn code_file() -> io::Result<File> {
+    Ok(memfd_create("floodlit-code", MemfdFlags::CLOEXEC)?.into())
+}
+
+/// Fails where a security module forbids running code from such a file.
+pub fn can_execute(file: &File) -> io::Result<()> {
+    // SAFETY: the mapping is new, and nothing learns of it before it is unmapped.
+    unsafe {
+        let start = mmap(
+            null_mut(),
+            1,
+            ProtFlags::READ | ProtFlags::EXEC,
+            MapFlags::PRIVATE,
+            file,
+            0,
+        )?;
+        Ok(munmap(start, 1)?)
+    }
+}
+
 /// A file of at least `size` zeros, all on huge pages.
 pub fn huge_file(size: u64) -> io::Result<File> {
-    let file = File::from(memfd_create("floodlit-code", MemfdFlags::CLOEXEC)?);
+    let file = code_file()?;
     let size = size.next_multiple_of(HUGE_PAGE);
     // The kernel collapses no range that is all hole.
     for end in (HUGE_PAGE..=size).step_by(HUGE_PAGE as usize) {

@@ -84,7 +84,7 @@ pub struct Base {
 
 /// The paths in git's index.
 #[derive(Default)]
-pub(super) struct Tracked {
+pub(crate) struct Tracked {
     /// Without links, since git does not watch what they lead to.
     pub files: HashSet<String>,
     /// The files that are marked `assume-unchanged` or `skip-worktree`.
@@ -100,13 +100,13 @@ impl Tracked {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Change {
+pub(crate) struct Change {
     pub path: String,
     pub kind: ChangeKind,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum ChangeKind {
+pub(crate) enum ChangeKind {
     Edited,
     Added,
     Deleted,
@@ -141,8 +141,15 @@ impl Repository {
     }
 
     /// Empty for the root. `None` for a path outside. Links in `path` must have been resolved.
-    pub(super) fn relative(&self, path: &Path) -> Option<String> {
+    pub(crate) fn relative(&self, path: &Path) -> Option<String> {
         path_from(&self.root, path)
+    }
+
+    /// Whether `commit` is known, and was made without the base. `commit` may be any text.
+    pub(crate) fn lacks(&self, commit: &str, base: &Base) -> bool {
+        let is_hash = !commit.is_empty() && commit.bytes().all(|it| it.is_ascii_hexdigit());
+        let common = is_hash.then(|| git(&self.root, &["merge-base", commit, &base.commit]).ok());
+        common.flatten().is_some_and(|it| it.trim() != base.commit)
     }
 
     /// The merge base of HEAD and `revision`, or the default branch.
@@ -187,7 +194,7 @@ impl Repository {
 
     /// For when nothing seems to have changed, which may be the fault of a base that nobody named.
     /// Returns a warning.
-    pub(super) fn doubt(&self, base: &Base) -> Result<Option<String>, GitError> {
+    pub(crate) fn doubt(&self, base: &Base) -> Result<Option<String>, GitError> {
         // A shallow clone of one branch takes that for the default.
         if base.is_default && self.is_shallow()? {
             return Err(GitError::Shallow {
@@ -206,7 +213,7 @@ impl Repository {
     }
 
     /// `--changed REV` makes `REV` one of `paths`, and would compare with something else.
-    pub(super) fn refuse_revisions_in(&self, paths: &[OsString]) -> Result<(), GitError> {
+    pub(crate) fn refuse_revisions_in(&self, paths: &[OsString]) -> Result<(), GitError> {
         let missing = paths.iter().filter(|path| !Path::new(path).exists());
         // A build tree's tests are missing too, and may be many.
         let mut words = missing.map(text::from_os).take(MOST_PATHS_ASKED_OF);
@@ -219,7 +226,7 @@ impl Repository {
     }
 
     /// The files that were deleted since `commit`, and had a RUN line.
-    pub(super) fn deleted_scripts(&self, commit: &str) -> Result<HashSet<String>, GitError> {
+    pub(crate) fn deleted_scripts(&self, commit: &str) -> Result<HashSet<String>, GitError> {
         let wanted = [
             "--name-only",
             "-z",
@@ -232,7 +239,7 @@ impl Repository {
     }
 
     /// From `commit` to the work tree. A renamed file is deleted and added.
-    pub(super) fn changes(&self, commit: &str, untracked: bool) -> Result<Vec<Change>, GitError> {
+    pub(crate) fn changes(&self, commit: &str, untracked: bool) -> Result<Vec<Change>, GitError> {
         let others = ["ls-files", "-z", "--others", "--exclude-standard"];
         let (listing, others) = rayon::join(
             || self.diff(commit, &["--raw", "-z", "--no-renames", "--no-abbrev"]),
@@ -275,7 +282,7 @@ impl Repository {
         submodule.changes(commit, untracked).ok()
     }
 
-    pub(super) fn tracked(&self) -> Result<Tracked, GitError> {
+    pub(crate) fn tracked(&self) -> Result<Tracked, GitError> {
         let listing = self.git(&["ls-files", "-zv", "--stage", "--recurse-submodules"])?;
         let mut tracked = Tracked::default();
         let entries = listing.split_terminator('\0');
@@ -292,7 +299,7 @@ impl Repository {
     }
 
     /// From `commit` to the work tree, whatever the user's settings for diffs.
-    pub(super) fn diff(&self, commit: &str, format: &[&str]) -> Result<String, GitError> {
+    pub(crate) fn diff(&self, commit: &str, format: &[&str]) -> Result<String, GitError> {
         let start = [
             "-c",
             "diff.autoRefreshIndex=true",
@@ -307,7 +314,7 @@ impl Repository {
         self.git(&[&start, format, &[commit, "--"]].concat())
     }
 
-    pub(super) fn git(&self, words: &[&str]) -> Result<String, GitError> {
+    pub(crate) fn git(&self, words: &[&str]) -> Result<String, GitError> {
         git(&self.root, words)
     }
 
@@ -322,8 +329,14 @@ impl Repository {
 }
 
 /// With links resolved, if it exists.
-pub(super) fn real_path(path: &Path) -> PathBuf {
+pub(crate) fn real_path(path: &Path) -> PathBuf {
     dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned())
+}
+
+/// `None` outside a repository.
+pub(crate) fn head_commit(folder: &Path) -> Option<String> {
+    folder.ancestors().find(|it| it.join(".git").exists())?;
+    Some(git(folder, &["rev-parse", "HEAD"]).ok()?.trim().to_owned())
 }
 
 fn git(folder: &Path, words: &[&str]) -> Result<String, GitError> {

@@ -1,0 +1,333 @@
+//! Hashes one part, with each address in it replaced by what it means.
+
+use std::ops::Range;
+
+use super::code::Function;
+use super::data::{Kind, Piece, is_string};
+use super::layout::{Layout, Place};
+use crate::elf::{Address, Content as SectionContent};
+use crate::hash::{Hash, without_trailing_zeros};
+use crate::isa::{Purpose, Reference};
+
+/// How far a table may lie after the address from which it is indexed, as in `table[c - 'a']`.
+const FARTHEST_TABLE: Address = 4096;
+/// The same where the address is a symbol's, as when `table[i - 1]` follows a small variable.
+const NEAREST_TABLE: Address = 16;
+/// How far an unnamed table may go on past an address that cuts it.
+const LONGEST_CUT_TABLE: Address = 1024;
+
+const UNREACHABLE: u64 = u64::MAX;
+
+#[derive(Default)]
+pub struct Content {
+    /// It does not cover the content of `included`.
+    pub hash: Hash,
+    /// The parts that count with their content, in the order in which it refers to them.
+    pub included: Vec<u32>,
+    /// The parts that count only once they have changed, since it depends on the order of linking
+    /// which they are. Most are data that one of its addresses may also be meant for.
+    pub nearby: Vec<Range<u32>>,
+    pub looks_up_names: bool,
+}
+
+pub struct Hasher<'a> {
+    pub content: Content,
+    layout: &'a Layout<'a>,
+}
+
+impl<'a> Hasher<'a> {
+    pub fn new(layout: &'a Layout<'a>) -> Hasher<'a> {
+        Hasher {
+            content: Content::default(),
+            layout,
+        }
+    }
+
+    pub fn part(layout: &Layout, part: usize) -> Content {
+        let mut hasher = Hasher::new(layout);
+        match part.checked_sub(layout.functions.len()) {
+            None => hasher.add_function(&layout.functions[part]),
+            Some(index) => hasher.add_piece(index, &layout.data.pieces[index]),
+        }
+        hasher.content
+    }
+
+    pub fn add_number(&mut self, number: impl Into<u64>) {
+        self.content.hash = self.content.hash.number(number);
+    }
+
+    fn add_bytes(&mut self, range: Range<Address>) {
+        self.content.hash = self.content.hash.bytes(self.layout.segments.bytes(range));
+    }
+
+    pub fn add_address(&mut self, address: Address) {
+        self.add_address_of(None, address);
+    }
+
+    fn add_address_of(&mut self, user: Option<&Function>, address: Address) {
+        match self.layout.is_unreachable(address, user) {
+            true => self.add_number(UNREACHABLE),
+            false => self.add_place(self.layout.place_of(address), address),
+        }
+    }
+
+    fn add_place(&mut self, place: Place, address: Address) {
+        match place {
+            Place::Part { part, offset } => {
+                let function = self.layout.functions.get(part).filter(|_| offset == 0);
+                match function.and_then(|it| Some((it, self.identity_of(it)?))) {
+                    Some((function, identity)) => {
+                        self.add_number(identity);
+                        let part = part as u32;
+                        self.content
+                            .nearby
+                            .extend((!function.is_recorded).then_some(part..part + 1));
+                    }
+                    None => {
+                        self.add_number(offset);
+                        self.content.included.push(part as u32);
+                    }
+                }
+            }
+            Place::Elsewhere(None) => self.add_number(address),
+            Place::Elsewhere(Some(section)) => {
+                let Range { start, end } = section.range;
+                self.add_number(section.key());
+                // Only the two ends of the linker's descriptions have a meaning.
+                match address {
+                    _ if address >= end => self.add_number(address - end + 1),
+                    _ if section.content == SectionContent::Description => {
+                        self.add_number(address == start)
+                    }
+                    _ => self.add_number(address - start),
+                }
+            }
+        }
+    }
+
+    /// `None` for a function that counts by its content.
+    fn identity_of(&self, function: &Function) -> Option<u64> {
+        let name = function
+            .name
+            .filter(|_| self.layout.counts_by_name(function));
+        name.map(|it| it.identity)
+    }
+
+    fn add_function(&mut self, function: &Function) {
+        let key = function.name.map_or(0, |it| it.key);
+        self.add_number(self.identity_of(function).unwrap_or(key));
+        let mut arguments = function.scan.arguments.iter().peekable();
+        let mut done = function.range.start;
+        for reference in function.scan.references.iter().map(Some).chain([None]) {
+            let next = reference.map_or(function.range.end, |it| it.at);
+            while let Some(argument) = arguments.next_if(|it| it.at < next) {
+                let end = argument.at + Address::from(argument.length);
+                self.add_bytes(done..end - Address::from(argument.size));
+                done = end;
+            }
+            self.add_bytes(done..next);
+            if let Some(reference) = reference {
+                self.add_reference(reference, function);
+                done = next + Address::from(reference.size);
+            }
+        }
+        for frame in &function.frames {
+            self.add_number(frame.start - function.range.start);
+            self.add_number(frame.hash.0);
+            frame
+                .targets
+                .iter()
+                .for_each(|(target, _)| self.add_address(*target));
+        }
+        // Compiled code runs off its end only where its behaviour is undefined.
+        if function.scan.falls_through && !function.name.is_some_and(|it| it.is_mangled) {
+            self.add_address(function.limit);
+        }
+    }
+
+    fn add_reference(&mut self, reference: &Reference, function: &Function) {
+        let (layout, target) = (self.layout, reference.target);
+        if reference.purpose == Purpose::Comparison
+            && let Some(index) = layout.piece_up_to(target.saturating_sub(1))
+            && let range = &layout.data.pieces[index].range
+            && range.end == target
+            && function
+                .scan
+                .references
+                .iter()
+                .take(256)
+                .any(|it| range.contains(&it.target))
+        {
+            // A loop over a table stops at its end, whatever follows.
+            let part = layout.functions.len() + index;
+            self.add_nearby_pieces(index + 1..layout.piece_up_to(target).map_or(0, |it| it + 1));
+            return self.add_place(
+                Place::Part {
+                    part,
+                    offset: target - range.start,
+                },
+                target,
+            );
+        }
+        self.add_address_of(Some(function), target);
+        if matches!(reference.purpose, Purpose::Address | Purpose::Index) {
+            self.add_nearby(target, reference.purpose == Purpose::Index);
+        }
+    }
+
+    /// A compiler may address a table from before its start, and a program may hold only its end.
+    fn add_nearby(&mut self, address: Address, is_indexed: bool) {
+        let pieces = &self.layout.data.pieces;
+        let index = self.layout.piece_up_to(address);
+        let piece = index
+            .map(|it| &pieces[it])
+            .filter(|it| address <= it.range.end);
+        let is_start = piece.is_some_and(|it| it.range.start == address && !it.range.is_empty());
+        let is_code =
+            self.layout.is_in_code(address) || self.layout.behind_jump(address) != address;
+        let reach = match piece.map(|it| it.kind) {
+            Some(Kind::JumpTable | Kind::VirtualTable | Kind::Empty | Kind::Slot)
+                if !is_indexed || is_start =>
+            {
+                return;
+            }
+            _ if is_indexed => FARTHEST_TABLE,
+            Some(Kind::Text) => {
+                // Only the tail of a string follows no zero, and it may as well be a table's address.
+                let is_tail = self
+                    .layout
+                    .segments
+                    .bytes(address.saturating_sub(1)..address)
+                    != [0];
+                let is_empty = piece.is_some_and(|it| it.range.is_empty());
+                return self.add_named_nearby(
+                    address,
+                    if is_tail || is_empty {
+                        NEAREST_TABLE
+                    } else {
+                        0
+                    },
+                    false,
+                );
+            }
+            _ if is_code => return,
+            _ if is_start => return self.add_named_nearby(address, NEAREST_TABLE, true),
+            _ => FARTHEST_TABLE,
+        };
+        let end = self
+            .layout
+            .piece_up_to(address + reach)
+            .map_or(0, |it| it + 1);
+        self.add_nearby_pieces(index.unwrap_or(0)..end);
+        self.add_named_nearby(address, 0, true);
+    }
+
+    /// Adds the tables that start within `reach` after the address, and the one that ends at it.
+    fn add_named_nearby(&mut self, address: Address, reach: Address, with_ending: bool) {
+        let pieces = &self.layout.data.pieces;
+        let Some(index) = self.layout.piece_up_to(address) else {
+            return;
+        };
+        let ending = index
+            .checked_sub(1)
+            .filter(|it| with_ending && pieces[*it].range.end == address);
+        // A string is walked from its start.
+        let ending =
+            ending.filter(|it| !is_string(self.layout.segments.bytes(pieces[*it].range.clone())));
+        let following =
+            (index + 1..pieces.len()).take_while(|it| pieces[*it].range.start <= address + reach);
+        let tables = ending.into_iter().chain(following);
+        let tables = tables.filter(|it| matches!(pieces[*it].kind, Kind::Named | Kind::Unnamed));
+        tables.for_each(|it| self.add_nearby_pieces(it..it + 1));
+    }
+
+    fn add_nearby_pieces(&mut self, pieces: Range<usize>) {
+        let part = |piece: usize| (self.layout.functions.len() + piece) as u32;
+        if !pieces.is_empty() {
+            self.content
+                .nearby
+                .push(part(pieces.start)..part(pieces.end));
+        }
+    }
+
+    fn add_piece(&mut self, index: usize, piece: &Piece) {
+        let (layout, Range { start, end }) = (self.layout, piece.range.clone());
+        self.add_number(piece.key);
+        let has_own_size = !matches!(
+            piece.kind,
+            Kind::Text | Kind::UnusedText | Kind::Unnamed | Kind::JumpTable
+        );
+        if has_own_size {
+            self.add_number(end - start);
+        }
+        let pointers = &layout.data.pointers;
+        let pointers = pointers[pointers.partition_point(|it| it.at < start)..].iter();
+        let switch = layout
+            .data
+            .jump_tables
+            .get(&start)
+            .map(|it| &layout.functions[*it]);
+        let mut done = start;
+        for pointer in pointers.take_while(|it| it.at < end) {
+            self.add_data(done..pointer.at, false);
+            done = pointer.at + Address::from(pointer.size);
+            self.add_number(pointer.meaning);
+            self.content.looks_up_names |=
+                pointer.symbol != 0 && layout.lookups.contains(&pointer.at);
+            let Some(target) = pointer.target else {
+                continue;
+            };
+            match switch {
+                // Clang leads impossible cases to the function's end, where another may start.
+                Some(function) if target == function.range.end => self.add_number(UNREACHABLE),
+                _ => self.add_address_of(switch, target),
+            }
+            if piece.kind != Kind::JumpTable && pointer.symbol == 0 && !layout.is_in_code(target) {
+                self.add_nearby(target, false);
+            }
+        }
+        self.add_data(done..end, !has_own_size);
+        let following = &layout.data.pieces[index + 1..];
+        if piece.goes_on && !following.is_empty() {
+            self.content
+                .included
+                .push((layout.functions.len() + index + 1) as u32);
+        }
+        if piece.kind == Kind::Unnamed {
+            // Another function's address in the middle of this table would have ended it early.
+            let is_rest = |it: &&Piece| {
+                matches!(it.kind, Kind::Unnamed | Kind::Constant)
+                    && it.range.start <= end + LONGEST_CUT_TABLE
+            };
+            let mut count = following.iter().take_while(is_rest).count();
+            count += usize::from(
+                following
+                    .get(count)
+                    .is_some_and(|it| it.kind == Kind::Text && it.range.start == end),
+            );
+            self.add_nearby_pieces(index + 1..index + 1 + count);
+        } else if piece.kind == Kind::Text {
+            let rest = following
+                .iter()
+                .take_while(|it| it.kind == Kind::UnusedText);
+            self.add_nearby_pieces(index + 1..index + 1 + rest.count());
+        }
+    }
+
+    /// Leaves out the hashes of commits.
+    fn add_data(&mut self, Range { mut start, end }: Range<Address>, is_padded: bool) {
+        let commits = &self.layout.commits;
+        let commits = commits[commits.partition_point(|it| it.end <= start)..].iter();
+        for commit in commits.take_while(|it| it.start < end) {
+            self.add_bytes(start..commit.start);
+            start = commit.end;
+        }
+        let bytes = self.layout.segments.bytes(start..end);
+        let bytes = if is_padded {
+            without_trailing_zeros(bytes)
+        } else {
+            bytes
+        };
+        self.content.hash = self.content.hash.bytes(bytes);
+    }
+}

@@ -1,0 +1,5 @@
+mod copies;
+mod log;
+
+pub use copies::{Copies, RecordingCopy};
+pub use log::{FunctionLog, Inheritance};
