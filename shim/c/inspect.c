@@ -2,6 +2,7 @@
 #include <dirent.h>
 #include <dlfcn.h>
 #include <link.h>
+#include <pthread.h>
 #include <stdint.h>
 #include <stdio.h>
 #include <stdio_ext.h>
@@ -30,11 +31,12 @@ static int count_entries(const char *folder) {
 
 // The kernel lays the variables out one after another, between the arguments and the program's path.
 static bool changed_environment(char **argv) {
-  const char *expected = strchr(argv[1], 0) + 1;
-  for (char **entry = argv + 3; *entry; expected = strchr(*entry++, 0) + 1)
-    if (*entry != expected)
+  char **entry = argv + 3;
+  const char *end = (const char *)getauxval(AT_EXECFN);
+  for (const char *laid = strchr(argv[1], 0) + 1; laid < end; laid = strchr(laid, 0) + 1)
+    if (!is_our_variable(laid) && *entry++ != laid)
       return true;
-  return environ != argv + 3 || expected != (const char *)getauxval(AT_EXECFN);
+  return environ != argv + 3 || *entry;
 }
 
 // Addresses that only make sense for the command line that the parent was started with.
@@ -43,7 +45,21 @@ struct decoys {
   int string_count;
   const char *strings[MOST_DECOYS];
   bool found;
+  int thread;
+  bool holds_lock;
 };
+
+// Such a lock names the thread that holds it, and a child is another thread.
+static bool is_held_lock(const void *start, uintptr_t room, int thread) {
+  const pthread_mutex_t *mutex = start;
+  const pthread_rwlock_t *lock = start;
+  if (room >= sizeof *mutex && mutex->__data.__owner == thread && mutex->__data.__nusers == 1 &&
+      mutex->__data.__kind != PTHREAD_MUTEX_NORMAL && (unsigned)mutex->__data.__kind < 1024 &&
+      (mutex->__data.__lock == 1 || mutex->__data.__lock == thread))
+    return true;
+  return room >= sizeof *lock && lock->__data.__cur_writer == thread && lock->__data.__readers == 3 &&
+         lock->__data.__writers_futex == 1;
+}
 
 static void search(struct decoys *decoys, uintptr_t start, uintptr_t end) {
   if (start >= end)
@@ -51,6 +67,7 @@ static void search(struct decoys *decoys, uintptr_t start, uintptr_t end) {
   decoys->found |= memmem((void *)start, end - start, DECOY, strlen(DECOY)) != NULL;
   start = (start + sizeof start - 1) & -sizeof start;
   for (const uintptr_t *word = (void *)start; (uintptr_t)(word + 1) <= end; word++) {
+    decoys->holds_lock |= *word && is_held_lock(word, end - (uintptr_t)word, decoys->thread);
     if (*word < decoys->first_slot || word == (void *)&environ)
       continue;
     decoys->found |= *word <= decoys->last_slot;
@@ -86,7 +103,8 @@ static int search_object(struct dl_phdr_info *object, size_t size, void *decoys)
 }
 
 static const char *inspect_memory(char **argv) {
-  struct decoys decoys = {.first_slot = (uintptr_t)argv, .strings = {argv[1]}, .string_count = 1};
+  struct decoys decoys = {.first_slot = (uintptr_t)argv, .strings = {argv[1]}, .string_count = 1,
+                          .thread = getpid()};
   char **slot = argv + 3;
   for (; *slot; slot++)
     if (strstr(*slot, DECOY) && decoys.string_count < MOST_DECOYS)
@@ -105,6 +123,8 @@ static const char *inspect_memory(char **argv) {
       search(&decoys, start, end);
   }
   fclose(maps);
+  if (decoys.holds_lock)
+    return "it takes a lock before main, and keeps it";
   return decoys.found ? "it reads its arguments, folder or per-test variables before main" : NULL;
 }
 

@@ -40,7 +40,8 @@ static struct {
   // The rest is room to lay the environment out after the arguments.
   char strings[2 * LARGEST_MESSAGE];
 } request;
-static char *arguments[LARGEST_MESSAGE + 1];
+// The variables follow the arguments, as they do on a new process's stack.
+static char *arguments[2 * LARGEST_MESSAGE];
 
 static void reply(int socket, enum reply kind, int value) {
   int32_t message[] = {kind, value};
@@ -88,6 +89,21 @@ static void replace_variable(char *assignment) {
       *entry = assignment;
 }
 
+// The kernel's auxiliary values come last, after the two slots that our own variables had.
+static void lay_out_environment(char **start) {
+  size_t count = 0, room = arguments + sizeof arguments / sizeof *arguments - start;
+  while (environ[count])
+    count++;
+  char **auxiliary = environ + count + 3;
+  size_t words = 2;
+  while (auxiliary[words - 2])
+    words += 2;
+  if (count + 1 + words > room)
+    return;
+  memcpy(start + count + 1, auxiliary, words * sizeof *start);
+  environ = memcpy(start, environ, (count + 1) * sizeof *start);
+}
+
 static void become_child(const int descriptors[DESCRIPTORS]) {
   const char *area = request.strings;
   for (uint32_t index = 0; index <= request.argument_count + request.variable_count; index++)
@@ -113,6 +129,7 @@ static void become_child(const int descriptors[DESCRIPTORS]) {
   for (uint32_t index = 0; index < request.argument_count; index++, next = strchr(next, 0) + 1)
     arguments[index] = next;
   char *arguments_end = next;
+  lay_out_environment(arguments + request.argument_count + 1);
   for (uint32_t index = 0; index < request.variable_count; index++, next = strchr(next, 0) + 1)
     replace_variable(next);
   publish_command_line(arguments_end, next);
@@ -216,16 +233,12 @@ static void greet(char **argv) {
 
 static int warm_main(int argc, char **argv, char **envp) {
   end_trial();
-  const char *socket_number = getenv(CONTROL_VARIABLE);
-  // A program that a constructor started has our variables, but not our argument.
-  if (!socket_number || argc != 2 || strcmp(argv[1], DECOY) != 0)
+  if (!role || argc != 2 || strcmp(argv[1], DECOY) != 0)
     return real_main(argc, argv, envp);
-  control = atoi(socket_number);
+  control = atoi(role);
   // After the greeting, a file that is opened would be taken for some test's.
   read_layout();
   greet(argv);
-  unsetenv(CONTROL_VARIABLE);
-  unsetenv("LD_PRELOAD");
 
   // A fresh process would not have run its pthread_atfork handlers.
   if (!(bare_fork = dlsym(RTLD_DEFAULT, "_Fork")))

@@ -15,6 +15,12 @@ struct remapping {
   uint64_t address, length, offset, is_code;
 };
 
+// The value of CONTROL_VARIABLE, or NULL. It has been taken out of the environment.
+extern const char *role;
+
+// Whether the entry is one of the two variables that the shim is started with.
+bool is_our_variable(const char *entry);
+
 // Ends the process if it is a trial. It is called in the place of main.
 void end_trial(void);
 

@@ -14,6 +14,7 @@
 enum step { SHIM_BEGINS = 1, SHIM_ENDS, REACHED_MAIN };
 
 static bool is_trial;
+const char *role;
 
 static void announce(enum step step) { syscall(SYS_faccessat, OWN_CALL, NULL, step); }
 
@@ -37,17 +38,38 @@ static void forbid_the_clock(void) {
       break;
 }
 
+static bool is_named(const char *entry, const char *name) {
+  return strncmp(entry, name, strlen(name)) == 0 && entry[strlen(name)] == '=';
+}
+
+bool is_our_variable(const char *entry) {
+  return is_named(entry, CONTROL_VARIABLE) || is_named(entry, "LD_PRELOAD");
+}
+
+// The loader has read ours by now, and no constructor may find them.
+static void hide_our_variables(char **variables) {
+  char **kept = variables;
+  for (char **entry = variables; *entry; entry++) {
+    if (is_named(*entry, CONTROL_VARIABLE))
+      role = strchr(*entry, '=') + 1;
+    char *variable = *entry;
+    *entry = NULL;
+    if (!is_our_variable(variable))
+      *kept++ = variable;
+  }
+}
+
 // This runs before the C library's own constructor, which sets `environ`.
-__attribute__((constructor)) static void begin_trial(int argc, char **argv, char **variables) {
-  for (char **entry = variables; *entry; entry++)
-    is_trial |= strcmp(*entry, CONTROL_VARIABLE "=" TRIAL) == 0;
+__attribute__((constructor)) static void begin(int argc, char **argv, char **variables) {
+  hide_our_variables(variables);
+  is_trial = role && strcmp(role, TRIAL) == 0;
   if (!is_trial || argc != 2)
     return;
   announce(SHIM_BEGINS);
   sigaction(SIGSEGV, &(struct sigaction){.sa_handler = give_up}, NULL);
   argv[1] = readable_up_to(argv[1], 0);
   for (char **entry = variables; *entry; entry++)
-    if (strstr(*entry, DECOY) || strncmp(*entry, "LD_PRELOAD=", strlen("LD_PRELOAD=")) == 0)
+    if (strstr(*entry, DECOY))
       *entry = readable_up_to(*entry, strcspn(*entry, "=") + 1);
   forbid_the_clock();
   announce(SHIM_ENDS);

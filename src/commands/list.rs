@@ -3,7 +3,7 @@
 use std::fmt::Write;
 use std::process::ExitCode;
 
-use floodlit_client::{Store, StoreOptions};
+use floodlit_client::Store;
 use floodlit_lit_compat::{Test, find_tests};
 use floodlit_report::console::Level;
 
@@ -19,10 +19,10 @@ pub struct Args {
 
 pub fn run(Args { flags }: Args) -> Result<ExitCode, Failure> {
     flags.selection.shard()?;
-    let store = Store::open(&StoreOptions {
-        results: false,
-        ..flags.shortcuts.store_options()
-    });
+    let mut options = flags.shortcuts.store_options();
+    // Only `--changed` asks the stored passes.
+    options.results &= flags.selection.changed.is_some();
+    let store = Store::open(&options);
     let discovery = selecting::found(find_tests(&flags.load_options()))?;
     let Some(selection) = selecting::select(&flags, discovery, &store)? else {
         return Ok(ExitCode::SUCCESS);

@@ -204,6 +204,7 @@ pub struct TestResult {
     pub code: String,
     pub output: String,
     pub cached: bool,
+    pub by_function: bool,
     pub worker: String,
     pub shortcuts: Vec<String>,
 }
@@ -280,6 +281,7 @@ pub fn read_results(file: &Path) -> BTreeMap<String, TestResult> {
             code: text(&test["code"]),
             output: text(&test["output"]),
             cached: ours["cached"] == true,
+            by_function: ours["by_function"] == true,
             worker: text(&ours["worker"]),
             shortcuts: shortcuts.map(text).collect(),
         };

@@ -46,6 +46,9 @@ pub struct Name {
     /// The compiler moved rare paths of another function here.
     pub is_cold: bool,
     pub is_mangled: bool,
+    /// It is GCC's start-up code that compares the two ends of an empty section. Other data lies
+    /// at both.
+    pub only_measures: bool,
     pub has_size: bool,
 }
 
@@ -156,6 +159,7 @@ fn name_of(aliases: &[&Symbol]) -> Option<Name> {
             identity: Hash(key).bytes(symbol.source).0,
             family: parent_of_cold(symbol.name).map_or(key, name_key),
             is_cold: parent_of_cold(symbol.name).is_some(),
+            only_measures: matches!(symbol.name, b"register_tm_clones" | b"deregister_tm_clones"),
             is_mangled: symbol.name.starts_with(b"_Z"),
             has_size: aliases.iter().any(|it| !it.range.is_empty()),
         }

@@ -147,10 +147,13 @@ impl<'a> Hasher<'a> {
 
     fn add_reference(&mut self, reference: &Reference, function: &Function) {
         let (layout, target) = (self.layout, reference.target);
-        if reference.purpose == Purpose::Comparison
-            && let Some(index) = layout.piece_up_to(target.saturating_sub(1))
-            && let range = &layout.data.pieces[index].range
+        if function.name.is_some_and(|it| it.only_measures) && reference.purpose != Purpose::Jump {
+            return;
+        } else if let Some(index) = layout.piece_up_to(target.saturating_sub(1))
+            && let Piece { range, kind, .. } = &layout.data.pieces[index]
             && range.end == target
+            && (reference.purpose == Purpose::Comparison
+                || *kind == Kind::Section && !matches!(reference.purpose, Purpose::Access(_)))
             && function
                 .scan
                 .references
@@ -160,7 +163,11 @@ impl<'a> Hasher<'a> {
         {
             // A loop over a table stops at its end, whatever follows.
             let part = layout.functions.len() + index;
-            self.add_nearby_pieces(index + 1..layout.piece_up_to(target).map_or(0, |it| it + 1));
+            if *kind != Kind::Section {
+                self.add_nearby_pieces(
+                    index + 1..layout.piece_up_to(target).map_or(0, |it| it + 1),
+                );
+            }
             return self.add_place(
                 Place::Part {
                     part,
@@ -186,6 +193,7 @@ impl<'a> Hasher<'a> {
         let is_code =
             self.layout.is_in_code(address) || self.layout.behind_jump(address) != address;
         let reach = match piece.map(|it| it.kind) {
+            Some(Kind::Section) => return,
             Some(Kind::JumpTable | Kind::VirtualTable | Kind::Empty | Kind::Slot)
                 if !is_indexed || is_start =>
             {
@@ -211,7 +219,10 @@ impl<'a> Hasher<'a> {
                 );
             }
             _ if is_code => return,
-            _ if is_start => return self.add_named_nearby(address, NEAREST_TABLE, true),
+            Some(Kind::Named) if is_start => {
+                return self.add_named_nearby(address, NEAREST_TABLE, true);
+            }
+            _ if is_start => return self.add_named_nearby(address, 0, true),
             _ => FARTHEST_TABLE,
         };
         let end = self

@@ -240,7 +240,7 @@ fn tables_of_offsets(
         let references = scan
             .references
             .iter()
-            .filter(|_| scan.has_computed_jump || scan.adds_offsets);
+            .filter(|_| scan.has_computed_jump || scan.loads_offsets);
         for start in references
             .filter(|it| matches!(it.purpose, Purpose::Address | Purpose::Index))
             .map(|it| it.target)
@@ -293,7 +293,7 @@ fn tables_of_offsets(
             {
                 jump_tables.insert(start, index);
                 entries.extend(cases);
-            } else if scan.adds_offsets && tried.insert(start) {
+            } else if scan.loads_offsets && tried.insert(start) {
                 let is_item = |at: Address| {
                     image.content_at(at) == Some(Content::Constants)
                         && !(start..start + 8).contains(&at)
@@ -305,7 +305,17 @@ fn tables_of_offsets(
                 // The table's own strings may follow it, since nothing else holds their addresses.
                 let items: Vec<_> = targets.take_while(|it| is_item(target(it))).collect();
                 let table_end = start + 4 * items.len() as Address;
+                // Small numbers could lead into the middle of strings too.
+                let starts_one = |at: Address| {
+                    let [before, first] = image
+                        .segments
+                        .array(at.saturating_sub(1))
+                        .unwrap_or_default();
+                    first != 0 && !(before == b' ' || before.is_ascii_graphic())
+                        || next_named(at).is_some_and(|it| it.range.start == at)
+                };
                 if items.len() > 1
+                    && 3 * items.iter().filter(|it| starts_one(target(it))).count() > items.len()
                     && items
                         .iter()
                         .all(|it| !(start..table_end).contains(&target(it)))

@@ -77,8 +77,8 @@ pub struct Scan {
     /// It has a return, or a jump to a computed place.
     pub may_return: bool,
     pub has_computed_jump: bool,
-    /// It adds an entry of a table to an address, and does not jump there.
-    pub adds_offsets: bool,
+    /// It loads an entry of a table as it would a distance.
+    pub loads_offsets: bool,
     /// The function or slot that its last instruction calls.
     pub last_call: Option<Address>,
     /// The bytes at its start that can be moved to a stub. Fewer than a jump's if that is all the

@@ -23,6 +23,16 @@ impl Identity {
             ignored_signals: status_number("SigIgn:", 16).map(|it| it & !NOT_INHERITED),
             blocked_signals: status_number("SigBlk:", 16),
             nice: process::getpriority_process(None).ok(),
+            personality: std::fs::read_to_string("/proc/thread-self/personality")
+                .ok()
+                .and_then(|it| u32::from_str_radix(it.trim(), 16).ok()),
+            pending_signals: limit(Resource::Sigpending),
+            message_queue_bytes: limit(Resource::Msgqueue),
+            file_locks: limit(Resource::Locks),
+            resident_bytes: limit(Resource::Rss),
+            nice_ceiling: limit(Resource::Nice),
+            realtime_priority: limit(Resource::Rtprio),
+            realtime_microseconds: limit(Resource::Rttime),
         }
     }
 

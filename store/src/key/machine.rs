@@ -80,14 +80,23 @@ fn process() -> String {
         Resource::Core,
         Resource::Memlock,
     ];
+    #[cfg(target_os = "linux")]
+    let (limits, counts) = {
+        use Resource::{Locks, Msgqueue, Nice, Nproc, Rss, Rtprio, Rttime, Sigpending};
+        let rarer = [Locks, Msgqueue, Nice, Rss, Rtprio, Rttime];
+        ([&limits[..], &rarer].concat(), [Nproc, Sigpending])
+    };
+    #[cfg(not(target_os = "linux"))]
+    let counts = [Resource::Nproc];
+    let limits = limits.into_iter().map(getrlimit);
     format!(
-        "{:?} root={} umask={:o} {:?} processes={:?} nice={:?} terminal={}",
+        "{:?} root={} umask={:o} {:?} counts={:?} nice={:?} terminal={}",
         rustix::system::uname().release(),
         geteuid().is_root(),
         mask.bits(),
-        limits.map(getrlimit).map(|it| (it.current, it.maximum)),
-        // The usual limit follows the size of the memory, which differs among a team's machines.
-        getrlimit(Resource::Nproc).current.filter(|it| *it < 1000),
+        Vec::from_iter(limits.map(|it| (it.current, it.maximum))),
+        // The usual limits follow the size of the memory, which differs among a team's machines.
+        counts.map(|it| getrlimit(it).current.filter(|it| *it < 1000)),
         rustix::process::getpriority_process(None).ok(),
         std::fs::File::open("/dev/tty").is_ok(),
     )

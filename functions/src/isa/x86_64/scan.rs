@@ -20,10 +20,6 @@ struct Scanner<'a> {
     /// How many of the arguments have their callee.
     settled: usize,
     is_entered_in_jump: bool,
-    /// The register into which an entry of a table of offsets has just been loaded.
-    offset: Register,
-    /// Sums of such an entry, less the jumps to a register.
-    unused_sums: i32,
 }
 
 pub fn scan(code: &[u8], start: Address, fixed: &Range<Address>) -> Scan {
@@ -35,8 +31,6 @@ pub fn scan(code: &[u8], start: Address, fixed: &Range<Address>) -> Scan {
         range: start..start + code.len() as Address,
         settled: 0,
         is_entered_in_jump: false,
-        offset: Register::None,
-        unused_sums: 0,
         code,
         fixed,
     };
@@ -49,7 +43,6 @@ pub fn scan(code: &[u8], start: Address, fixed: &Range<Address>) -> Scan {
     }
     let mut scan = scanner.scan;
     scan.arguments.truncate(scanner.settled);
-    scan.adds_offsets = scanner.unused_sums > 0;
     if !scanner.is_entered_in_jump && !scan.has_invalid_instructions {
         scan.movable = movable(code, start, &scan).unwrap_or(0);
     }
@@ -103,17 +96,16 @@ impl Scanner<'_> {
             self.add_displacement(instruction, decoder, purpose);
         }
         if flow == Next {
-            self.note_offsets(instruction);
+            self.scan.loads_offsets |= instruction.code() == Code::Movsxd_r64_rm32
+                && instruction.memory_index() != Register::None;
             if instruction.code() == Code::Mov_r32_imm32 && !has_fixed_address {
                 self.note_argument(instruction);
             }
             return;
         }
         self.scan.may_return |= matches!(flow, Return | IndirectBranch);
-        if flow == IndirectBranch && !instruction.is_ip_rel_memory_operand() {
-            self.scan.has_computed_jump = true;
-            self.unused_sums -= i32::from(self.unused_sums > 0);
-        }
+        self.scan.has_computed_jump |=
+            flow == IndirectBranch && !instruction.is_ip_rel_memory_operand();
         if instruction.op0_kind() == OpKind::NearBranch64 {
             self.note_branch(instruction, decoder);
         }
@@ -243,22 +235,6 @@ impl Scanner<'_> {
             .code
             .get(start.checked_sub(self.range.start)? as usize..)?;
         Some(decoder(code, start).into_iter().take(LOOK_AHEAD))
-    }
-
-    fn note_offsets(&mut self, instruction: &Instruction) {
-        match instruction.code() {
-            Code::Movsxd_r64_rm32 if instruction.memory_index() != Register::None => {
-                self.offset = instruction.op0_register();
-            }
-            Code::Add_rm64_r64 | Code::Add_r64_rm64 if self.offset != Register::None => {
-                let operands = [instruction.op0_register(), instruction.op1_register()];
-                if operands.contains(&self.offset) {
-                    self.unused_sums += 1;
-                    self.offset = Register::None;
-                }
-            }
-            _ => {}
-        }
     }
 
     fn note_argument(&mut self, instruction: &Instruction) {

@@ -162,9 +162,9 @@ impl Starter {
     /// Leaves the answer in `rax`.
     fn ask(&mut self, request: Request, flags: i64) -> Result<(), IcedError> {
         let mut again = self.code.create_label();
+        self.code.mov(edi, self.call.marker)?;
         self.code.set_label(&mut again)?;
         self.code.mov(eax, self.call.number)?;
-        self.code.mov(edi, self.call.marker)?;
         self.load_address(Register::RSI, flags)?;
         self.code.mov(edx, request as u32)?;
         self.code.mov(r10d, self.call.copy)?;

@@ -214,7 +214,8 @@ pub fn meanings(call: &seccomp_data) -> &'static [Meaning] {
 pub fn open_mode(flags: c_int) -> (bool, Access) {
     let has = |flag: c_int| flags & flag == flag;
     let access = if has(O_PATH) {
-        Look
+        // The descriptor serves for little but `fstat`.
+        Stat
     } else if has(O_CREAT | O_EXCL) {
         Make
     } else if has(O_CREAT | O_TRUNC) {

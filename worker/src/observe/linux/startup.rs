@@ -160,7 +160,7 @@ impl Trial<'_> {
 
     fn only_reads_a_path(&self, number: c_long, args: [u64; 6]) -> bool {
         let only_reads =
-            |flags: u64| matches!(open_mode(flags as c_int).1, Access::Read | Access::Look);
+            |flags: u64| matches!(open_mode(flags as c_int).1, Access::Read | Access::Stat);
         let folder = args[0] as c_int;
         let folder_is_its_own = folder == AT_FDCWD || folder >= FIRST_FREE_DESCRIPTOR;
         #[allow(non_upper_case_globals)]

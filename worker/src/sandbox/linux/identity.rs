@@ -17,6 +17,10 @@ pub(super) fn take_on(identity: Identity) -> io::Result<()> {
     if let Some(nice) = identity.nice {
         process::setpriority_process(None, nice).ok();
     }
+    if let Some(personality) = identity.personality {
+        // SAFETY: it takes a plain number, and bears only on the programs that are started later.
+        unsafe { libc::personality(personality.into()) };
+    }
     take_signals(identity);
     let ours = [
         (Resource::Stack, identity.stack_bytes),
@@ -25,6 +29,13 @@ pub(super) fn take_on(identity: Identity) -> io::Result<()> {
         (Resource::Fsize, identity.file_size_bytes),
         (Resource::Core, identity.core_file_bytes),
         (Resource::Memlock, identity.locked_bytes),
+        (Resource::Sigpending, identity.pending_signals),
+        (Resource::Msgqueue, identity.message_queue_bytes),
+        (Resource::Locks, identity.file_locks),
+        (Resource::Rss, identity.resident_bytes),
+        (Resource::Nice, identity.nice_ceiling),
+        (Resource::Rtprio, identity.realtime_priority),
+        (Resource::Rttime, identity.realtime_microseconds),
     ];
     for (resource, limit) in ours.into_iter().filter_map(within_hard_limit) {
         process::setrlimit(resource, limit)?;
