@@ -65,6 +65,9 @@ pub fn select(
     if flags.shortcuts.affected {
         selection.spare_unaffected();
     }
+    if flags.shortcuts.no_recording {
+        selection.record_no_functions();
+    }
     // After the shard is cut: machines differ in their history, and so in what this keeps.
     if let Some(revision) = &wanted.changed {
         retain_changed(&mut selection, revision.as_deref(), flags, store)?;

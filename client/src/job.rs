@@ -70,12 +70,13 @@ pub(crate) enum Found {
 }
 
 impl Found {
-    /// Judges passes until one holds exactly. `describe` completes the one that is chosen.
+    /// Judges passes until one holds exactly. `describe` completes the one that is chosen, and is told
+    /// whether it holds only by function.
     pub fn among<P>(
         passes: Vec<(P, Evidence)>,
         job: &PlannedJob,
         judge: &Judge,
-        describe: impl FnOnce(P, Evidence) -> Attempted,
+        describe: impl FnOnce(P, Evidence, bool) -> Attempted,
     ) -> Found {
         let (mut passes, mut found) = (passes, Found::Nothing);
         if let Some(index) = passes
@@ -83,12 +84,12 @@ impl Found {
             .position(|it| judge.validator.check(&it.1).is_ok())
         {
             let (pass, evidence) = passes.swap_remove(index);
-            return Found::Pass(Box::new(describe(pass, evidence)));
+            return Found::Pass(Box::new(describe(pass, evidence, false)));
         }
         for (pass, evidence) in passes {
             match judge.standing(&evidence, job.suite, &job.history_id) {
                 Standing::Holds | Standing::HoldsByFunction => {
-                    let pass = describe(pass, evidence);
+                    let pass = describe(pass, evidence, true);
                     return Found::Pass(Box::new(Attempted {
                         is_by_function: true,
                         ..pass

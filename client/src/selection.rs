@@ -24,6 +24,7 @@ pub struct Selection {
     pub(crate) change: Option<ChangedSummary>,
     /// Whether no test outside the selection can enter changed code.
     pub(crate) covers_changed_code: bool,
+    pub(crate) records_functions: bool,
     spares_unaffected: bool,
     has_read_history: bool,
 }
@@ -65,6 +66,7 @@ impl Selection {
             chosen,
             change: None,
             covers_changed_code: false,
+            records_functions: true,
             spares_unaffected: false,
             has_read_history: false,
             discovery: Arc::new(discovery),
@@ -95,6 +97,11 @@ impl Selection {
     /// Lets a pass stand if only programs have changed, and in no code that its test entered.
     pub fn spare_unaffected(&mut self) {
         self.spares_unaffected = true;
+    }
+
+    /// Every program then counts as a whole file in the passes that are stored.
+    pub fn record_no_functions(&mut self) {
+        self.records_functions = false;
     }
 
     pub(crate) fn spares(&self, suite: usize) -> bool {

@@ -108,7 +108,16 @@ impl Table {
             Role::Program => self.sites.last().copied().unwrap_or(0),
             Role::Library => self.loaded_end,
         };
-        u64::from(end) + stubs + 4 * PAGE
+        u64::from(end) + stubs + 2 * self.stub_alignment() + 2 * PAGE
+    }
+
+    /// Most calls go through a stub, so a large library's stubs get whole huge pages.
+    fn stub_alignment(&self) -> u64 {
+        if u64::from(self.loaded_end) >= 2 * HUGE_PAGE {
+            HUGE_PAGE
+        } else {
+            PAGE
+        }
     }
 
     /// `original` must be the file that the table was made from. In the copy, each byte's offset is
@@ -144,7 +153,10 @@ impl Table {
                 let dynamic = Dynamic::read(&headers).map_err(io::Error::other)?;
                 let (init, field) = dynamic.init.ok_or_else(|| unfit("it has no DT_INIT"))?;
                 changes.push((field.into(), bootstrap.stubs.address.to_le_bytes().to_vec()));
-                changes.push((0, library_headers(&headers, &bootstrap, &mut stubs)));
+                changes.push((
+                    0,
+                    library_headers(&headers, &bootstrap, self.stub_alignment(), &mut stubs),
+                ));
                 headers.isa.start_library(&bootstrap, call, init.into())
             }
         };
@@ -188,7 +200,8 @@ impl Table {
             }
             (Role::Library, _) if !headers.is_fixed() && headers.extent.start == 0 => {
                 let end = u64::from(headers.extent.end).next_multiple_of(PAGE);
-                (Mapping::default(), end as i64, end + flags_size)
+                let stubs = (end + flags_size).next_multiple_of(self.stub_alignment());
+                (Mapping::default(), (stubs - flags_size) as i64, stubs)
             }
             _ => return Err(unfit("its segments are laid out in an unusual way")),
         };
@@ -251,7 +264,12 @@ impl Table {
 }
 
 /// Puts program headers with two more segments after the stubs. Returns the file's new header.
-fn library_headers(headers: &Headers, bootstrap: &Bootstrap, stubs: &mut Vec<u8>) -> Vec<u8> {
+fn library_headers(
+    headers: &Headers,
+    bootstrap: &Bootstrap,
+    alignment: u64,
+    stubs: &mut Vec<u8>,
+) -> Vec<u8> {
     let segment = |kind, flags, address: u64, size, alignment| ProgramHeader64 {
         p_type: U32::new(LE, kind),
         p_flags: U32::new(LE, flags),
@@ -273,11 +291,7 @@ fn library_headers(headers: &Headers, bootstrap: &Bootstrap, stubs: &mut Vec<u8>
             *program = segment(elf::PT_PHDR, elf::PF_R, place, size, 8);
         }
     }
-    let alignment = if start >= 2 * HUGE_PAGE {
-        HUGE_PAGE
-    } else {
-        PAGE
-    };
+    let length = (place + size - start).next_multiple_of(alignment);
     programs.extend([
         segment(
             elf::PT_LOAD,
@@ -290,11 +304,12 @@ fn library_headers(headers: &Headers, bootstrap: &Bootstrap, stubs: &mut Vec<u8>
             elf::PT_LOAD,
             elf::PF_R | elf::PF_X,
             start,
-            place + size - start,
+            length,
             alignment,
         ),
     ]);
     stubs.extend(object::bytes_of_slice(&programs));
+    stubs.resize(length as usize, 0);
     let mut file = *headers.file;
     file.e_phoff.set(LE, place);
     file.e_phnum.set(LE, programs.len() as u16);

@@ -12,11 +12,13 @@ impl FunctionSet {
     /// Adds the functions whose flags are set. A recording has one byte for each function.
     pub fn add_flags(&mut self, flags: &[u8]) {
         self.make_room(flags.len().div_ceil(8));
-        for (bits, flags) in self.bits.iter_mut().zip(flags.chunks(8)) {
-            if flags != [0; 8] {
-                *bits |=
-                    (flags.iter().rev()).fold(0, |bits, flag| bits << 1 | u8::from(*flag != 0));
-            }
+        let (words, rest) = flags.as_chunks::<8>();
+        let mut last = [0; 8];
+        last[..rest.len()].copy_from_slice(rest);
+        for (bits, word) in self.bits.iter_mut().zip(words.iter().chain([&last])) {
+            // The product has the lowest bit of each byte in its highest byte.
+            let lowest = u64::from_le_bytes(*word) & 0x0101_0101_0101_0101;
+            *bits |= (lowest.wrapping_mul(0x0102_0408_1020_4080) >> 56) as u8;
         }
     }
 
@@ -62,7 +64,7 @@ impl FunctionSet {
     /// `numbering` is that of the table, and [`FunctionSet::decode`] accepts no other.
     pub fn encode(&self, numbering: u64) -> Vec<u8> {
         let plain = [&numbering.to_le_bytes(), &self.bits[..]].concat();
-        zstd::bulk::compress(&plain, 3).unwrap_or_default()
+        zstd::bulk::compress(&plain, 1).unwrap_or_default()
     }
 
     pub fn decode(bytes: &[u8], numbering: u64) -> Option<FunctionSet> {

@@ -99,6 +99,10 @@ pub struct ShortcutFlags {
     #[arg(long)]
     pub affected: bool,
 
+    /// Do not record which functions the tests enter
+    #[arg(long)]
+    pub no_recording: bool,
+
     /// Neither use nor store cached results
     #[arg(long)]
     pub no_cache: bool,

@@ -194,10 +194,19 @@ impl Results {
 
     /// Notes a hit, which keeps the pass from being evicted.
     pub fn mark_used(&self, pass: &Pass) {
-        let (now, key, inputs) = (now(), pass.key, pass.inputs);
-        if now.saturating_sub(pass.used_at) < USE_PRECISION_SECONDS {
-            return;
+        if now().saturating_sub(pass.used_at) >= USE_PRECISION_SECONDS {
+            self.set_used(pass, now());
         }
+    }
+
+    /// Keeps a pass from being the one that a new pass of its key replaces.
+    pub fn keep(&self, pass: &Pass) {
+        // Times are whole seconds, and a newer pass would win a tie.
+        self.set_used(pass, now() + 1);
+    }
+
+    fn set_used(&self, pass: &Pass, now: i64) {
+        let (key, inputs) = (pass.key, pass.inputs);
         self.database.write_later(&[], move |connection| {
             connection
                 .prepare_cached(

@@ -173,3 +173,23 @@ fn tables_go_with_the_last_pass_that_needs_them() {
         .expect_exit(0);
     assert_eq!(stored(), (0, false));
 }
+
+#[test]
+fn without_recording_no_test_is_spared() {
+    let project = Project::new();
+    with_tests(&project);
+    project.run(&["--no-recording"]).expect_exit(0);
+    build(&project, &[("unused", PASSES)]);
+    assert_eq!(project.run(&["--affected"]).executed(), ["a", "b", "c"]);
+}
+
+#[test]
+fn a_record_outlives_the_plain_runs_that_need_no_new_one() {
+    let project = tested_project();
+    for version in 2..8 {
+        build(&project, &[("a", &format!("return zero * {version}1;"))]);
+        assert_has(&project.run(&[]).stderr, "2 entered no changed code");
+    }
+    build(&project, &[("b", FAILS)]);
+    assert_eq!(spared(&project.run(&["--affected"])), ["c"]);
+}

@@ -79,8 +79,12 @@ impl LocalCache {
             return Found::Nothing;
         };
         let passes = self.reader.read(results, key, &job.roots, job.suite);
-        Found::among(passes, job, judge, |pass, evidence| {
-            results.mark_used(&pass);
+        Found::among(passes, job, judge, |pass, evidence, is_by_function| {
+            // The test runs without being recorded, so only this pass has its functions.
+            match is_by_function && !job.may_be_spared {
+                true => results.keep(&pass),
+                false => results.mark_used(&pass),
+            }
             let output = self.needs_output.then(|| job.roots.show(pass.output()));
             let details = PassDetails {
                 output: output.unwrap_or_default(),

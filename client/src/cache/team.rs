@@ -85,7 +85,7 @@ impl PassStore for Arc<TeamCache> {
             };
             Some((pass, evidence))
         };
-        let describe = |pass: SharedPass, evidence| {
+        let describe = |pass: SharedPass, evidence, _| {
             let details = PassDetails {
                 output: job.roots.show(pass.output),
                 seconds: pass.elapsed_seconds,

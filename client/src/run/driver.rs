@@ -108,7 +108,10 @@ impl Driver {
                 job,
                 expect_failure,
             } => {
-                let job = Arc::new(self.plan.job(position, job, expect_failure));
+                let job = Arc::new(match self.was_deferred(position) {
+                    true => self.plan.deferred_job(position, job, expect_failure),
+                    false => self.plan.job(position, job, expect_failure),
+                });
                 let decision = match self.decide(&job, position).await {
                     Ok(decision) => decision,
                     Err(Undecided::Deferred) => return Some(Progress::Deferred),
@@ -122,7 +125,10 @@ impl Driver {
                     &decision,
                 );
                 let first = &decision.attempts[0];
-                if self.plan.selection.covers_changed_code && !first.is_by_function {
+                if self.plan.selection.covers_changed_code
+                    && !first.is_by_function
+                    && !decision.was_deferred
+                {
                     self.coverage.add(first.evidence.as_ref());
                 }
                 let updated = self.update_failing(position, &decision.decider().outcome);

@@ -117,6 +117,18 @@ impl RunPlan {
         all
     }
 
+    /// A test that entered no changed code needs no new record of its functions, which would slow it.
+    pub(crate) fn deferred_job(
+        &self,
+        position: usize,
+        job: Job,
+        expect_failure: bool,
+    ) -> PlannedJob {
+        let mut job = self.job(position, job, expect_failure);
+        job.attempt.recording_milliseconds = 0;
+        job
+    }
+
     /// Jobs are planned one at a time, since all of a large suite's would fill the memory.
     pub(crate) fn job(&self, position: usize, job: Job, expect_failure: bool) -> PlannedJob {
         let (test, chosen) = (self.test(position), self.selection.chosen[position]);
@@ -139,7 +151,7 @@ impl RunPlan {
             let is_large = || (test.file().metadata()).is_ok_and(|it| it.len() > LIKELY_SLOW_BYTES);
             let may_be_slow = || is_slow || past.seconds == 0.0 && is_large();
             attempt.observe = can_observe && (has_cache || has_lines && may_be_slow());
-            if is_cached {
+            if is_cached && self.selection.records_functions {
                 let milliseconds = self.allowance.time.as_millis().try_into();
                 attempt.recording_milliseconds = milliseconds.unwrap_or(u32::MAX).max(1);
             }

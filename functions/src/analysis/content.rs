@@ -176,7 +176,10 @@ impl<'a> Hasher<'a> {
                 target,
             );
         }
-        self.add_address_of(Some(function), target);
+        match layout.is_number(reference, function) {
+            true => self.add_number(target),
+            false => self.add_address_of(Some(function), target),
+        }
         if matches!(reference.purpose, Purpose::Address | Purpose::Index) {
             self.add_nearby(target, reference.purpose == Purpose::Index);
         }

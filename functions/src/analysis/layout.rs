@@ -6,7 +6,7 @@ use super::code::{self, Function};
 use super::commits;
 use super::data::{self, Data, Kind};
 use crate::elf::{Address, Content, Image, Pointer, Result, Section, Segments, unwind};
-use crate::isa::{Argument, InstructionSet, Purpose};
+use crate::isa::{Argument, InstructionSet, Purpose, Reference};
 
 /// A program with more frames than this was built with unwinding tables. Its code that has none is
 /// not a compiler's, and may be copied or inspected as it runs.
@@ -182,6 +182,17 @@ impl<'a> Layout<'a> {
         function.is_unique && (function.is_recorded || is_tiny)
     }
 
+    /// No compiler takes the address of the middle of another function.
+    pub fn is_number(&self, reference: &Reference, user: &Function) -> bool {
+        let is_inside = |it: usize| {
+            self.functions[it].range.start != reference.target
+                && self.functions[it].name.is_some_and(|name| !name.is_cold)
+        };
+        reference.is_guess
+            && !user.range.contains(&reference.target)
+            && self.function_at(reference.target).is_some_and(is_inside)
+    }
+
     pub fn is_in_code(&self, address: Address) -> bool {
         self.function_at(address).is_some()
     }
@@ -204,7 +215,13 @@ impl<'a> Layout<'a> {
     fn choose_recorded(&mut self, needs_frame: bool) {
         let jump = self.isa.jump_size();
         let mut is_barred = vec![false; self.functions.len()];
-        let references = self.functions.iter().flat_map(|it| &it.scan.references);
+        let layout = &*self;
+        let references = self.functions.iter().flat_map(|user| {
+            user.scan
+                .references
+                .iter()
+                .filter(move |it| !layout.is_number(it, user))
+        });
         let by_code = references.map(|it| (it.target, matches!(it.purpose, Purpose::Access(_))));
         let by_data = self.data.pointers.iter().filter_map(|it| it.target);
         let frames = self.functions.iter().flat_map(|it| &it.frames);

@@ -93,6 +93,8 @@ pub struct Reference {
     pub size: u8,
     pub target: Address,
     pub purpose: Purpose,
+    /// The bytes may as well be a number that is no address.
+    pub is_guess: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

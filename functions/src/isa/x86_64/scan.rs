@@ -126,6 +126,8 @@ impl Scanner<'_> {
                 size: field.1 as u8,
                 target,
                 purpose,
+                is_guess: instruction.memory_base() != Register::RIP
+                    && !matches!(purpose, Purpose::Call | Purpose::Jump | Purpose::Access(_)),
             });
             // An instruction's displacement comes before its constant.
             if let [.., first, second] = &mut references[..]
