@@ -91,6 +91,33 @@ fn a_plugin_is_recorded_even_in_a_stripped_host() {
 }
 
 #[test]
+fn a_new_export_does_not_affect_a_test_whose_other_program_loads_plugins() {
+    let project = Project::new();
+    let library = |more: &str| {
+        let source = format!("volatile int n; int a(void) {{ return n; }} {more}");
+        project.compile("bin/libx.so", &source, &["-shared", "-fPIC"]);
+    };
+    library("");
+    let path = project.path("bin/libx.so").display().to_string();
+    project.compile(
+        "bin/tool",
+        "int a(void); int main(void) { return a(); }",
+        &[&path],
+    );
+    project.compile(
+        "bin/plugin.so",
+        "int b(void) { return 0; }",
+        &["-shared", "-fPIC"],
+    );
+    project.compile("bin/host", PLUGIN_HOST, &["-ldl"]);
+    project.test("apart", &["tool", "host %{root}/bin/plugin.so b"]);
+    project.test("by-name", &["host %{root}/bin/libx.so a"]);
+    project.run(&[]).expect_exit(0);
+    library("int added(void) { return n + 1; }");
+    assert_eq!(spared(&project.run(&["--affected"])), ["apart"]);
+}
+
+#[test]
 fn a_library_that_can_no_longer_be_loaded_affects_every_test() {
     let project = Project::new();
     let library = |call: &str| {

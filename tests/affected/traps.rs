@@ -125,6 +125,32 @@ pub const DATA: &[Trap] = &[
         int hit(void) { return from_five[one + 5] - 2; }",
     ),
     c(
+        "before-the-start-in-a-loop",
+        r#"int choose(int n) { switch (n) { case 0: return puts("a"); case 1: return one; case 2: return -one;
+            case 3: return one * 9; case 4: return one / 3; case 5: return getpid(); } return 0; }
+        const int table[40] = {1, V(2, 3), 3, 4};
+        const void *also(void) { return table; }
+        int hit(void) { int sum = -5; for (long i = 1; i <= one + 1; i++) sum += table[i - 1] * i; return sum; }"#,
+    ),
+    c(
+        "far-before-the-start",
+        "const char room[30000] = {1}; const int table[4] = {1, V(2, 3)}; const char more[30000] = {1};
+        const void *also(int n) { return n ? n > 1 ? room : more : (const char *)table; }
+        NOINLINE int look_up(long opcode) { return table[opcode - 5000]; }
+        int hit(void) { return look_up(one + 5000) - 2; }",
+    ),
+    c(
+        "the-end-before-a-string",
+        r#"const int table[8] = {1, 2, 3, 4, 5, 6, 7, V(8, 9)};
+        const void *also(int n) { return n ? (const void *)table : "a string that follows"; }
+        int hit(void) { return ((int *)keep(table + 8))[-1] - 8; }"#,
+    ),
+    c(
+        "more-after-a-zero",
+        r#"int hit(void) { return ((char *)keep(V("abc\0def\0\0", "abc\0def\0g")))[8]; }"#,
+    ),
+    c("number-like-an-address", "int hit(void) { return ((long)keep((void *)V(0x400430, 0x400438)) & 0xff) - 0x30; }"),
+    c(
         "only-the-end",
         "const int before[8] = {1}, table[8] = {1, 2, 3, 4, 5, 6, 7, V(8, 9)}, after[8] = {1};
         const void *also(int n) { return n ? n > 1 ? after : before : table; }
@@ -279,6 +305,10 @@ pub const CODE: &[Trap] = &[
 pub const LINKING: &[Trap] = &[
     c("library-function", "int value(void); int hit(void) { return value(); }")
         .with("volatile int two = 2; int value(void) { return two - V(2, 3); }"),
+    c("other-thread-variable", "int value(void); int hit(void) { return value(); }").with(
+        r#"__attribute__((visibility("hidden"))) __thread int a = 1, b = 2;
+        int both(void) { return a++ + b++; } int value(void) { return V(a, b) - 1; }"#,
+    ),
     c("library-data", "extern const int table[4]; int hit(void) { return table[one]; }")
         .with("const int table[4] = {1, V(0, 1)};")
         .wide(),

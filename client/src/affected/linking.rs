@@ -30,12 +30,57 @@ struct Loaded<'a> {
 }
 
 impl Loaded<'_> {
+    fn is(&self, other: &Loaded) -> bool {
+        self.fact.path == other.fact.path
+    }
+
     fn needs(&self, other: &Loaded) -> bool {
         let file_name = other.fact.path.rsplit('/').next().map(text::to_bytes);
         let own_name = other.linkage.own_name.as_deref().or(file_name.as_deref());
         let mut needed = self.linkage.needed.iter();
         needed.any(|name| name.rsplit(|it| *it == b'/').next() == own_name)
     }
+}
+
+/// A file with all that the loader adds for it.
+fn with_libraries<'a>(first: &'a Loaded<'a>, loaded: &'a [Loaded<'a>]) -> Vec<&'a Loaded<'a>> {
+    let (mut files, mut done) = (vec![first], 0);
+    while let Some(&file) = files.get(done) {
+        let is_new = |it: &&Loaded| file.needs(it) && !files.iter().any(|had| had.is(it));
+        files.extend(Vec::from_iter(loaded.iter().filter(is_new)));
+        done += 1;
+    }
+    files
+}
+
+/// Whether a process that has loaded `own` may have reached its exports by name. The evidence does
+/// not say which process loaded a plugin, so that may always have been done to one.
+fn may_be_looked_up(own: &Loaded, loaded: &[Loaded], evidence: &Evidence, builds: &Builds) -> bool {
+    let looks_up = |file: &&Loaded| {
+        let recorded = entered(evidence).find(|(path, ..)| *path == file.fact.path);
+        let Some((_, hash, functions)) = recorded else {
+            // Many libraries import it for plugins of their own.
+            return file.linkage.looks_up_names
+                && (file.linkage.is_program
+                    || file.is(own)
+                    || file.needs(own)
+                    || own.linkage.is_program && own.needs(file));
+        };
+        let table = builds.table_of(&hash);
+        let entered = table
+            .as_ref()
+            .and_then(|it| FunctionSet::decode(functions, it.numbering()));
+        table
+            .zip(entered)
+            .is_none_or(|(table, entered)| table.has_lookup_among(&entered))
+    };
+    let is_first =
+        |file: &&Loaded| file.linkage.is_program || !loaded.iter().any(|it| it.needs(file));
+    loaded.iter().filter(is_first).any(|first| {
+        let files = with_libraries(first, loaded);
+        files.iter().any(|it| it.is(own))
+            && (!first.linkage.is_program || files.iter().any(looks_up))
+    })
 }
 
 impl Linkages {
@@ -70,27 +115,12 @@ impl Linkages {
                 other.fact.path
             )));
         }
-        let is_plugin =
-            |file: &Loaded| !file.linkage.is_program && !loaded.iter().any(|it| it.needs(file));
-        // Nothing shows whether a file that is not recorded has looked a name up.
-        let may_look_up = |other: &&Loaded| {
-            other.linkage.looks_up_names
-                && evidence.functions_entered(other.fact).is_none()
-                && (is_plugin(other) || own.iter().any(|it| other.needs(it)))
-        };
-        let has_looked_up = |(_, hash, functions)| {
-            let table = builds.table_of(&hash);
-            table.is_none_or(|it| {
-                FunctionSet::decode(functions, it.numbering())
-                    .is_none_or(|entered| it.has_lookup_among(&entered))
-            })
-        };
-        match own.iter().any(|it| is_plugin(it))
-            || others.iter().any(may_look_up)
-            || entered(evidence).any(has_looked_up)
+        match own
+            .iter()
+            .any(|own| may_be_looked_up(own, &loaded, evidence, builds))
         {
             true => Err(Effect::Reaches(format!(
-                "{altered}, and it may look those names up"
+                "{altered}, and the test may look those names up"
             ))),
             false => Ok(()),
         }

@@ -32,6 +32,8 @@ pub(super) struct ForClient {
     _charge: Charge,
 }
 
+// Nearly every one is an assignment, so a box would save nothing.
+#[allow(clippy::large_enum_variant)]
 pub(super) enum ForWorker {
     Assign(Lease, RunId, Option<Identity>, Arc<Queued>),
     Cancel(Lease),

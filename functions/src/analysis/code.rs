@@ -11,6 +11,13 @@ use crate::hash::Hash;
 use crate::isa::Scan;
 use crate::names::name_key;
 
+const GLUE: [&[u8]; 4] = [
+    b"register_tm_clones",
+    b"deregister_tm_clones",
+    b"frame_dummy",
+    b"__do_global_dtors_aux",
+];
+
 /// A function, or code between two that has no symbol.
 pub struct Function {
     /// The bytes that count. Padding may follow.
@@ -46,9 +53,9 @@ pub struct Name {
     /// The compiler moved rare paths of another function here.
     pub is_cold: bool,
     pub is_mangled: bool,
-    /// It is GCC's start-up code that compares the two ends of an empty section. Other data lies
-    /// at both.
-    pub only_measures: bool,
+    /// It is GCC's start-up code, which takes the addresses of empty or foreign sections. What
+    /// happens to lie there means nothing to it.
+    pub is_glue: bool,
     pub has_size: bool,
 }
 
@@ -159,7 +166,7 @@ fn name_of(aliases: &[&Symbol]) -> Option<Name> {
             identity: Hash(key).bytes(symbol.source).0,
             family: parent_of_cold(symbol.name).map_or(key, name_key),
             is_cold: parent_of_cold(symbol.name).is_some(),
-            only_measures: matches!(symbol.name, b"register_tm_clones" | b"deregister_tm_clones"),
+            is_glue: GLUE.contains(&symbol.name),
             is_mangled: symbol.name.starts_with(b"_Z"),
             has_size: aliases.iter().any(|it| !it.range.is_empty()),
         }

@@ -5,12 +5,15 @@ use std::ops::Range;
 use super::code::Function;
 use super::data::{Kind, Piece, is_string};
 use super::layout::{Layout, Place};
-use crate::elf::{Address, Content as SectionContent};
+use crate::elf::{Address, Content as SectionContent, Section};
 use crate::hash::{Hash, without_trailing_zeros};
 use crate::isa::{Purpose, Reference};
 
 /// How far a table may lie after the address from which it is indexed, as in `table[c - 'a']`.
 const FARTHEST_TABLE: Address = 4096;
+/// The same where an instruction adds an index to a fixed address, as in `table[opcode - 5000]`.
+const FARTHEST_INDEXED_TABLE: Address = 1 << 20;
+const MOST_PIECES_SEARCHED: usize = 1024;
 /// The same where the address is a symbol's, as when `table[i - 1]` follows a small variable.
 const NEAREST_TABLE: Address = 16;
 /// How far an unnamed table may go on past an address that cuts it.
@@ -93,13 +96,11 @@ impl<'a> Hasher<'a> {
             Place::Elsewhere(Some(section)) => {
                 let Range { start, end } = section.range;
                 self.add_number(section.key());
-                // Only the two ends of the linker's descriptions have a meaning.
+                // Only the two ends of a section have a meaning. Anything between may be a number.
                 match address {
                     _ if address >= end => self.add_number(address - end + 1),
-                    _ if section.content == SectionContent::Description => {
-                        self.add_number(address == start)
-                    }
-                    _ => self.add_number(address - start),
+                    _ if address == start => self.add_number(0u32),
+                    _ => self.add_number(address),
                 }
             }
         }
@@ -147,7 +148,12 @@ impl<'a> Hasher<'a> {
 
     fn add_reference(&mut self, reference: &Reference, function: &Function) {
         let (layout, target) = (self.layout, reference.target);
-        if function.name.is_some_and(|it| it.only_measures) && reference.purpose != Purpose::Jump {
+        if function.name.is_some_and(|it| it.is_glue)
+            && matches!(
+                reference.purpose,
+                Purpose::Address | Purpose::Comparison | Purpose::Index
+            )
+        {
             return;
         } else if let Some(index) = layout.piece_up_to(target.saturating_sub(1))
             && let Piece { range, kind, .. } = &layout.data.pieces[index]
@@ -180,77 +186,96 @@ impl<'a> Hasher<'a> {
             true => self.add_number(target),
             false => self.add_address_of(Some(function), target),
         }
-        if matches!(reference.purpose, Purpose::Address | Purpose::Index) {
-            self.add_nearby(target, reference.purpose == Purpose::Index);
+        match reference.purpose {
+            Purpose::Address if self.is_string_for_import(reference, function) => {}
+            Purpose::Address => self.add_nearby(target, false),
+            Purpose::Index => self.add_nearby(target, true),
+            _ => {}
+        }
+    }
+
+    /// Whether the address is a whole string's, and the function is about to call an import.
+    fn is_string_for_import(&self, reference: &Reference, function: &Function) -> bool {
+        const ARGUMENTS: usize = 4;
+        let (layout, references) = (self.layout, &function.scan.references);
+        let is_import = |target| {
+            Section::up_to(layout.sections, target).is_some_and(|it| {
+                matches!(it.content, SectionContent::Jumps | SectionContent::Slots)
+            })
+        };
+        let piece = layout
+            .piece_up_to(reference.target)
+            .map(|it| &layout.data.pieces[it]);
+        piece.is_some_and(|it| {
+            it.kind == Kind::Text && it.range.start == reference.target && it.range.len() > 2
+        }) && {
+            let later = references[references.partition_point(|it| it.at <= reference.at)..].iter();
+            let call = later
+                .take(ARGUMENTS)
+                .find(|it| it.purpose != Purpose::Address);
+            call.is_some_and(|it| is_import(it.target))
         }
     }
 
     /// A compiler may address a table from before its start, and a program may hold only its end.
     fn add_nearby(&mut self, address: Address, is_indexed: bool) {
-        let pieces = &self.layout.data.pieces;
-        let index = self.layout.piece_up_to(address);
+        let layout = self.layout;
+        let index = layout.piece_up_to(address);
         let piece = index
-            .map(|it| &pieces[it])
+            .map(|it| &layout.data.pieces[it])
             .filter(|it| address <= it.range.end);
         let is_start = piece.is_some_and(|it| it.range.start == address && !it.range.is_empty());
-        let is_code =
-            self.layout.is_in_code(address) || self.layout.behind_jump(address) != address;
-        let reach = match piece.map(|it| it.kind) {
-            Some(Kind::Section) => return,
-            Some(Kind::JumpTable | Kind::VirtualTable | Kind::Empty | Kind::Slot)
-                if !is_indexed || is_start =>
-            {
-                return;
-            }
-            _ if is_indexed => FARTHEST_TABLE,
-            Some(Kind::Text) => {
-                // Only the tail of a string follows no zero, and it may as well be a table's address.
-                let is_tail = self
-                    .layout
-                    .segments
-                    .bytes(address.saturating_sub(1)..address)
-                    != [0];
-                let is_empty = piece.is_some_and(|it| it.range.is_empty());
-                return self.add_named_nearby(
-                    address,
-                    if is_tail || is_empty {
-                        NEAREST_TABLE
-                    } else {
-                        0
-                    },
-                    false,
-                );
-            }
+        let is_code = layout.is_in_code(address) || layout.behind_jump(address) != address;
+        // Within the first distance all data counts, and within the second only tables do.
+        let (reach, reach_of_tables) = match piece.map(|it| it.kind) {
+            Some(Kind::Section | Kind::Slot) => return,
+            Some(Kind::JumpTable) if is_start => (0, 0),
+            _ if is_indexed && is_start => (FARTHEST_TABLE, 0),
+            _ if is_indexed => (FARTHEST_TABLE, FARTHEST_INDEXED_TABLE),
+            Some(Kind::VirtualTable | Kind::Empty | Kind::JumpTable) => (0, 0),
             _ if is_code => return,
-            Some(Kind::Named) if is_start => {
-                return self.add_named_nearby(address, NEAREST_TABLE, true);
+            // Only the tail of a string follows no zero.
+            Some(Kind::Text)
+                if is_start && layout.segments.bytes(address.saturating_sub(1)..address) == [0] =>
+            {
+                (0, 0)
             }
-            _ if is_start => return self.add_named_nearby(address, 0, true),
-            _ => FARTHEST_TABLE,
+            Some(Kind::Text) => (0, NEAREST_TABLE),
+            Some(Kind::Named) if is_start => (0, NEAREST_TABLE),
+            // Among constants, it may be this very address that made the piece start here.
+            Some(Kind::Unnamed) if is_start => (
+                0,
+                if piece.is_some_and(|it| it.key == 0) {
+                    FARTHEST_TABLE
+                } else {
+                    0
+                },
+            ),
+            _ => (FARTHEST_TABLE, 0),
         };
-        let end = self
-            .layout
-            .piece_up_to(address + reach)
-            .map_or(0, |it| it + 1);
-        self.add_nearby_pieces(index.unwrap_or(0)..end);
-        self.add_named_nearby(address, 0, true);
+        let up_to = |reach| layout.piece_up_to(address + reach).map_or(0, |it| it + 1);
+        if reach > 0 {
+            self.add_nearby_pieces(index.unwrap_or(0)..up_to(reach));
+        }
+        self.add_nearby_tables(
+            address,
+            index.map_or(0, |it| it + 1)..up_to(reach_of_tables),
+        );
     }
 
-    /// Adds the tables that start within `reach` after the address, and the one that ends at it.
-    fn add_named_nearby(&mut self, address: Address, reach: Address, with_ending: bool) {
+    /// Adds the tables among the pieces that follow an address, and the one that ends at it.
+    fn add_nearby_tables(&mut self, address: Address, following: Range<usize>) {
         let pieces = &self.layout.data.pieces;
-        let Some(index) = self.layout.piece_up_to(address) else {
-            return;
-        };
-        let ending = index
-            .checked_sub(1)
-            .filter(|it| with_ending && pieces[*it].range.end == address);
+        let ending = following
+            .start
+            .checked_sub(2)
+            .filter(|it| pieces[*it].range.end == address);
         // A string is walked from its start.
         let ending =
             ending.filter(|it| !is_string(self.layout.segments.bytes(pieces[*it].range.clone())));
-        let following =
-            (index + 1..pieces.len()).take_while(|it| pieces[*it].range.start <= address + reach);
-        let tables = ending.into_iter().chain(following);
+        let tables = ending
+            .into_iter()
+            .chain(following.take(MOST_PIECES_SEARCHED));
         let tables = tables.filter(|it| matches!(pieces[*it].kind, Kind::Named | Kind::Unnamed));
         tables.for_each(|it| self.add_nearby_pieces(it..it + 1));
     }
@@ -258,19 +283,25 @@ impl<'a> Hasher<'a> {
     fn add_nearby_pieces(&mut self, pieces: Range<usize>) {
         let part = |piece: usize| (self.layout.functions.len() + piece) as u32;
         if !pieces.is_empty() {
-            self.content
+            match self
+                .content
                 .nearby
-                .push(part(pieces.start)..part(pieces.end));
+                .last_mut()
+                .filter(|it| it.end == part(pieces.start))
+            {
+                Some(last) => last.end = part(pieces.end),
+                None => self
+                    .content
+                    .nearby
+                    .push(part(pieces.start)..part(pieces.end)),
+            }
         }
     }
 
     fn add_piece(&mut self, index: usize, piece: &Piece) {
         let (layout, Range { start, end }) = (self.layout, piece.range.clone());
         self.add_number(piece.key);
-        let has_own_size = !matches!(
-            piece.kind,
-            Kind::Text | Kind::UnusedText | Kind::Unnamed | Kind::JumpTable
-        );
+        let has_own_size = !matches!(piece.kind, Kind::Text | Kind::Unnamed | Kind::JumpTable);
         if has_own_size {
             self.add_number(end - start);
         }
@@ -320,11 +351,11 @@ impl<'a> Hasher<'a> {
                     .is_some_and(|it| it.kind == Kind::Text && it.range.start == end),
             );
             self.add_nearby_pieces(index + 1..index + 1 + count);
-        } else if piece.kind == Kind::Text {
-            let rest = following
-                .iter()
-                .take_while(|it| it.kind == Kind::UnusedText);
-            self.add_nearby_pieces(index + 1..index + 1 + rest.count());
+        } else if piece.kind == Kind::JumpTable {
+            let is_cut = following
+                .first()
+                .is_some_and(|it| it.kind == Kind::Unnamed && it.range.start == end);
+            self.add_nearby_pieces(index + 1..index + 1 + usize::from(is_cut));
         }
     }
 

@@ -16,8 +16,6 @@ use crate::names::name_key;
 /// A string that is longer, and is also used from its middle, counts as several pieces in a row.
 const LONGEST_SHARED_STRING: Address = 4096;
 
-/// With this many strings on each side, a string is taken to be in the linker's pool of strings.
-const POOL_MARGIN: usize = 16;
 /// Bytes that nothing refers to belong to the last piece whose address is taken, if it is this near.
 const FARTHEST_OWNER: Address = 256;
 
@@ -38,8 +36,6 @@ pub enum Kind {
     /// It starts as zeros.
     Empty,
     Text,
-    /// A string among many that nothing refers to, since the code has its bytes or was dropped.
-    UnusedText,
     /// Instructions read it, and nothing takes its address.
     Constant,
     JumpTable,
@@ -103,9 +99,7 @@ pub fn cut(image: &Image, functions: &[Function], mut pointers: Vec<Pointer>) ->
                 }
                 cutter.cut_gap(section, start..end);
             }
-            Content::Slots => (start..end)
-                .step_by(8)
-                .for_each(|at| cutter.add(at..at + 8, 0, Kind::Slot)),
+            Content::Slots => (start..end).step_by(8).for_each(|at| cutter.add_slot(at)),
             Content::Startup | Content::Other => {
                 cutter.add(start..end, section.key(), Kind::Section)
             }
@@ -351,6 +345,19 @@ impl Cutter<'_> {
         });
     }
 
+    /// The slot that names a file's own thread-local storage is followed by a variable's offset.
+    fn add_slot(&mut self, at: Address) {
+        let range = at..at + 8;
+        let goes_on =
+            (self.pointers_in(&range).iter()).any(|it| it.symbol == 0 && it.target.is_none());
+        self.pieces.push(Piece {
+            range,
+            key: 0,
+            kind: Kind::Slot,
+            goes_on,
+        });
+    }
+
     fn pointers_in(&self, range: &Range<Address>) -> &[Pointer] {
         let first_from = |address| self.pointers.partition_point(|it| it.at < address);
         &self.pointers[first_from(range.start)..first_from(range.end)]
@@ -405,18 +412,6 @@ impl Cutter<'_> {
             && self.pointers_in(range).is_empty()
     }
 
-    /// Adds the last one first.
-    fn add_unused_strings(&mut self, range: Range<Address>) {
-        let mut end = range.end;
-        for string in self.segments.bytes(range).rsplit(|it| *it == 0) {
-            let start = end - string.len() as Address;
-            if start < end {
-                self.add(start..end, 0, Kind::UnusedText);
-            }
-            end = start.saturating_sub(1);
-        }
-    }
-
     /// It goes backwards, since a piece may reach to the end of the next.
     fn cut_constants(&mut self, mentions: &[Mention], gap_end: Address) {
         let ends = mentions.iter().skip(1).map(|it| it.at).chain([gap_end]);
@@ -425,14 +420,6 @@ impl Cutter<'_> {
             .zip(ends)
             .map(|(it, end)| it.at..end)
             .collect();
-        let are_text: Vec<_> = cells.iter().map(|it| self.holds_strings(it)).collect();
-        let is_in_pool = |index: usize| {
-            let around = index
-                .checked_sub(POOL_MARGIN)
-                .and_then(|first| are_text.get(first..=index + POOL_MARGIN));
-            around
-                .is_some_and(|it| it.iter().filter(|is_text| !**is_text).count() < POOL_MARGIN / 2)
-        };
         let access_end = |it: &Mention| it.at + Address::from(it.accessed);
         let accessed_up_to = mentions.iter().scan(0, |end, it| {
             *end = access_end(it).max(*end);
@@ -446,14 +433,7 @@ impl Cutter<'_> {
             let cell = &cells[index];
             let zero = memchr::memchr(0, self.segments.bytes(cell.clone()));
             let zero = zero.map(|offset| cell.start + offset as Address);
-            let mut filled_end = self.filled_end(cell);
-            // No string in a pool holds a zero, so what follows one is another string.
-            if let Some(zero) =
-                zero.filter(|_| are_text[index] && mention.is_taken && is_in_pool(index))
-            {
-                self.add_unused_strings(zero..filled_end);
-                filled_end = zero;
-            }
+            let filled_end = self.filled_end(cell);
             let mut end = access_end(mention);
             if mention.is_taken {
                 let unclaimed = unclaimed_end
@@ -465,7 +445,7 @@ impl Cutter<'_> {
                 unclaimed_end.get_or_insert(end);
             }
             string_end = match zero {
-                _ if !are_text[index] => None,
+                _ if !self.holds_strings(cell) => None,
                 // The linker lets a string be the tail of another.
                 None => string_end,
                 Some(zero) => Some(if mention.is_taken { end } else { zero }),

@@ -245,7 +245,7 @@ fn unused(image: &Image, layout: &Layout, parts: &[Content], is_used: &[bool]) -
         None => !layout.counts_by_name(&layout.functions[*part]),
         Some(piece) => {
             let kind = layout.data.pieces[piece].kind;
-            !matches!(kind, Kind::Slot | Kind::Empty | Kind::UnusedText)
+            !matches!(kind, Kind::Slot | Kind::Empty)
         }
     };
     let unused = (0..layout.part_count())

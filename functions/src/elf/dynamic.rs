@@ -128,8 +128,8 @@ impl<'a> Dynamic<'a> {
 }
 
 impl DynamicSymbol<'_> {
-    /// Whether it imports a function that finds other symbols by their names.
+    /// Whether it imports a function that finds other symbols by their names, or loads code that can.
     pub fn is_lookup(&self) -> bool {
-        !self.is_defined && matches!(self.name, b"dlsym" | b"dlvsym")
+        !self.is_defined && matches!(self.name, b"dlsym" | b"dlvsym" | b"dlopen" | b"dlmopen")
     }
 }

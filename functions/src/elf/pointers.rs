@@ -126,7 +126,7 @@ impl Image<'_> {
     }
 
     /// Nothing marks the pointers of a program with fixed addresses. A number that is taken for one
-    /// can only make a function seem changed.
+    /// counts by what lies there, which another number would not lead to.
     fn add_guessed(&self, pointers: &mut Vec<Pointer>) {
         use Content::{Code, Description, Jumps};
         let extent = self.headers.extent.start..=self.headers.extent.end;
