@@ -5,7 +5,7 @@
 //!
 //! The copy of a library is a whole library, which the loader is given in place of the original.
 //! The kernel has already mapped a program, so its copy is only code, which the process maps over
-//! its own. Either then sends a [`Request`] for memory in which its flags outlive it.
+//! its own. Either then sends a [`Request`](crate::Request) for memory in which its flags outlive it.
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom, Write};
@@ -16,6 +16,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use object::{LittleEndian as LE, U32, U64};
 
 use crate::Table;
+use crate::bootstrap::{Bootstrap, Mapping, RequestCall};
 use crate::elf::{Dynamic, Headers};
 use crate::isa::Places;
 
@@ -38,39 +39,6 @@ pub enum Role {
     Library,
 }
 
-/// The system call with which a copy makes a [`Request`]. Its arguments are the marker, the address
-/// of the flags, the request, and the number of the copy.
-#[derive(Clone, Copy)]
-pub struct RequestCall {
-    pub number: u32,
-    pub marker: i32,
-    pub copy: u32,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Request {
-    /// The answer is a descriptor of the copy.
-    Code = 16,
-    /// The answer is a descriptor for the flags, with their offset in the upper half.
-    Flags,
-    /// A library could not map its flags, and goes on without a record.
-    Unshared,
-    /// A program could not map its code, and exits.
-    Failed,
-}
-
-impl Request {
-    pub fn from_number(number: u32) -> Option<Request> {
-        let all = [
-            Request::Code,
-            Request::Flags,
-            Request::Unshared,
-            Request::Failed,
-        ];
-        all.into_iter().find(|it| *it as u32 == number)
-    }
-}
-
 /// What it takes to use a copy. Its addresses are those before the loader moves the program.
 pub struct CopyLayout {
     /// A whole number of pages, with a byte for each function at the start.
@@ -80,20 +48,6 @@ pub struct CopyLayout {
     /// For a program, the code with which a new process must start, and its address.
     pub starter: Vec<u8>,
     pub starter_address: u64,
-}
-
-#[derive(Default)]
-pub struct Mapping {
-    pub address: i64,
-    pub length: u64,
-    /// In the copy.
-    pub offset: u64,
-}
-
-pub struct Bootstrap {
-    pub code: Mapping,
-    pub stubs: Mapping,
-    pub flags: Mapping,
 }
 
 fn unfit(cause: &str) -> io::Error {

@@ -9,7 +9,9 @@
 //!
 //! All that depends on the processor is behind the trait in `isa`.
 
+mod address;
 mod analysis;
+mod bootstrap;
 mod changes;
 mod copy;
 mod elf;
@@ -20,8 +22,9 @@ mod names;
 mod set;
 mod table;
 
+pub use bootstrap::{Request, RequestCall};
 pub use changes::Changes;
-pub use copy::{CopyLayout, Request, RequestCall, Role};
+pub use copy::{CopyLayout, Role};
 pub use elf::{NotUnderstood, loaded_size};
 pub use linkage::Linkage;
 pub use names::FunctionName;

@@ -5,10 +5,8 @@ use std::io::Read;
 
 use prost::Message;
 
-use crate::elf::NotUnderstood;
-use crate::hash::Hash;
+use crate::FunctionSet;
 use crate::names::{FunctionName, find_names};
-use crate::{FunctionSet, analysis};
 
 /// It changes whenever a table of the same file would come out differently.
 pub(crate) const FORMAT: u32 = 1;
@@ -91,14 +89,6 @@ pub(crate) struct Export {
 }
 
 impl Table {
-    pub fn of(file: &File) -> Result<Table, NotUnderstood> {
-        let mut table = analysis::analyse(file)?;
-        let sites = table.sites.iter().zip(&table.site_flags);
-        let numbered = |hash: Hash, (at, flag): (&u32, &u32)| hash.number(*at).number(*flag);
-        table.numbering = sites.fold(Hash::default(), numbered).0;
-        Ok(table)
-    }
-
     pub fn function_count(&self) -> usize {
         self.fingerprints.len()
     }

@@ -22,8 +22,8 @@ use tokio::sync::{OnceCell, Semaphore, watch};
 
 use crate::affected::{Build, Builds, Judge};
 use crate::job::{self, Attempted, Found, PassDetails, PassStore, PlannedJob};
-use crate::remote::Options;
 use crate::remote::gather::Gather;
+use crate::remote::options::Options;
 use crate::remote::problems::Problems;
 use crate::remote::uploads::{Uploads, blob};
 

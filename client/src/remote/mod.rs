@@ -11,7 +11,7 @@ mod engine;
 mod fleet;
 mod folders;
 pub(crate) mod gather;
-mod options;
+pub(crate) mod options;
 mod privacy;
 pub(crate) mod problems;
 mod programs;

@@ -23,11 +23,13 @@ use crate::Table;
 use crate::elf::{Image, Result};
 use layout::Layout;
 
-pub fn analyse(file: &File) -> Result<Table> {
-    let cache = ReadCache::new(file);
-    let image = Image::read(&cache)?;
-    let layout = Layout::of(&image)?;
-    Ok(tabulate::tabulate(&image, &layout))
+impl Table {
+    pub fn of(file: &File) -> Result<Table> {
+        let cache = ReadCache::new(file);
+        let image = Image::read(&cache)?;
+        let layout = Layout::of(&image)?;
+        Ok(tabulate::tabulate(&image, &layout))
+    }
 }
 
 /// Maps the numbers up to `count`. It has threads of its own, since a caller may hold a lock that

@@ -126,6 +126,7 @@ fn add_functions(table: &mut Table, layout: &Layout, recorded: &[usize], totals:
     }
     sites.sort();
     for (at, length, flag) in sites {
+        table.numbering = Hash(table.numbering).number(at).number(flag).0;
         table.sites.push(at);
         table.site_lengths.push(length);
         table.site_flags.push(flag);

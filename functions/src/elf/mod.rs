@@ -13,16 +13,12 @@ use object::elf::{self, FileHeader64, ProgramHeader64};
 use object::read::ReadCache;
 use object::read::elf::{FileHeader, ProgramHeader, SectionHeader, SectionTable, Sym};
 
+pub use crate::address::{Address, address};
 use crate::isa::{self, InstructionSet};
 pub use dynamic::{Dynamic, DynamicSymbol};
 pub use pointers::Pointer;
 pub use sections::{Content, Section};
 
-/// An address before the program is moved by its loader.
-pub type Address = u32;
-
-/// No address is larger, so the sum of two cannot overflow.
-const LARGEST_ADDRESS: u64 = 1 << 30;
 const MOST_SEGMENTS: usize = 64;
 
 pub type Data<'a> = &'a ReadCache<&'a File>;
@@ -59,10 +55,6 @@ impl From<()> for NotUnderstood {
 }
 
 pub type Result<T> = std::result::Result<T, NotUnderstood>;
-
-pub fn address(number: u64) -> Option<Address> {
-    (number <= LARGEST_ADDRESS).then_some(number as Address)
-}
 
 fn span(start: u64, size: u64) -> Result<Range<Address>> {
     let ends = address(start).zip(address(start.saturating_add(size)));

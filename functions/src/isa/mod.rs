@@ -4,8 +4,8 @@ mod x86_64;
 
 use std::ops::Range;
 
-use crate::copy::{Bootstrap, RequestCall};
-use crate::elf::Address;
+use crate::address::Address;
+use crate::bootstrap::{Bootstrap, RequestCall};
 
 pub fn of_machine(machine: u16) -> Option<&'static dyn InstructionSet> {
     (machine == object::elf::EM_X86_64).then_some(&x86_64::X86_64)

@@ -9,8 +9,8 @@ use iced_x86::{Decoder, DecoderOptions, Mnemonic};
 use object::elf;
 
 use super::{InstructionSet, Places, Relocation, Scan};
-use crate::copy::{Bootstrap, RequestCall};
-use crate::elf::{Address, address};
+use crate::address::{Address, address};
+use crate::bootstrap::{Bootstrap, RequestCall};
 
 const JUMP_SIZE: usize = 5;
 

@@ -6,7 +6,7 @@ use iced_x86::{Code, Decoder, FlowControl, Instruction, Mnemonic, OpKind, Regist
 
 use super::stubs::can_move;
 use super::{JUMP_SIZE, decoder};
-use crate::elf::{Address, address};
+use crate::address::{Address, address};
 use crate::isa::{Argument, Purpose, Reference, Scan};
 
 /// The instructions that are searched for a value's use.

@@ -6,7 +6,7 @@ use iced_x86::{
 };
 
 use super::{JUMP_SIZE, decoder};
-use crate::copy::{Bootstrap, Mapping, Request, RequestCall};
+use crate::bootstrap::{Bootstrap, Mapping, Request, RequestCall};
 use crate::isa::Places;
 
 const SYS_CLOSE: i32 = 3;

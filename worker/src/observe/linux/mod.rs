@@ -57,7 +57,7 @@ impl Observer {
             let (queue, works) = unbounded::<Work>();
             let (listener_sender, listener) = bounded(1);
             thread::Builder::new().spawn(move || {
-                let _ = listener_sender.send(seccomp::filter_this_thread(filter));
+                let _ = listener_sender.send(seccomp::filter_this_thread(filter.program()));
                 // The kernel numbers the calls from a random start, which this one shows.
                 seccomp::call_supervisor();
                 works.into_iter().for_each(|work| work());

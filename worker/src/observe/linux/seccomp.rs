@@ -12,8 +12,6 @@ use rustix::event::{PollFd, PollFlags, Timespec};
 use rustix::io::retry_on_intr;
 use rustix::process::{Pid, WaitOptions};
 
-use super::filter::Filter;
-
 const NOTIF_RECV: libc::Ioctl = 0xc050_2100_u32 as _;
 const NOTIF_SEND: libc::Ioctl = 0xc018_2101_u32 as _;
 const NOTIF_ADDFD: libc::Ioctl = 0x4018_2103;
@@ -50,9 +48,8 @@ pub enum Received {
     Closed,
 }
 
-pub fn filter_this_thread(filter: Filter) -> io::Result<Listener> {
+pub fn filter_this_thread(mut program: Vec<libc::sock_filter>) -> io::Result<Listener> {
     rustix::thread::set_no_new_privs(true)?;
-    let mut program = filter.program();
     let description = libc::sock_fprog {
         len: program.len() as u16,
         filter: program.as_mut_ptr(),

@@ -88,7 +88,7 @@ impl Startup {
             has_read_random_bytes: false,
         };
         thread::Builder::new().spawn(move || {
-            let listener = filter_this_thread(Filter::Startup);
+            let listener = filter_this_thread(Filter::Startup.program());
             let is_filtered = listener.is_ok();
             if listener_sender.send(listener).is_ok() && is_filtered {
                 let _ = process_sender.send(start());
