@@ -188,6 +188,9 @@ fn the_environment_the_umask_and_the_limits_are_in_the_key() {
     assert!(!is_cached("MODE=b"));
     assert!(!is_cached("umask 77"));
     assert!(!is_cached("ulimit -Hn 600"));
+    for limit in ["sigpending=777", "msgqueue=777", "locks=777"] {
+        assert!(!is_cached(&format!("prlimit --pid $$ --{limit}")));
+    }
     let first_core = "$(taskset -cp $$ | sed 's/.*: //; s/[-,].*//')";
     let has_one_core = std::thread::available_parallelism().unwrap().get() == 1;
     let on_one_core = format!("taskset -cp {first_core} $$");
@@ -283,4 +286,22 @@ fn what_a_test_inherits() {
         assert!(run("true").test("a").cached, "{setup}");
         assert_eq!(run(setup).test("a").code, "FAIL", "{setup}");
     }
+}
+
+#[test]
+fn times_that_are_read_through_a_bare_descriptor_count() {
+    let project = Project::new();
+    let source = "#include <fcntl.h>
+        #include <sys/stat.h>
+        long time_of(char *path) { struct stat it; fstat(open(path, O_PATH), &it); return it.st_mtime; }
+        int main(int count, char **words) { return time_of(words[1]) <= time_of(words[2]); }";
+    project.compile("bin/newer", source, &["-D_GNU_SOURCE"]);
+    for (name, time) in [("suite/a", 2000), ("suite/b", 1000)] {
+        project.write(name, "");
+        project.set_time(name, time);
+    }
+    project.test("order", &["newer %S/a %S/b"]);
+    fill_cache(&project);
+    project.set_time("suite/b", 3000);
+    expect_failing(&project, &["order"]);
 }

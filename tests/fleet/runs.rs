@@ -293,3 +293,23 @@ fn a_warm_tool_is_started_again_once_its_files_have_arrived() {
         ran.stderr
     );
 }
+
+#[test]
+fn a_remote_test_has_the_client_s_personality_and_rarer_limits() {
+    let fleet = Fleet::start(&[]);
+    let _worker = fleet.worker("one");
+    let checks = [
+        "grep 00040000 /proc/self/personality",
+        "grep 'pending signals *777' /proc/self/limits",
+    ];
+    fleet.project.test("a", &checks);
+    let mut client =
+        fleet
+            .project
+            .floodlit_under(&["setarch", "-R", "prlimit", "--sigpending=777"]);
+    let ran =
+        crate::support::Ran::with_results(client.args(["--coordinator", &fleet.url, "suite"]));
+    assert!(
+        ran.expect_exit(0).test("a").used("remote") && !ran.stderr.contains("without shortcuts")
+    );
+}

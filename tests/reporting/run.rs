@@ -110,7 +110,7 @@ fn a_test_that_history_shows_to_be_flaky_is_marked() {
     let project = Project::with_config(BASH);
     project.test(
         "a",
-        &["sh -c 'test -e %{root}/seen || ! touch %{root}/seen'"],
+        &["sh -c 'echo >> %{root}/log; test $(wc -l < %{root}/log) != 1'"],
     );
     project.run(&[]).expect_exit(1);
     project.test("a", &["false"]);

@@ -423,3 +423,34 @@ fn code_on_huge_pages_is_the_code_that_was_loaded() {
         }
     }
 }
+
+#[test]
+fn a_warm_tool_has_a_fresh_one_s_environment_before_main_and_after() {
+    let project = Project::new();
+    let value = "kept || environ != argv + argc + 1";
+    build(
+        &project,
+        "tool",
+        r#"kept = getenv("LD_PRELOAD")"#,
+        &format!("({value}) && argc > 2"),
+        &[],
+    );
+    project.use_thrice("tool");
+    project.test("z", &["tool value now"]);
+    assert!(project.run(IN_ORDER).expect_exit(0).test("z").used("warm"));
+}
+
+#[test]
+fn a_tool_that_keeps_a_lock_from_before_main_starts_afresh() {
+    let locks = [
+        "static pthread_mutex_t it = PTHREAD_ERRORCHECK_MUTEX_INITIALIZER_NP; pthread_mutex_lock(&it)",
+        "static pthread_rwlock_t it = PTHREAD_RWLOCK_INITIALIZER; pthread_rwlock_wrlock(&it)",
+    ];
+    for lock in locks {
+        let project = Project::new();
+        build(&project, "tool", lock, "0", &["-D_GNU_SOURCE"]);
+        project.use_thrice("tool");
+        project.test("z", &["tool"]);
+        assert!(!project.run(IN_ORDER).expect_exit(0).test("z").used("warm"));
+    }
+}

@@ -37,6 +37,7 @@ pub struct Context {
     pub used: Mutex<Shortcuts>,
     pub recorder: Option<Arc<Recorder>>,
     /// `None` if no functions are recorded.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
     pub recording: Option<Allowance>,
     pub leftovers: Arc<Leftovers>,
     pub stop: Stop,

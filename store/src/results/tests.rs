@@ -109,11 +109,11 @@ fn no_damaged_byte_gives_another_pass() {
 #[test]
 fn a_newer_format_is_left_alone() {
     let folder = folder_with_one_pass();
-    tamper(folder.path(), "PRAGMA user_version = 2");
+    tamper(folder.path(), "PRAGMA user_version = 3");
     let file = folder.path().join(LAYOUT.file_name);
     let before = fs::read(&file).unwrap();
     let refusal = Results::open(folder.path()).err();
-    assert!(matches!(refusal, Some(StoreError::Newer { found: 2, .. })));
+    assert!(matches!(refusal, Some(StoreError::Newer { found: 3, .. })));
     assert_eq!(fs::read(&file).unwrap(), before);
 }
 
