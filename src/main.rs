@@ -4,9 +4,11 @@
 //! is a [`Failure`], which knows its exit code.
 
 mod commands;
+mod console;
 mod failure;
 mod flags;
 mod reports;
+mod running;
 mod selecting;
 mod showing;
 mod signals;

@@ -2,11 +2,16 @@
 
 use floodlit_client::changed::Since;
 use floodlit_client::{Selection, Store};
-use floodlit_lit_compat::{Discovery, LoadError};
+use floodlit_lit_compat::{Discovery, LoadError, find_tests};
 
 use crate::failure::say;
 use crate::flags::{Diagnostics, Flags, Shard};
 use crate::{Failure, reports};
+
+/// Finds the tests that the flags name. Fails unless there is one.
+pub fn discover(flags: &mut Flags) -> Result<Discovery, Failure> {
+    found(find_tests(&flags.load_options()))
+}
 
 /// Fails unless discovery found a test.
 pub fn found(discovered: Result<Discovery, LoadError>) -> Result<Discovery, Failure> {

@@ -9,6 +9,7 @@ mod changed;
 mod file;
 mod globs;
 mod marks;
+mod run;
 mod suite;
 mod summary;
 
@@ -22,6 +23,7 @@ pub use changed::*;
 pub use file::{Error, FILE_NAME, find, load};
 pub use globs::{Globs, levels_up};
 pub use marks::Marks;
+pub use run::Run;
 pub use suite::{Shell, Suite};
 pub use summary::*;
 
@@ -32,6 +34,7 @@ pub struct Config {
     #[serde(skip)]
     pub root: PathBuf,
     pub suite: Option<Suite>,
+    pub run: Run,
     pub tests: Marks,
     pub changed: Changed,
     pub affected: Affected,

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::process::ExitCode;
 
 use floodlit_client::Store;
-use floodlit_lit_compat::{Test, find_tests};
+use floodlit_lit_compat::Test;
 use floodlit_report::console::Level;
 
 use crate::failure::print;
@@ -17,13 +17,13 @@ pub struct Args {
     flags: Flags,
 }
 
-pub fn run(Args { flags }: Args) -> Result<ExitCode, Failure> {
+pub fn run(Args { mut flags }: Args) -> Result<ExitCode, Failure> {
     flags.selection.shard()?;
     let mut options = flags.shortcuts.store_options();
     // Only `--changed` asks the stored passes.
     options.results &= flags.selection.changed.is_some();
     let store = Store::open(&options);
-    let discovery = selecting::found(find_tests(&flags.load_options()))?;
+    let discovery = selecting::discover(&mut flags)?;
     let Some(selection) = selecting::select(&flags, discovery, &store)? else {
         return Ok(ExitCode::SUCCESS);
     };

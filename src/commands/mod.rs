@@ -4,14 +4,20 @@ mod batch;
 mod cache;
 mod comment;
 mod coordinator;
+mod debug;
+mod doctor;
 pub mod filecheck;
+mod history;
 mod list;
 mod manual;
 mod report;
 mod run;
 mod service;
+mod show;
 mod status;
 mod summary;
+mod update;
+mod watch;
 mod why;
 mod worker;
 
@@ -23,6 +29,12 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::Failure;
 use crate::flags::words;
+pub use service::start_logging;
+
+/// The commands that take `run`'s flags.
+const TAKE_TESTS: [&str; 9] = [
+    "run", "list", "why", "watch", "show", "debug", "update", "history", "doctor",
+];
 
 /// Runs lit suites with lit's verdicts. Without a command, `run` is meant.
 #[derive(Parser)]
@@ -41,6 +53,18 @@ enum Command {
     List(Box<list::Args>),
     /// Say why a test would run, or is cached
     Why(Box<why::Args>),
+    /// Build, and run what is affected, on every save
+    Watch(Box<watch::Args>),
+    /// Print a test as a script, with its folder and environment
+    Show(Box<show::Args>),
+    /// Run one of a test's tools under a debugger
+    Debug(Box<debug::Args>),
+    /// Regenerate the checks of the failing tests
+    Update(Box<update::Args>),
+    /// Show the verdicts and times of earlier runs, or the flaky tests
+    History(Box<history::Args>),
+    /// Say what is fast here, what is not, and the fix
+    Doctor(Box<doctor::Args>),
     /// Merge JUnit files, and write them up for reviewers
     Report(Box<report::Args>),
     /// Sum up a change for its reviewers, in markdown
@@ -73,6 +97,12 @@ pub fn dispatch(words: Vec<OsString>) -> Result<ExitCode, Failure> {
         Command::Run(args) => run::run(*args),
         Command::List(args) => list::run(*args),
         Command::Why(args) => why::run(*args),
+        Command::Watch(args) => watch::run(*args),
+        Command::Show(args) => show::run(*args),
+        Command::Debug(args) => debug::run(*args),
+        Command::Update(args) => update::run(*args),
+        Command::History(args) => history::run(*args),
+        Command::Doctor(args) => doctor::run(*args),
         Command::Report(args) => report::run(*args),
         Command::Summary(args) => summary::run(args),
         Command::Comment(args) => comment::run(args),
@@ -96,7 +126,7 @@ fn parse(mut words: Vec<OsString>) -> Result<Command, Failure> {
     if (words.first()).is_some_and(|first| !first.to_str().is_some_and(is_own)) {
         words.insert(0, "run".into());
     }
-    if (words.first()).is_some_and(|first| first == "run" || first == "list" || first == "why") {
+    if (words.first()).is_some_and(|first| TAKE_TESTS.iter().any(|it| first == it)) {
         words = words::expand(words)?;
     }
     words.insert(0, "floodlit".into());

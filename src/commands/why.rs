@@ -4,7 +4,6 @@ use std::fmt::Write;
 use std::process::ExitCode;
 
 use floodlit_client::{Session, Settings, Store};
-use floodlit_lit_compat::find_tests;
 
 use crate::failure::print;
 use crate::flags::Flags;
@@ -16,7 +15,7 @@ pub struct Args {
     flags: Flags,
 }
 
-pub fn run(Args { flags }: Args) -> Result<ExitCode, Failure> {
+pub fn run(Args { mut flags }: Args) -> Result<ExitCode, Failure> {
     flags.selection.shard()?;
     let settings = Settings {
         workers: 1,
@@ -24,7 +23,7 @@ pub fn run(Args { flags }: Args) -> Result<ExitCode, Failure> {
         ..Settings::default()
     };
     let store = Store::open(&flags.shortcuts.store_options());
-    let discovery = selecting::found(find_tests(&flags.load_options()))?;
+    let discovery = selecting::discover(&mut flags)?;
     let Some(selection) = selecting::select(&flags, discovery, &store)? else {
         return Ok(ExitCode::SUCCESS);
     };

@@ -6,6 +6,8 @@
 #![allow(dead_code)]
 
 pub mod link;
+#[cfg(unix)]
+pub mod terminal;
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
