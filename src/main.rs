@@ -6,6 +6,7 @@
 mod commands;
 mod console;
 mod failure;
+mod finding;
 mod flags;
 mod reports;
 mod running;

@@ -1,28 +1,29 @@
-//! From what was discovered to what is selected, for `run`, `list` and `why` alike.
+//! From the flags to what is selected, for every command that takes tests.
 
 use floodlit_client::changed::Since;
 use floodlit_client::{Selection, Store};
-use floodlit_lit_compat::{Discovery, LoadError, find_tests};
+use floodlit_lit_compat::{Discovery, Loader};
 
 use crate::failure::say;
+use crate::finding::{Finder, NotFound};
 use crate::flags::{Diagnostics, Flags, Shard};
 use crate::{Failure, reports};
 
-/// Finds the tests that the flags name. Fails unless there is one.
+/// Finds the tests that the flags name, and says in `flags.found` with what. Fails unless there is
+/// a test.
 pub fn discover(flags: &mut Flags) -> Result<Discovery, Failure> {
-    found(find_tests(&flags.load_options()))
+    Ok(discover_with(flags, Loader::default())?)
 }
 
-/// Fails unless discovery found a test.
-pub fn found(discovered: Result<Discovery, LoadError>) -> Result<Discovery, Failure> {
-    match discovered {
-        Err(error) if error.already_reported() => Err(Failure::already_reported()),
-        Err(error) => Err(Failure::usage(error)),
-        Ok(discovery) if discovery.tests.is_empty() => Err(Failure::usage(
-            "did not discover any tests for provided path(s)",
-        )),
-        Ok(discovery) => Ok(discovery),
-    }
+/// As [`discover`]. `flags.found` has what is known even if it fails.
+pub fn discover_with(flags: &mut Flags, loader: Loader) -> Result<Discovery, NotFound> {
+    flags.found = Default::default();
+    let cache_folder = flags.shortcuts.cache_folder.path().ok();
+    let mut finder = Finder::new(flags.load_options(), loader, cache_folder)?;
+    flags.paths = finder.paths().iter().map(Into::into).collect();
+    let discovery = finder.find();
+    flags.found = finder.found;
+    discovery
 }
 
 /// In the order in which they start. `None` if nothing is selected, and that is no error.
@@ -32,9 +33,16 @@ pub fn select(
     discovery: Discovery,
     store: &Store,
 ) -> Result<Option<Selection>, Failure> {
+    arrange(flags, filter(flags, all_of(discovery)?), store)
+}
+
+pub fn all_of(discovery: Discovery) -> Result<Selection, Failure> {
+    Selection::of_all(discovery).map_err(Failure::usage)
+}
+
+/// The first half of [`select`]: by name, by last verdict and by content.
+pub fn filter(flags: &Flags, mut selection: Selection) -> Selection {
     let wanted = &flags.selection;
-    let discovered = discovery.tests.len();
-    let mut selection = Selection::of_all(discovery).map_err(Failure::usage)?;
     selection.retain(|test| wanted.accepts_name(test));
     if wanted.filter_failed {
         selection.retain_failed();
@@ -42,7 +50,18 @@ pub fn select(
     if let Some(grep) = &wanted.grep {
         selection.retain_matching(grep);
     }
+    selection
+}
+
+/// The second half of [`select`]: the shard, the change and the order.
+pub fn arrange(
+    flags: &Flags,
+    mut selection: Selection,
+    store: &Store,
+) -> Result<Option<Selection>, Failure> {
+    let wanted = &flags.selection;
     if selection.is_empty() {
+        let discovered = selection.discovery().tests.len();
         let problem = format!("filter did not match any tests (of {discovered} discovered).");
         if !wanted.allow_empty_runs {
             let hint = "Use '--allow-empty-runs' to suppress this error.";

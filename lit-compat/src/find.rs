@@ -9,10 +9,25 @@ use crate::options::Marker;
 use crate::python_text::absolute_path;
 use crate::scope::Traits;
 use crate::toml_suite::TomlSuites;
-use crate::{Discovery, LoadError, LoadOptions, Pool, python, temporary_folder};
+use crate::{
+    Discovery, LoadError, LoadOptions, Loader, Pool, Provenance, python, temporary_folder,
+};
 
 /// Finds the tests under the inputs. There may be none.
 pub fn find_tests(options: &LoadOptions) -> Result<Discovery, LoadError> {
+    let found = Loader::default().find_tests(options);
+    Ok(found.map_err(LoadError::print_held_back)?.0)
+}
+
+impl Loader {
+    /// As [`find_tests`]. What lit says of a config that fails is
+    /// [held back](LoadError::print_held_back), so that the caller can try again with a site config.
+    pub fn find_tests(&self, options: &LoadOptions) -> Result<(Discovery, Provenance), LoadError> {
+        gather(self, options)
+    }
+}
+
+fn gather(loader: &Loader, options: &LoadOptions) -> Result<(Discovery, Provenance), LoadError> {
     let mut discovery = Discovery {
         tests: Vec::new(),
         suites: Vec::new(),
@@ -63,10 +78,10 @@ pub fn find_tests(options: &LoadOptions) -> Result<Discovery, LoadError> {
     }
     if lit_inputs.is_empty() {
         discovery.pool.temporary_folder = temporary_folder::choose();
-    } else {
-        python::add_tests(options, &lit_inputs, marker, &mut discovery)?;
+        return Ok((discovery, Provenance::default()));
     }
-    Ok(discovery)
+    let provenance = python::add_tests(loader, options, &lit_inputs, marker, &mut discovery)?;
+    Ok((discovery, provenance))
 }
 
 impl Discovery {

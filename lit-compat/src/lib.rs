@@ -3,7 +3,8 @@
 //! [`find_tests`] has the suite's own lit read its configs, in a Python process, or reads a `[suite]`
 //! from `floodlit.toml`. It gives a [`Discovery`] of [`Test`]s, each in a [`Suite`]. Everything per
 //! test is then Rust: [`Test::plan`] reads the directives and gives a [`Plan`], which is a verdict, a
-//! job for a worker, or a referral to the [`Pool`], where lit's own code runs the test.
+//! job for a worker, or a referral to the [`Pool`], where lit's own code runs the test. A
+//! [`Loader`] finds the tests of a suite that needs a build's site config.
 //!
 //! [`syntax`] parses a job's commands, [`gtest`] reads what a GoogleTest shard left, and [`times`]
 //! keeps lit's timing file. [`pyregex`] and [`python_text`] give Python's meaning to patterns and text.
@@ -14,6 +15,7 @@ mod error;
 mod filters;
 mod find;
 pub mod gtest;
+mod loader;
 mod options;
 mod plan;
 mod planner;
@@ -34,6 +36,7 @@ pub use compat::discover;
 pub use discovery::Discovery;
 pub use error::LoadError;
 pub use find::find_tests;
+pub use loader::{Loader, Provenance};
 pub use options::{DiagnosticLevel, LoadOptions, Order};
 pub use plan::{Decided, Plan};
 pub use python::pool::{Pool, PoolError};

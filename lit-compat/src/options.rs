@@ -40,14 +40,19 @@ pub struct LoadOptions {
 
 impl LoadOptions {
     pub(crate) fn has_lit_config(&self, folder: &Path) -> bool {
+        self.lit_config_in(folder).is_some()
+    }
+
+    /// The config that makes `folder` the root of a suite for lit. A site config goes first.
+    pub fn lit_config_in(&self, folder: &Path) -> Option<PathBuf> {
         let prefix = self
             .config_prefix
             .as_deref()
             .filter(|prefix| !prefix.is_empty());
         ["site.cfg.py", "site.cfg", "cfg.py", "cfg"]
-            .map(|ending| PathBuf::from(format!("{}.{ending}", prefix.unwrap_or("lit"))))
-            .iter()
-            .any(|name| folder.join(name).exists())
+            .into_iter()
+            .map(|ending| folder.join(format!("{}.{ending}", prefix.unwrap_or("lit"))))
+            .find(|file| file.exists())
     }
 }
 

@@ -22,6 +22,7 @@ mod why;
 mod worker;
 
 use std::ffi::OsString;
+use std::path::Path;
 use std::process::ExitCode;
 
 use clap::error::{ContextKind, ErrorKind};
@@ -35,6 +36,9 @@ pub use service::start_logging;
 const TAKE_TESTS: [&str; 9] = [
     "run", "list", "why", "watch", "show", "debug", "update", "history", "doctor",
 ];
+
+/// These were paths before they were commands, and still are where such a path exists.
+const YIELD_TO_PATHS: [&str; 6] = ["watch", "show", "debug", "update", "history", "doctor"];
 
 /// Runs lit suites with lit's verdicts. Without a command, `run` is meant.
 #[derive(Parser)]
@@ -123,8 +127,16 @@ fn parse(mut words: Vec<OsString>) -> Result<Command, Failure> {
         matches!(word, "help" | "-h" | "--help" | "-V" | "--version")
             || Command::has_subcommand(word)
     };
-    if (words.first()).is_some_and(|first| !first.to_str().is_some_and(is_own)) {
-        words.insert(0, "run".into());
+    let is_path = |word: &str| YIELD_TO_PATHS.contains(&word) && Path::new(word).exists();
+    let is_command = |word: &str| is_own(word) && !is_path(word);
+    match words.first() {
+        Some(first) if first.to_str().is_some_and(is_command) => {}
+        Some(_) => match command_after_flags(&words) {
+            Some(index) => words[..=index].rotate_right(1),
+            None => words.insert(0, "run".into()),
+        },
+        None if has_default_paths()? => words.push("run".into()),
+        None => {}
     }
     if (words.first()).is_some_and(|first| TAKE_TESTS.iter().any(|it| first == it)) {
         words = words::expand(words)?;
@@ -134,6 +146,30 @@ fn parse(mut words: Vec<OsString>) -> Result<Command, Failure> {
         Some(message) => Failure::usage(message),
         None => error.exit(),
     })
+}
+
+fn has_default_paths() -> Result<bool, Failure> {
+    let config = floodlit_config::find(Path::new(".")).map_err(Failure::usage)?;
+    Ok(config.is_some_and(|it| !it.run.paths.is_empty()))
+}
+
+/// Where the command is in `-j2 list test`. It is the first word that is neither a flag nor a
+/// flag's value, and it is no existing path.
+fn command_after_flags(words: &[OsString]) -> Option<usize> {
+    let is_command = |index: &usize| {
+        let word = &words[*index];
+        if !TAKE_TESTS.iter().any(|it| word == it) || Path::new(word).exists() {
+            return false;
+        }
+        let start = ["floodlit".into(), word.clone()];
+        let parsed = Command::command().try_get_matches_from(start.iter().chain(&words[..=*index]));
+        parsed.is_ok_and(|matches| {
+            let paths = matches.subcommand().map(|(_, it)| it.try_get_raw("paths"));
+            matches!(paths, Some(Ok(Some(paths))) if paths.len() == 1 && paths.clone().eq([word]))
+        })
+    };
+    let mut flags = (0..words.len()).take_while(|&index| words[index] != "--");
+    flags.find(is_command)
 }
 
 /// In argparse's words, which scripts and lit's own tests match.

@@ -6,13 +6,14 @@ use std::{env, fs};
 
 use floodlit_client::changed::{Base, Repository, Since, describe_change};
 use floodlit_client::{Selection, Store, StoreOptions};
-use floodlit_lit_compat::{LoadOptions, find_tests};
+use floodlit_lit_compat::{LoadOptions, Loader};
 use floodlit_proto::text;
 use floodlit_report::write_change_summary;
 
 use crate::failure::{print, say};
+use crate::finding::Finder;
 use crate::flags::{CacheFolderFlag, ConfigFlags, named};
-use crate::{Failure, reports, selecting};
+use crate::{Failure, reports};
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -62,7 +63,7 @@ pub fn run(mut args: Args) -> Result<ExitCode, Failure> {
 
     let mut markdown = Vec::new();
     write_change_summary(&mut markdown, &change).map_err(Failure::unfinished)?;
-    match &args.markdown {
+    match args.markdown.as_ref().filter(|it| !reports::is_stdout(it)) {
         Some(file) => fs::write(file, markdown)
             .map_err(|error| Failure::usage(reports::cannot_write(file, &error)))?,
         None => print(&String::from_utf8_lossy(&markdown))?,
@@ -79,7 +80,8 @@ fn selected_tests(args: &Args, base: &Base) -> Result<Vec<String>, Failure> {
         inputs: args.paths.clone(),
         ..args.configs.load_options()
     };
-    let discovery = selecting::found(find_tests(&options))?;
+    let cache_folder = args.cache_folder.path().ok();
+    let discovery = Finder::new(options, Loader::default(), cache_folder)?.find()?;
     let mut selection = Selection::of_all(discovery).map_err(Failure::usage)?;
     let since = Since {
         revision: Some(&base.commit),

@@ -1,4 +1,4 @@
-//! lit's flags and floodlit's own, shared by `run`, `list` and `why`.
+//! lit's flags and floodlit's own, shared by the commands that take tests.
 
 mod output;
 mod remote;
@@ -14,6 +14,7 @@ use std::path::PathBuf;
 use floodlit_client::{StoreOptions, default_cache_folder};
 
 use crate::Failure;
+use crate::finding::Found;
 pub use output::{Diagnostics, OutputFlags};
 pub use remote::{CredentialFlags, RemoteFlags, property};
 pub use reports::ReportFlags;
@@ -23,9 +24,14 @@ pub use values::named;
 
 #[derive(clap::Args)]
 pub struct Flags {
-    /// A test, or a folder of tests
-    #[arg(value_name = "TEST_PATH", required = true)]
+    /// A test, a folder of tests, or a name such as 'LLVM :: MC/a.s' [default: `run.paths` in
+    /// floodlit.toml]
+    #[arg(value_name = "TEST_PATH")]
     pub paths: Vec<OsString>,
+
+    /// Empty until `selecting::discover` has run, which also turns `paths` into real paths.
+    #[arg(skip)]
+    pub found: Found,
 
     #[command(flatten, next_help_heading = "Suites")]
     pub suite: SuiteFlags,

@@ -6,7 +6,7 @@ use crate::reports::PageFlags;
 
 #[derive(clap::Args, Default)]
 pub struct ReportFlags {
-    /// Write the results as lit's JSON
+    /// Write the results as lit's JSON. For any report, `-` is standard output
     #[arg(short = 'o', long = "output", value_name = "PATH")]
     pub json: Option<PathBuf>,
     /// Write the results as JUnit XML

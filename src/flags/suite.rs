@@ -97,7 +97,9 @@ impl Flags {
         let suite = &self.suite;
         let limited = |number: usize| u32::try_from(number).unwrap_or(u32::MAX);
         let absolute = |path: &PathBuf| std::path::absolute(path).unwrap_or_else(|_| path.clone());
+        let given = suite.configs.load_options();
         LoadOptions {
+            lit: given.lit.or_else(|| self.found.configured_lit.clone()),
             inputs: self.paths.iter().map(PathBuf::from).collect(),
             path: suite.path.iter().map(absolute).collect(),
             config_prefix: suite.config_prefix.clone(),
@@ -123,7 +125,7 @@ impl Flags {
             exclude_xfail: suite.exclude_xfail,
             unsupported: list(&suite.unsupported),
             unsupported_not: list(&suite.unsupported_not),
-            ..suite.configs.load_options()
+            ..given
         }
     }
 }

@@ -3,6 +3,7 @@
 mod actions;
 mod flags;
 mod reproduce;
+mod stdout;
 
 use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions};
@@ -17,9 +18,11 @@ use floodlit_report::{
 };
 
 use crate::Failure;
+use crate::finding::repository_around;
 use crate::flags::ReportFlags;
 use actions::{Actions, CommandsStopped};
 pub use flags::PageFlags;
+pub use stdout::is_stdout;
 
 #[derive(Clone, Copy, PartialEq)]
 pub enum Format {
@@ -57,7 +60,8 @@ pub fn files(flags: &ReportFlags) -> impl Iterator<Item = (Format, PathBuf)> {
 }
 
 impl Reports {
-    /// Fails if a file cannot be written, or a baseline read. Changes none.
+    /// Fails if a file cannot be written, or a baseline read. Changes none. If a report goes to
+    /// standard output, all else that is printed goes to standard error from now on.
     pub fn check(flags: &ReportFlags) -> Result<Reports, Failure> {
         let pages = &flags.pages;
         let baseline = JunitResults::read_files(&pages.baseline).map_err(Failure::usage)?;
@@ -82,6 +86,12 @@ impl Reports {
             checkout: None,
             notes: Vec::new(),
         };
+        let for_stdout = reports.files.iter().filter(|(_, path)| is_stdout(path));
+        if for_stdout.count() > 1 {
+            return Err(Failure::usage(
+                "only one report can go to standard output. Name a file for the others",
+            ));
+        }
         for (_, path) in &reports.files {
             let checked = reports.try_writing(path);
             checked.map_err(|error| Failure::usage(cannot_write(path, &error)))?;
@@ -170,6 +180,11 @@ impl Reports {
                 }?;
                 out.flush()
             });
+            // A reader that has gone, as `head` does, is no error.
+            let has_gone = |it: &io::Error| it.kind() == io::ErrorKind::BrokenPipe;
+            if is_stdout(path) && written.as_ref().is_err_and(has_gone) {
+                continue;
+            }
             let fail = |error| Failure::unfinished(cannot_write(path, &error));
             outcome = outcome.and(written.map_err(fail));
         }
@@ -181,6 +196,9 @@ impl Reports {
     }
 
     fn try_writing(&self, path: &Path) -> io::Result<()> {
+        if is_stdout(path) {
+            return stdout::reserve().map(drop);
+        }
         if self.unique_names {
             return unique_file(path).map(drop);
         }
@@ -194,20 +212,20 @@ impl Reports {
         }
     }
 
-    fn create(&self, path: &Path) -> io::Result<File> {
-        if self.unique_names {
-            Ok(unique_file(path)?.keep()?.0)
+    fn create(&self, path: &Path) -> io::Result<Box<dyn Write>> {
+        if is_stdout(path) {
+            stdout::reserve()
+        } else if self.unique_names {
+            Ok(Box::new(unique_file(path)?.keep()?.0))
         } else {
-            File::create(path)
+            Ok(Box::new(File::create(path)?))
         }
     }
 }
 
 /// The repository that holds `folder`, or else the current folder.
 pub fn checkout_around(folder: &Path) -> Option<PathBuf> {
-    let mut folders = folder.ancestors();
-    let repository = folders.find(|folder| folder.join(".git").exists());
-    (repository.map(Into::into)).or_else(|| std::env::current_dir().ok())
+    (repository_around(folder).map(Into::into)).or_else(|| std::env::current_dir().ok())
 }
 
 /// `out/results.xml` gives `out/results.RANDOM.xml`.

@@ -7,7 +7,10 @@ use floodlit_client::Selection;
 use floodlit_lit_compat::LoadOptions;
 use floodlit_proto::text;
 
-/// With the flags that say how the configs are read.
+/// A longer list of tests would bury the command.
+const LONGEST_LIST: usize = 500;
+
+/// With the flags that say how the configs are read, and those that can change a verdict.
 pub fn command(options: &LoadOptions, checkout: &Path) -> Option<String> {
     let mut words = vec!["floodlit".to_owned(), "-v".to_owned()];
     let mut add = |flag: &str, value: String| words.extend([flag.to_owned(), value]);
@@ -25,6 +28,30 @@ pub fn command(options: &LoadOptions, checkout: &Path) -> Option<String> {
     for param in &options.params {
         add("--param", text::display(param).into_owned());
     }
+    for (flag, number) in [
+        ("--timeout", options.timeout),
+        ("--max-retries-per-test", options.max_retries),
+    ] {
+        number.inspect(|it| add(flag, it.to_string()));
+    }
+    for (flag, tests) in [
+        ("--xfail", &options.xfail),
+        ("--xfail-not", &options.xfail_not),
+        ("--unsupported-not", &options.unsupported_not),
+    ] {
+        let list = tests.join(";");
+        if (1..=LONGEST_LIST).contains(&list.len()) {
+            add(flag, text::display(&list).into_owned());
+        }
+    }
+    let switches = [
+        ("--vg", options.valgrind),
+        ("--vg-leak", options.valgrind_leak_check),
+        ("--per-test-coverage", options.per_test_coverage),
+    ];
+    words.extend(switches.iter().filter(|it| it.1).map(|it| it.0.to_owned()));
+    let arguments = options.valgrind_args.iter();
+    words.extend(arguments.map(|it| format!("--vg-arg={it}")));
     shlex::try_join(words.iter().map(String::as_str)).ok()
 }
 

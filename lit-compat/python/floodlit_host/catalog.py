@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import os
+import sys
 from types import SimpleNamespace
 
 import lit.discovery
@@ -12,6 +13,7 @@ from lit.TestingConfig import TestingConfig
 
 from floodlit_host import probe, processes, tuning
 from floodlit_host.launcher import LoadError
+from floodlit_host.loading import HeldFatal
 from floodlit_host.settings import Describer, format_of
 
 TYPE_CHECKING = False
@@ -35,6 +37,8 @@ class Catalog:
         """With a doubt, every test is left to lit."""
         self.scopes: list[tuple[Any, Any]] = []
         self.kept: list[Any] = []
+        # The first config of the suite that failed to load, and what lit said of it.
+        self.failure: dict[str, str] = {}
         self._channel = channel
         self._lit_config = lit_config
         self._options = options
@@ -97,7 +101,19 @@ class Catalog:
 
         def load_from_path(config: Any, path: str, litConfig: Any) -> None:
             self._files_of(config).append(os.path.realpath(path))
-            load(config, path, litConfig)
+            held = sys.stderr = HeldFatal()
+            try:
+                load(config, path, litConfig)
+            except BaseException:
+                # A config that loads another fails after it, with no message of its own.
+                said = self.failure.get("held_back", "") + held.text
+                self.failure = {"suite": self._files_of(config)[0], "held_back": said}
+                raise
+            finally:
+                held.stop()
+            # The config has caught whatever failed in it.
+            sys.stderr.write(self.failure.get("held_back", "") + held.text)
+            self.failure = {}
 
         def inherit(parent: Any) -> Any:
             config = tuning.copy_config(parent)

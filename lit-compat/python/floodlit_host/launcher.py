@@ -25,6 +25,10 @@ class LoadError(Exception):
     """One message for the user."""
 
 
+class NoLit(LoadError):
+    """A build tree may still know of one."""
+
+
 class _ReachedMain(BaseException):
     pass
 
@@ -119,7 +123,7 @@ def import_lit() -> None:
         for name in ("discovery", "formats", "LitConfig", "TestRunner"):
             __import__("lit." + name)
     except Exception as error:
-        raise LoadError(
+        raise NoLit(
             f"the suite's configs need lit, which {sys.executable} cannot import "
             f"({error}); install it with `pip install lit`, or name one with --lit"
         ) from error

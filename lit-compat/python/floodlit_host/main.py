@@ -11,6 +11,7 @@ import threading
 
 from floodlit_host import launcher
 from floodlit_host.channel import Channel
+from floodlit_host.loading import Reads
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -24,6 +25,10 @@ def _make_lit_config(options: dict[str, Any], params: dict[str, object]) -> Any:
 
     from floodlit_host.settings import LIMIT_IS_PER_CONFIG
 
+    if options["site_configs"]:
+        ours = {os.path.normcase(config): site for config, site in options["site_configs"]}
+        launchers = params.get("config_map")
+        params["config_map"] = {**ours, **launchers} if isinstance(launchers, dict) else ours
     for parameter in options["params"]:
         name, _, value = parameter.partition("=")
         params[name] = value
@@ -118,6 +123,9 @@ class Host:
         standard = {code.name for code in codes()}
         lit_config = self.lit_config = _make_lit_config(self.options, params)
         self.catalog = catalog.Catalog(self.channel, lit_config, self.options, doubt)
+        reads = Reads()
+        if self.options["traces_configs"]:
+            reads.trace()
         self.catalog.discover()
         _force_timeout(lit_config, self.options)
         self.catalog.send_configs()
@@ -131,6 +139,9 @@ class Host:
             "warnings": lit_config.numWarnings,
             "errors": lit_config.numErrors,
             "modules": sorted(filter(None, map(_file_of, list(sys.modules.values())))),
+            "package": os.path.dirname(_file_of(lit) or ""),
+            "files_read": sorted(reads.files),
+            "started_programs": reads.started_programs,
             "temporary_folder": _temporary_folder(),
             "has_updaters": bool(getattr(lit_config, "test_updaters", None)),
             "xpass_is_failure": bool(lit.Test.XPASS.isFailure),
@@ -174,11 +185,11 @@ def main(options: dict[str, Any], sources: dict[str, str]) -> None:
     signal.signal(signal.SIGINT, lambda *_: None)
     server = threading.Thread(target=host.serve, daemon=True)
     server.start()
-    kind, body = "failed", None
+    kind = "failed"
     try:
         kind, body = "done", host.discover()
     except launcher.LoadError as error:
-        body = {"message": str(error), "reported": False}
+        body = {"message": str(error), "lacks_lit": isinstance(error, launcher.NoLit)}
     except SystemExit as error:
         # lit's fatal() has said why, and exits with 2.
         message = f"a config ended the run with sys.exit({error.code!r})"
@@ -187,7 +198,9 @@ def main(options: dict[str, Any], sources: dict[str, str]) -> None:
         import traceback
 
         message = f"lit failed while looking for tests:\n{traceback.format_exc().rstrip()}"
-        body = {"message": message, "reported": False}
+        body = {"message": message}
+    if kind == "failed" and host.catalog:
+        body.update(host.catalog.failure)
     _flush()
     host.discovering = False
     host.channel.send(kind, body)

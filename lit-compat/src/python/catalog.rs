@@ -70,7 +70,7 @@ impl<'a> Catalog<'a> {
             Message::Suite(suite) => self.add_suite(suite),
             Message::Scope(scope) => self.add_scope(scope)?,
             Message::Tests(batch) => self.batches.push(batch),
-            Message::Done(_) | Message::Failed { .. } | Message::Reply { .. } => return None,
+            Message::Done(_) | Message::Failed(_) | Message::Reply { .. } => return None,
         }
         Some(())
     }

@@ -28,10 +28,14 @@ enum Program {
     Floodlit,
 }
 
-pub fn locate(options: &LoadOptions, inputs: &[PathBuf]) -> Result<Lit, LoadError> {
+pub fn locate(
+    options: &LoadOptions,
+    preferred: &[PathBuf],
+    inputs: &[PathBuf],
+) -> Result<Lit, LoadError> {
     let chosen = match &options.lit {
         Some(named) => Some(named_lit(named)?),
-        None => default_lit(inputs),
+        None => default_lit(preferred, inputs),
     };
     let (mut launcher, mut package_folder, mut own_python) = (None, None, None);
     if let Some(path) = chosen {
@@ -92,7 +96,7 @@ fn named_lit(named: &Path) -> Result<PathBuf, LoadError> {
     })
 }
 
-fn default_lit(inputs: &[PathBuf]) -> Option<PathBuf> {
+fn default_lit(preferred: &[PathBuf], inputs: &[PathBuf]) -> Option<PathBuf> {
     let mut folders: Vec<PathBuf> = Vec::new();
     let mut seen = std::collections::HashSet::new();
     for input in inputs.iter().map(|input| absolute_path(input)) {
@@ -106,7 +110,8 @@ fn default_lit(inputs: &[PathBuf]) -> Option<PathBuf> {
             .iter()
             .flat_map(move |folder| names.iter().map(move |name| folder.join(name)))
     };
-    above(&["bin/llvm-lit", "bin/llvm-lit.py"])
+    (preferred.iter().cloned())
+        .chain(above(&["bin/llvm-lit", "bin/llvm-lit.py"]))
         .chain(above(&["utils/lit/lit.py", "llvm/utils/lit/lit.py"]))
         .chain(
             ["lit", "llvm-lit"]

@@ -25,15 +25,22 @@ pub enum Message {
     Scope(ScopeMessage),
     Tests(Batch),
     Done(Summary),
-    Failed {
-        message: String,
-        reported: bool,
-    },
+    Failed(Fault),
     Reply {
         id: u64,
         result: Option<PythonResult>,
         error: Option<String>,
     },
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Fault {
+    pub message: String,
+    pub reported: bool,
+    pub lacks_lit: bool,
+    pub suite: Option<String>,
+    pub held_back: String,
 }
 
 #[derive(Deserialize)]
@@ -83,6 +90,9 @@ pub struct Summary {
     pub warnings: u32,
     pub errors: u32,
     pub modules: Vec<String>,
+    pub package: String,
+    pub files_read: Vec<String>,
+    pub started_programs: bool,
     pub temporary_folder: Option<String>,
     pub has_updaters: bool,
     pub xpass_is_failure: bool,

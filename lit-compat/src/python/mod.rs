@@ -14,20 +14,25 @@ use floodlit_proto::text;
 use serde_json::json;
 
 use crate::options::Marker;
-use crate::{Discovery, LoadError, LoadOptions, Pool};
+use crate::{Discovery, LoadError, LoadOptions, Loader, Pool, Provenance};
 use catalog::Catalog;
 use messages::Message;
 
 /// Adds the tests under `inputs` to the discovery, and leaves Python running as its pool.
 pub fn add_tests(
+    loader: &Loader,
     options: &LoadOptions,
     inputs: &[PathBuf],
     marker: Arc<Marker>,
     discovery: &mut Discovery,
-) -> Result<(), LoadError> {
-    let lit = locate::locate(options, inputs)?;
+) -> Result<Provenance, LoadError> {
+    let lit = locate::locate(options, &loader.preferred_lits, inputs)?;
     let texts = |paths: &[PathBuf]| paths.iter().map(text::from_os).collect::<Vec<_>>();
+    let site_configs = loader.site_configs.iter();
+    let site_configs = site_configs.map(|(own, site)| [own, site].map(text::from_os));
     let settings = json!({
+        "site_configs": Vec::from_iter(site_configs),
+        "traces_configs": loader.traces_configs,
         "inputs": texts(inputs),
         "command_line": options.command_line,
         "sole_input": options.inputs.len() == 1,
@@ -61,8 +66,14 @@ pub fn add_tests(
     let summary = loop {
         match messages.next() {
             Ok(Some(Message::Done(summary))) => break summary,
-            Ok(Some(Message::Failed { message, reported })) => {
-                return Err(LoadError { message, reported });
+            Ok(Some(Message::Failed(fault))) => {
+                return Err(LoadError {
+                    message: fault.message,
+                    reported: fault.reported,
+                    lacks_lit: fault.lacks_lit,
+                    failed_suite: fault.suite.as_deref().map(text::to_path),
+                    held_back: fault.held_back,
+                });
             }
             Ok(Some(message)) => catalog.add(message).ok_or_else(out_of_order)?,
             Ok(None) => {
@@ -92,5 +103,10 @@ pub fn add_tests(
     discovery.pool = Pool::serve(process, messages, summary.has_updaters)
         .map_err(|error| LoadError::new(format!("cannot start a thread: {error}")))?;
     discovery.pool.temporary_folder = summary.temporary_folder.as_deref().map(text::to_path);
-    Ok(())
+    Ok(Provenance {
+        lit: lit.launcher.or(Some(text::to_path(&summary.package))),
+        python: Some(lit.python),
+        files_read: (summary.files_read.iter().map(|it| text::to_path(it))).collect(),
+        started_programs: summary.started_programs,
+    })
 }

@@ -30,6 +30,7 @@ fn sources() -> BTreeMap<&'static str, &'static str> {
         "catalog",
         "channel",
         "launcher",
+        "loading",
         "main",
         "pool",
         "probe",
