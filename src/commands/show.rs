@@ -1,9 +1,14 @@
-//! `floodlit show`.
+//! `floodlit show`: a test as a script.
+
+mod script;
+pub(super) mod test;
 
 use std::process::ExitCode;
 
 use crate::Failure;
+use crate::failure::print;
 use crate::flags::Flags;
+use test::ChosenTest;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -11,6 +16,7 @@ pub struct Args {
     flags: Flags,
 }
 
-pub fn run(_: Args) -> Result<ExitCode, Failure> {
-    Err(Failure::usage("this command is not written yet"))
+pub fn run(Args { mut flags }: Args) -> Result<ExitCode, Failure> {
+    let test = ChosenTest::select(&mut flags, "show")?;
+    print(&script::write(&test)?).map(|()| ExitCode::SUCCESS)
 }

@@ -1,5 +1,7 @@
 //! Splits a line into the tokens of lit's internal shell.
 
+use floodlit_proto::Dialect;
+
 use super::{Connector, List, Token, Word, parse_tokens};
 use crate::python_text::is_space;
 
@@ -9,6 +11,15 @@ pub struct Quoting {
     pub plain_backslash: bool,
     /// `\$` in double quotes is `$`.
     pub escaped_dollar: bool,
+}
+
+impl Quoting {
+    pub(super) fn of(dialect: Dialect) -> Quoting {
+        Quoting {
+            plain_backslash: dialect.windows,
+            escaped_dollar: dialect.escaped_dollar,
+        }
+    }
 }
 
 /// `None` is lit's "shell parser error".

@@ -6,6 +6,7 @@
 //!
 //! [`internal_script`], [`bash_script`], [`batch_file`] and [`simple_bash_script`] take a whole job.
 //! [`expand_glob`], [`getopt()`] and [`which()`] give a command's words the meaning that lit does.
+//! A [`BashLine`] is a line of either shell, written so that bash can run it without floodlit.
 
 mod bash;
 mod getopt;
@@ -15,6 +16,7 @@ mod loose;
 mod named_paths;
 mod script;
 mod simple_bash;
+mod standalone;
 mod which;
 
 pub use bash::parse_simple_bash;
@@ -25,6 +27,7 @@ pub use loose::loose_words;
 pub use named_paths::named_paths;
 pub use script::{announcement, bash_script, batch_file, internal_script};
 pub use simple_bash::{BashRedirect, bash_redirect, simple_bash_script};
+pub use standalone::{BashLine, bash_setup, program_words};
 pub use which::{is_filecheck, which};
 
 #[derive(Clone, Debug, PartialEq, Eq)]

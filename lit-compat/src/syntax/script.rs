@@ -8,11 +8,7 @@ use crate::python_text::{lstrip, shlex_quote};
 /// Each line begins with the `@echo` commands by which lit announces it. The error is what lit
 /// prints for a line that it cannot parse.
 pub fn internal_script(job: &Job) -> Result<Vec<List>, String> {
-    let dialect = job.dialect.unwrap_or_default();
-    let quoting = Quoting {
-        plain_backslash: dialect.windows,
-        escaped_dollar: dialect.escaped_dollar,
-    };
+    let quoting = Quoting::of(job.dialect.unwrap_or_default());
     let announce = |text: String| {
         let words = vec![Word::literal("@echo"), Word::literal(text)];
         let redirects = Vec::new();

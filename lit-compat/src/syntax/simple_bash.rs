@@ -24,6 +24,10 @@ fn is_among(words: &str, word: &str) -> bool {
     words.split_whitespace().any(|listed| listed == word)
 }
 
+pub(super) fn needs_bash(name: &str) -> bool {
+    is_among(NEEDS_BASH, name)
+}
+
 /// `None` if bash would treat any part of the job specially.
 pub fn simple_bash_script(job: &Job) -> Option<Vec<List>> {
     let is_plain_bash = matches!(&job.interpreter[..], [shell] if shell.ends_with("/bash"));
@@ -56,7 +60,7 @@ pub fn simple_bash_script(job: &Job) -> Option<Vec<List>> {
         .collect()
 }
 
-fn is_simple(command: &Command, pipeline_length: usize) -> bool {
+pub(super) fn is_simple(command: &Command, pipeline_length: usize) -> bool {
     let words: Vec<_> = command
         .words
         .iter()
@@ -76,7 +80,7 @@ fn is_simple(command: &Command, pipeline_length: usize) -> bool {
         }
         ["cd", ..] | [] => false,
         ["echo", "-n", next, ..] | ["echo", next, ..] => !is_echo_flag(next),
-        [name, ..] => !is_among(NEEDS_BASH, name) && !name.contains('=') && !name.starts_with('%'),
+        [name, ..] => !needs_bash(name) && !name.contains('=') && !name.starts_with('%'),
     };
     words_are_simple
         && command
