@@ -22,7 +22,7 @@ pub fn write_annotations(out: &mut dyn Write, run: Run, options: &PageOptions) -
     warnings.extend(&attempts);
     for (level, of_level) in [("error", errors), ("warning", warnings)] {
         for failure in of_level.into_iter().take(MOST_PER_LEVEL) {
-            let (file, line) = place(failure);
+            let (file, line) = failure.place();
             writeln!(
                 out,
                 "::{level} file={},line={line},title={}::{}",
@@ -33,16 +33,6 @@ pub fn write_annotations(out: &mut dyn Write, run: Run, options: &PageOptions) -
         }
     }
     Ok(())
-}
-
-fn place<'a>(failure: &'a Failure) -> (&'a str, u32) {
-    let diagnosis = &failure.diagnosis;
-    let run_line = diagnosis.run_line.as_ref().map_or(1, |run| run.line);
-    match diagnosis.mismatches.first() {
-        // `--implicit-check-not` has no file.
-        Some(check) if check.file != "command line" => (&check.file, check.line),
-        _ => (&failure.file, run_line),
-    }
 }
 
 fn message(failure: &Failure) -> String {

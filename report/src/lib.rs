@@ -9,6 +9,7 @@
 //! - For reviewers: [`write_markdown`], [`write_html`] and [`write_annotations`]. They read a
 //!   [`Diagnosis`] out of each failure's log and group failures by cause. [`PageOptions`] adds
 //!   what a log cannot say: the base branch's failures, and the reader's [`Checkout`].
+//! - [`console::write_digest`] gives the same explanations to a reader at a terminal.
 //! - A [`NotedRun`] writes the same reports with [`Note`]s on the whole run.
 //! - [`write_change_summary`] describes a [`ChangeSummary`], and needs no run.
 

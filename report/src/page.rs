@@ -20,7 +20,8 @@ pub struct PageOptions {
     pub baseline_failures: HashSet<String>,
     /// Without it, paths are as the logs give them, and no update command is shown.
     pub checkout: Checkout,
-    /// What runs a test when its path is added. `floodlit -v` by default.
+    /// What runs a test when its path is added. `floodlit -v` by default. If it is floodlit, the
+    /// other commands that are suggested get its flags.
     pub run_command: Option<String>,
     /// By suite id, the folder through which the command reaches that suite's tests, such as one
     /// in a build tree. Without it, the command gets the test's file.

@@ -56,6 +56,12 @@ struct Given {
     /// Never show progress
     #[arg(long)]
     no_progress_bar: bool,
+    /// Explain the failures after the run, by cause [default: in a terminal, unless -q is given]
+    #[arg(long)]
+    digest: bool,
+    /// Do not explain the failures
+    #[arg(long)]
+    no_digest: bool,
     /// The least seconds between two drawings of the progress bar
     #[arg(long, value_name = "INTERVAL", value_parser = values::seconds)]
     min_output_interval: Option<f64>,
@@ -93,6 +99,8 @@ pub struct OutputFlags {
     pub console: Options,
     pub diagnostics: Diagnostics,
     pub slowest_shown: Option<usize>,
+    /// `None` if neither `--digest` nor `--no-digest` was given.
+    pub digest: Option<bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -102,6 +110,7 @@ enum Setting {
     Diagnostics(Diagnostics),
     Terse(bool),
     Bar(bool),
+    Digest(bool),
 }
 
 impl OutputFlags {
@@ -118,6 +127,7 @@ impl OutputFlags {
             }
             Setting::Diagnostics(level) => self.diagnostics = level,
             Setting::Terse(terse) => console.terse_summary = terse,
+            Setting::Digest(shown) => self.digest = Some(shown),
             Setting::Bar(shown) => {
                 (console.progress_bar, console.no_progress_bar) = (shown, !shown)
             }
@@ -128,7 +138,7 @@ impl OutputFlags {
 impl Given {
     /// A later flag overrides part of an earlier one, so their order matters.
     fn settings_in_order(&self, matches: &ArgMatches) -> Vec<Setting> {
-        use Setting::{Bar, Output, Results, Terse};
+        use Setting::{Bar, Digest, Output, Results, Terse};
         let quiet = [
             Results(Level::Failed),
             Output(Level::Off),
@@ -136,7 +146,7 @@ impl Given {
             Terse(true),
         ];
         let succinct = [Bar(true), Results(Level::Failed)];
-        let switches: [(bool, &str, &[Setting]); 8] = [
+        let switches: [(bool, &str, &[Setting]); 10] = [
             (self.quiet, "quiet", &quiet),
             (self.succinct, "succinct", &succinct),
             (self.verbose, "verbose", &[Output(Level::Failed)]),
@@ -145,6 +155,8 @@ impl Given {
             (self.no_terse_summary, "no_terse_summary", &[Terse(false)]),
             (self.progress_bar, "progress_bar", &[Bar(true)]),
             (self.no_progress_bar, "no_progress_bar", &[Bar(false)]),
+            (self.digest, "digest", &[Digest(true)]),
+            (self.no_digest, "no_digest", &[Digest(false)]),
         ];
         let places = |id| matches.indices_of(id).into_iter().flatten();
         let mut placed: Vec<(usize, Setting)> = Vec::new();
@@ -210,6 +222,7 @@ impl FromArgMatches for OutputFlags {
             },
             diagnostics: Diagnostics::Note,
             slowest_shown: given.time_tests,
+            digest: None,
         };
         for setting in given.settings_in_order(matches) {
             flags.apply(setting);

@@ -61,10 +61,6 @@ fn the_command_that_is_shown_reproduces_the_failure() {
     assert!(text.starts_with("# Linux\n"));
     assert_says(&text, "`CHECK-NEXT` at `suite/x/stale.test:4`");
     assert_says(&text, "- expected | add salt\n+ found    | add sugar\n");
-    assert_says(
-        &text,
-        "# Update the checks\nutils/update.py suite/x/stale.test\n",
-    );
     let command = text
         .split_once("# Reproduce\n")
         .unwrap()
@@ -72,6 +68,9 @@ fn the_command_that_is_shown_reproduces_the_failure() {
         .lines()
         .next()
         .unwrap();
+    let update = command.replace("floodlit -v ", "# Update the checks\nfloodlit update ");
+    assert_says(&text, &update);
+    assert_says(&update, "--param 'mode=a b' 'my build/x/stale.test'");
     let script = format!("PATH=bin:$PATH FLOODLIT_CACHE_DIR=cache {command}");
     let again = Ran::of(project.command("sh").args(["-c", &script]));
     assert_says(&again.expect_exit(1).stdout, "FAIL: demo :: x/stale.test");
@@ -83,6 +82,10 @@ fn the_command_that_is_shown_reproduces_the_failure() {
         "--reproduce-with=make check",
     ]);
     assert_says(&project.read("r.md"), "\nmake check suite/x/stale.test\n");
+    assert_says(
+        &project.read("r.md"),
+        "\nfloodlit update suite/x/stale.test\n",
+    );
 }
 
 #[test]

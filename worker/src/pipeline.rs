@@ -149,7 +149,10 @@ impl<'a> Pipeline<'a> {
     pub fn finish(mut self) -> io::Result<Vec<Finished>> {
         let context = self.context;
         let children = std::mem::take(&mut self.children);
-        let statuses = process::wait_all(children, &mut self.drains, &context.stop, &context.tree)?;
+        // A timeout with shortcuts is confirmed by a plain attempt, whose log is the one explained.
+        let is_plain = context.recorder.is_none() && !context.used.lock().any();
+        let stop = context.stop.with_stack(is_plain);
+        let statuses = process::wait_all(children, &mut self.drains, &stop, &context.tree)?;
         let finished = statuses.into_iter().map(|status| Finished {
             status,
             ..Finished::default()

@@ -22,9 +22,13 @@ impl Cancel {
 #[derive(Clone)]
 pub struct Stop {
     cancel: Cancel,
+    timeout: Duration,
     deadline: Option<Instant>,
     timed_out: Arc<AtomicBool>,
     aborted_because: Arc<OnceLock<String>>,
+    /// The command that was running when the deadline passed.
+    hung_command: Arc<OnceLock<Option<String>>>,
+    wants_stack: bool,
 }
 
 impl Stop {
@@ -33,14 +37,40 @@ impl Stop {
         let timeout = Duration::from_secs(timeout_seconds.into());
         Stop {
             cancel,
+            timeout,
             deadline: (timeout_seconds > 0).then(|| Instant::now() + timeout),
             timed_out: Arc::default(),
             aborted_because: Arc::default(),
+            hung_command: Arc::default(),
+            wants_stack: false,
         }
     }
 
     pub fn at_once() -> Stop {
         Stop::new(Cancel(Arc::new(true.into())), 0)
+    }
+
+    /// The same reasons to stop. On a timeout, the command is first asked for its stack if `wanted`.
+    pub fn with_stack(&self, wanted: bool) -> Stop {
+        Stop {
+            wants_stack: wanted,
+            ..self.clone()
+        }
+    }
+
+    /// The time limit of a test whose stack is wanted, unless the attempt was cancelled.
+    #[cfg_attr(not(target_os = "linux"), allow(dead_code))]
+    pub fn timeout_if_stack_wanted(&self) -> Option<Duration> {
+        (self.wants_stack && !self.cancel.is_cancelled()).then_some(self.timeout)
+    }
+
+    /// Only the first call looks, and the others wait for it.
+    pub fn note_hung_command(&self, look: impl FnOnce() -> Option<String>) {
+        self.hung_command.get_or_init(look);
+    }
+
+    pub fn hung_command(&self) -> Option<String> {
+        self.hung_command.get()?.clone()
     }
 
     pub fn has_deadline(&self) -> bool {

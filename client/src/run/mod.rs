@@ -23,6 +23,8 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crossbeam::channel::{self, Receiver, RecvTimeoutError};
+use floodlit_proto::text;
+use floodlit_report::console::RunningTest;
 use floodlit_report::{Note, TestRecord};
 use floodlit_worker::Executor;
 
@@ -40,6 +42,8 @@ use slots::{Slots, Update};
 const BACKLOG: usize = 256;
 /// How soon a signal is noticed.
 const TICK: Duration = Duration::from_millis(50);
+/// How often the listener hears which tests are running.
+const RUNNING_EVERY: Duration = Duration::from_millis(200);
 /// How long cancelled slots get to end.
 const GRACE: Duration = Duration::from_secs(1);
 /// A run that is killed loses about this much of what it learned.
@@ -55,6 +59,8 @@ pub enum Event<'a> {
         workers: usize,
         expected_seconds: f64,
     },
+    /// The tests that are running, the longest first. It comes several times a second.
+    Running(&'a [RunningTest]),
     /// It comes exactly once for each test that gets a verdict.
     Decided {
         record: &'a TestRecord,
@@ -66,6 +72,8 @@ pub enum Event<'a> {
     Warning(&'a str),
     /// No further test will be decided.
     Ended(Ending),
+    /// It follows `Ended`, and names the running tests that an early end left without a verdict.
+    Stopped(&'a [RunningTest]),
     /// It follows `Ended`, and belongs in the reports.
     Noted(&'a Note),
     /// It follows `Ended`, and says why the run stopped itself.
@@ -93,6 +101,7 @@ pub(crate) fn execute(
         slots: Slots::new(Arc::clone(&driver)),
         feed: Feed::new(selection.len()),
         ledger: Ledger::new(plan),
+        workers: (plan.settings.workers.saturating_add(remote_slots)).min(selection.len()),
         backends,
         listener,
     };
@@ -100,7 +109,7 @@ pub(crate) fn execute(
     (run.listener)(Event::Started {
         selected: selection.len(),
         discovered: selection.discovery.tests.len(),
-        workers: (plan.settings.workers.saturating_add(remote_slots)).min(selection.len()),
+        workers: run.workers,
         expected_seconds: selection
             .chosen
             .iter()
@@ -109,14 +118,18 @@ pub(crate) fn execute(
     });
     let (sender, results) = channel::bounded(BACKLOG);
     let threads = run.slots.start(sender)?;
-    let ending = while_flushing(&plan.store, || {
+    let (ending, stopped) = while_flushing(&plan.store, || {
         let ending = run.collect(&results, stop);
+        let stopped = run.running_tests();
         if run.stop(&results) {
             threads.into_iter().for_each(|it| _ = it.join());
         }
-        ending
+        (ending, stopped)
     });
     (run.listener)(Event::Ended(ending));
+    if !stopped.is_empty() {
+        (run.listener)(Event::Stopped(&stopped));
+    }
     let finished = (run.ledger).close(&driver.records, ending, began.elapsed().as_secs_f64());
     notes(&driver, &finished).for_each(|note| (run.listener)(Event::Noted(&note)));
     let limits = (selection.rules.iter()).filter_map(|rules| rules.config.cache.max_bytes);
@@ -147,6 +160,8 @@ struct Run<'a> {
     slots: Arc<Slots>,
     feed: Feed,
     ledger: Ledger<'a>,
+    /// Tests that can run at once, here and elsewhere.
+    workers: usize,
     backends: Backends,
     listener: &'a mut dyn FnMut(Event),
 }
@@ -154,7 +169,13 @@ struct Run<'a> {
 impl Run<'_> {
     fn collect(&mut self, results: &Receiver<Update>, stop: &AtomicBool) -> Ending {
         let (began, plan) = (Instant::now(), &self.driver.plan);
+        let mut last_told = began;
         while !self.ledger.is_complete() {
+            if last_told.elapsed() >= RUNNING_EVERY {
+                last_told = Instant::now();
+                let running = self.running_tests();
+                (self.listener)(Event::Running(&running));
+            }
             std::iter::from_fn(|| self.feed.next()).for_each(|it| self.slots.submit(it));
             let received = results.recv_timeout(TICK);
             self.emit_warnings();
@@ -175,6 +196,13 @@ impl Run<'_> {
             }
         }
         Ending::Complete
+    }
+
+    fn running_tests(&self) -> Vec<RunningTest> {
+        let name = |position| self.driver.plan.test(position).full_name();
+        let running = self.slots.running(self.workers).into_iter();
+        let named = |(position, time)| RunningTest::new(&text::display(&name(position)), time);
+        running.map(named).collect()
     }
 
     /// Cancels what still runs. Returns whether the slots ended in time; the others are left to the

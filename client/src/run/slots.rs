@@ -1,12 +1,13 @@
 //! The threads that run tests: each takes a test from the queue, and polls it.
 
+use std::cmp::Reverse;
 use std::io;
 use std::panic::AssertUnwindSafe;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
 use std::task::{Context, Poll, Wake, Waker};
 use std::thread::{self, JoinHandle};
-use std::time::{Instant, UNIX_EPOCH};
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use crossbeam::channel::Sender;
 use floodlit_coordinator::embedded::Queue;
@@ -20,13 +21,19 @@ use super::driver::{Driver, Progress};
 /// A test's position in the selection, and what became of it.
 pub(super) type Update = (usize, Progress);
 
-type RunningTest = Arc<Mutex<Fuse<BoxFuture<'static, Option<Progress>>>>>;
+struct StartedTest {
+    began: Instant,
+    /// It is locked for as long as a slot polls it.
+    future: Mutex<Fuse<BoxFuture<'static, Option<Progress>>>>,
+    /// It held a slot when the run began to stop, and will get no verdict.
+    was_stopped: AtomicBool,
+}
 
 pub(super) struct Slots {
     driver: Arc<Driver>,
     queue: Arc<Queue<usize>>,
     /// The tests that have been submitted, and not yet concluded. `None` until one is first polled.
-    unfinished: Mutex<FxHashMap<usize, Option<RunningTest>>>,
+    unfinished: Mutex<FxHashMap<usize, Option<Arc<StartedTest>>>>,
     failures: AtomicUsize,
 }
 
@@ -79,15 +86,32 @@ impl Slots {
         self.queue.close();
     }
 
+    /// The position and the time of each test that is running, the longest first. A test that waits
+    /// for another machine may only be queued there, so it counts only if all such tests fit in
+    /// `workers`.
+    pub fn running(&self, workers: usize) -> Vec<(usize, Duration)> {
+        let unfinished = self.unfinished.lock();
+        let started = (unfinished.iter()).filter_map(|(&at, test)| Some((at, test.as_ref()?)));
+        let all_fit = started.clone().count() <= workers;
+        let mut running: Vec<_> = started
+            .filter(|(_, it)| all_fit || it.future.is_locked() || it.was_stopped.load(SeqCst))
+            .map(|(position, test)| (position, test.began.elapsed()))
+            .collect();
+        running.sort_by_key(|&(_, elapsed)| Reverse(elapsed));
+        running
+    }
+
     fn serve(&self, slot: u32, results: &Sender<Update>) {
-        while let Some((lease, position)) = self.queue.take() {
+        while let Some((lease, position)) = self.queue.take()
+            && !self.driver.is_stopping()
+        {
             if let Some(mut progress) = self.poll(position) {
                 let mut failed = false;
                 if let Progress::Concluded(conclusion) = &mut progress {
                     self.driver.records.set_slot(conclusion, slot);
                     failed = conclusion.record.code.is_failure;
                 }
-                if self.driver.is_stopping() || results.send((position, progress)).is_err() {
+                if results.send((position, progress)).is_err() {
                     return;
                 }
                 let count_failure = || self.failures.fetch_add(1, SeqCst) + 1;
@@ -99,12 +123,16 @@ impl Slots {
         }
     }
 
-    /// `None` while the test waits for another machine. A test that has ended gives nothing more,
-    /// however often it is woken.
+    /// `None` while the test waits for another machine, and once the run is stopping. A test that
+    /// has ended gives nothing more, however often it is woken.
     fn poll(&self, position: usize) -> Option<Progress> {
         let start = || {
             let test = timed(Arc::clone(&self.driver), position);
-            Arc::new(Mutex::new(test.boxed().fuse()))
+            Arc::new(StartedTest {
+                began: Instant::now(),
+                future: Mutex::new(test.boxed().fuse()),
+                was_stopped: AtomicBool::new(false),
+            })
         };
         let test =
             Arc::clone((self.unfinished.lock().get_mut(&position)?).get_or_insert_with(start));
@@ -113,9 +141,14 @@ impl Slots {
             position,
             group: (self.driver.plan.test(position).parallelism_group()).map(str::to_owned),
         }));
-        let Poll::Ready(ended) = test.lock().poll_unpin(&mut Context::from_waker(&waker)) else {
+        let mut future = test.future.lock();
+        let Poll::Ready(ended) = future.poll_unpin(&mut Context::from_waker(&waker)) else {
             return None;
         };
+        if self.driver.is_stopping() {
+            test.was_stopped.store(true, SeqCst);
+            return None;
+        }
         self.unfinished.lock().remove(&position);
         ended
     }

@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::progress::{DottedLine, Estimate, TerminalBar};
 use super::result::write_result;
-use super::{Level, Options};
+use super::{Level, Options, RunningTest};
 use crate::TestRecord;
 
 /// Prints results as they arrive. Write errors are dropped: a closed pipe must not stop a run.
@@ -38,7 +38,10 @@ impl Display {
         let wants_bar = !options.no_progress_bar && !options.terse_summary;
         let bar = wants_bar.then(|| TerminalBar::on_stdout(options.min_output_interval));
         match bar.flatten() {
-            Some(bar) => display.progress = Progress::Terminal(bar),
+            Some(mut bar) => {
+                bar.tick(&display.estimate, &[]);
+                display.progress = Progress::Terminal(bar);
+            }
             None => display.start_dotted_line(),
         }
         display
@@ -72,9 +75,17 @@ impl Display {
         match &mut self.progress {
             Progress::Hidden => {}
             Progress::Dotted(line) => line.advance(&mut self.pending, self.estimate.fraction()),
-            Progress::Terminal(bar) => bar.advance(&self.estimate, test.code.is_failure),
+            Progress::Terminal(bar) => bar.advance(&self.estimate, test),
         }
         self.flush();
+    }
+
+    /// Keeps a terminal's bar moving between results, and names the slow tests under it. `running`
+    /// starts with the test that has run the longest.
+    pub fn tick(&mut self, running: &[RunningTest]) {
+        if let Progress::Terminal(bar) = &mut self.progress {
+            bar.tick(&self.estimate, running);
+        }
     }
 
     /// Prints a line on stderr, without tearing the bar.
@@ -91,7 +102,7 @@ impl Display {
     pub fn finish(mut self, interrupted: bool) {
         match &mut self.progress {
             Progress::Dotted(line) if !interrupted => line.end(&mut self.pending),
-            Progress::Terminal(bar) => bar.finish(interrupted),
+            Progress::Terminal(bar) => bar.finish(),
             _ => {}
         }
         self.flush();

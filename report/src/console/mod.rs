@@ -1,15 +1,20 @@
-//! What lit prints on the console: a line or block per result, then the summary.
+//! What lit prints on the console: a line or block per result, then the summary. The
+//! explanation of failures and the names of running tests are floodlit's own.
 
+mod digest;
 mod display;
 mod failed_attempts;
 mod histogram;
 mod progress;
 mod result;
+mod running;
 mod summary;
 
+pub use digest::write_digest;
 pub use display::Display;
 pub use failed_attempts::write_passed_only_plainly;
 pub use histogram::write_histogram;
+pub use running::{RunningTest, write_stopped};
 pub use summary::write_summary;
 
 use crate::TestRecord;

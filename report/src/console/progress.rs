@@ -2,7 +2,11 @@
 
 use std::time::{Duration, Instant};
 
+use console::{Term, truncate_str};
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
+
+use super::running::{RunningTest, whole_seconds};
+use crate::TestRecord;
 
 pub(super) struct Estimate {
     pub completed: usize,
@@ -74,11 +78,19 @@ pub(super) struct TerminalBar {
     drawn: Option<Instant>,
     interval: Duration,
     failures: usize,
+    /// The time that the whole run seemed to need, when the last test ended.
+    expected: Duration,
+    slow: Vec<RunningTest>,
 }
 
 impl TerminalBar {
     const STEPS: u64 = 1000;
     const SHORTEST_INTERVAL: Duration = Duration::from_millis(50);
+    /// A test is named once it has run for this long.
+    const SLOW: Duration = Duration::from_secs(2);
+    const SLOW_NAMED: usize = 4;
+    /// The columns before the message.
+    const BAR_WIDTH: usize = 38;
 
     /// `None` where stdout is not a terminal that can redraw a line.
     pub fn on_stdout(min_interval: f64) -> Option<TerminalBar> {
@@ -88,7 +100,6 @@ impl TerminalBar {
         }
         let bar = ProgressBar::with_draw_target(Some(Self::STEPS), target);
         bar.set_style(style("green"));
-        bar.tick();
         let interval = Duration::try_from_secs_f64(min_interval).unwrap_or_default();
         Some(TerminalBar {
             bar,
@@ -96,49 +107,74 @@ impl TerminalBar {
             drawn: None,
             interval: interval.max(Self::SHORTEST_INTERVAL),
             failures: 0,
+            expected: Duration::ZERO,
+            slow: Vec::new(),
         })
     }
 
-    pub fn advance(&mut self, estimate: &Estimate, failed: bool) {
+    pub fn advance(&mut self, estimate: &Estimate, ended: &TestRecord) {
+        self.slow.retain(|test| !test.is(ended));
+        let failed = ended.code.is_failure;
         self.failures += usize::from(failed);
         if failed && self.failures == 1 {
             self.bar.set_style(style("red"));
         }
-        if !failed && self.drawn.is_some_and(|at| at.elapsed() < self.interval) {
-            return;
+        let expected = self.started.elapsed().as_secs_f64() / estimate.fraction();
+        self.expected = Duration::try_from_secs_f64(expected).unwrap_or_default();
+        if failed || self.is_due() {
+            self.draw(estimate);
         }
-        self.drawn = Some(Instant::now());
+    }
 
-        let fraction = estimate.fraction();
-        let mut message = format!("{} of {}", estimate.completed, estimate.total);
+    pub fn tick(&mut self, estimate: &Estimate, running: &[RunningTest]) {
+        let slow = running.iter().filter(|test| test.elapsed() >= Self::SLOW);
+        self.slow = slow.cloned().collect();
+        if self.is_due() {
+            self.draw(estimate);
+        }
+    }
+
+    fn is_due(&self) -> bool {
+        self.drawn.is_none_or(|at| at.elapsed() >= self.interval)
+    }
+
+    fn draw(&mut self, estimate: &Estimate) {
+        self.drawn = Some(Instant::now());
+        let elapsed = self.started.elapsed();
+        let mut status = format!("{} of {}", estimate.completed, estimate.total);
         if self.failures > 0 {
-            message += &format!(", {} failed", self.failures);
+            status += &format!(", {} failed", self.failures);
         }
-        let left = self.started.elapsed().as_secs_f64() * (1.0 - fraction) / fraction;
-        if let Ok(left) = Duration::try_from_secs_f64(left) {
-            message += &format!(", {:#} left", HumanDuration(left));
+        status += &format!(", {}", whole_seconds(elapsed));
+        // Once the expected end has passed, nothing is known about the time that is left.
+        if let Some(left) = self.expected.checked_sub(elapsed) {
+            status += &format!(", {:#} left", HumanDuration(left));
         }
-        let position = (fraction * Self::STEPS as f64) as u64;
+
+        let width = usize::from(Term::stdout().size().1);
+        let room = width.saturating_sub(Self::BAR_WIDTH);
+        let mut lines = vec![truncate_str(&status, room, "").into_owned()];
+        let named = self.slow.iter().take(Self::SLOW_NAMED);
+        lines.extend(named.map(|test| test.line(width)));
+        if let more @ 1.. = self.slow.len().saturating_sub(Self::SLOW_NAMED) {
+            lines.push(format!("{:9}and {more} more", ""));
+        }
+        let position = (estimate.fraction() * Self::STEPS as f64) as u64;
         self.bar.set_position(position);
-        self.bar.set_message(message);
+        self.bar.set_message(lines.join("\n"));
     }
 
     pub fn while_hidden(&self, print: impl FnOnce()) {
         self.bar.suspend(print);
     }
 
-    /// An interrupted run keeps its bar, to show how far it came.
-    pub fn finish(&self, interrupted: bool) {
-        if interrupted {
-            self.bar.abandon();
-        } else {
-            self.bar.finish_and_clear();
-        }
+    pub fn finish(&self) {
+        self.bar.finish_and_clear();
     }
 }
 
 fn style(colour: &str) -> ProgressStyle {
-    let template = format!("{{percent:>3}}% [{{bar:30.{colour}}}] {{wide_msg}}");
+    let template = format!("{{percent:>3}}% [{{bar:30.{colour}}}] {{msg}}");
     ProgressStyle::with_template(&template)
         .unwrap_or_else(|_| ProgressStyle::default_bar())
         .progress_chars("=> ")

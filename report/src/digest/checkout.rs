@@ -22,6 +22,15 @@ impl Checkout {
     /// Looks under `root` for the failed tests and their check files, and reads their first lines.
     /// The logs may come from another machine or system.
     pub fn scan(root: &Path, run: Run) -> Checkout {
+        Checkout::located(root, run, locate)
+    }
+
+    /// As [`Checkout::scan`], for logs from this machine. The files need not be under `folder`.
+    pub(crate) fn seen_from(folder: &Path, run: Run) -> Checkout {
+        Checkout::located(folder, run, shortest_path)
+    }
+
+    fn located(root: &Path, run: Run, locate: fn(&Path, &str) -> Option<String>) -> Checkout {
         let mut checkout = Checkout::default();
         let tests = run.tests.iter();
         for test in tests.filter(|test| test.code.is_failure || test.passed_only_plainly()) {
@@ -82,6 +91,13 @@ fn locate(root: &Path, path: &str) -> Option<String> {
     parts.reverse();
     let mut endings = (0..parts.len()).map(|skipped| parts[skipped..].join("/"));
     endings.find(|ending| root.join(ending).is_file())
+}
+
+/// The way from `folder` to the file at the absolute `path`, or `path` itself if that is shorter.
+fn shortest_path(folder: &Path, path: &str) -> Option<String> {
+    let file = Some(Path::new(path)).filter(|it| it.is_absolute() && it.is_file())?;
+    let relative = pathdiff::diff_paths(file, folder).map(|it| with_slashes(&it.to_string_lossy()));
+    Some((relative.filter(|it| it.len() < path.len())).unwrap_or_else(|| path.to_owned()))
 }
 
 /// LLVM's update scripts sign the first line of each test that they write.

@@ -1,25 +1,29 @@
 //! Why one test failed, as far as its log says.
 
+use super::difference::{Comparison, Row, without_numbers};
 use super::log::{RunLine, bash_stdout, header, last_step};
 use super::mismatch::{self, LINE_LIMIT, Mismatch};
+use super::pattern::Values;
+use super::stack::Stack;
 use crate::attempts::split_attempts;
 use crate::text::one_line;
 
 const EXCERPT_LINES: usize = 8;
+/// The lines of a crash's own message that are shown above its stack.
+const LINES_ABOVE_STACK: usize = 3;
 
-/// The more telling come first: a failed assertion is followed by a stack dump and a signal.
-const CRASH_SIGNS: [&[&str]; 2] = [
-    &[
-        ": Assertion `",
-        "Assertion failed",
-        "LLVM ERROR: ",
-        "UNREACHABLE executed",
-        "Sanitizer: ",
-        "' panicked at ",
-        ") panicked at ",
-    ],
-    &["Segmentation fault", "PLEASE submit a bug report"],
+/// These say why a program crashed.
+const CRASH_MESSAGES: [&str; 7] = [
+    ": Assertion `",
+    "Assertion failed",
+    "LLVM ERROR: ",
+    "UNREACHABLE executed",
+    "Sanitizer: ",
+    "' panicked at ",
+    ") panicked at ",
 ];
+/// These say only that it did.
+const CRASH_SIGNS: [&str; 2] = ["Segmentation fault", "PLEASE submit a bug report"];
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Diagnosis {
@@ -31,6 +35,15 @@ pub struct Diagnosis {
     pub excerpt: Vec<String>,
     /// Equal for failures that seem to share a cause. `None` where the log says too little.
     pub(crate) cause: Option<String>,
+    /// For each mismatch, those of the variables in its pattern.
+    values: Vec<Values>,
+}
+
+/// A failed check, with the words that differ marked.
+pub(crate) struct Check<'a> {
+    pub mismatch: &'a Mismatch,
+    /// The pattern is first.
+    pub rows: Vec<Row>,
 }
 
 impl Diagnosis {
@@ -45,20 +58,26 @@ impl Diagnosis {
         let mut diagnosis = Diagnosis {
             run_line: step.run_line,
             mismatches: reading.mismatches,
+            values: reading.values,
             ..Diagnosis::default()
         };
 
         let exit_code = header(log, "Exit Code");
         if let Some(timeout) = header(log, "Timeout") {
             diagnosis.blame(timeout);
+            let command = header(log, "Still running").map(|it| format!("Still running: {it}"));
+            diagnosis.quote(command.as_deref().as_slice());
+            diagnosis.add_stack(&Stack::read(&lines));
         } else if exit_code == Some("0") {
             diagnosis.mismatches.clear();
             diagnosis.blame("Passed, but is marked as expected to fail");
-        } else if let Some(at) = crash(&lines) {
+        } else if let Some(at) = find(&lines, &CRASH_MESSAGES) {
             diagnosis.blame(lines[at]);
-            diagnosis.quote(&lines[at + 1..]);
+            diagnosis.quote_crash(&lines[at + 1..]);
+        } else if step.signal.is_some() || find(&lines, &CRASH_SIGNS).is_some() {
+            diagnosis.blame_silent_crash(step.signal, &lines);
         } else if let Some(first) = diagnosis.mismatches.first() {
-            diagnosis.cause = Some(difference(first));
+            diagnosis.cause = Some(Comparison::new(first, &diagnosis.values[0]).cause());
         } else if let Some(at) = error(&lines) {
             diagnosis.blame(lines[at]);
             diagnosis.quote(&lines[at + 1..]);
@@ -80,16 +99,47 @@ impl Diagnosis {
         diagnosis
     }
 
+    pub(crate) fn checks(&self) -> impl Iterator<Item = Check<'_>> {
+        let checks = self.mismatches.iter().zip(&self.values);
+        checks.map(|(mismatch, values)| Check {
+            mismatch,
+            rows: Comparison::new(mismatch, values).rows(),
+        })
+    }
+
     fn blame(&mut self, line: &str) {
         let line = one_line(line.trim(), LINE_LIMIT);
         // Paths, addresses and line numbers differ between tests that fail alike.
         let words = line.split_whitespace();
         let words = words.filter(|word| !word.contains(['/', '\\']) && !word.starts_with("0x"));
-        let cause = without_numbers(&words.collect::<Vec<_>>());
-        // A stack dump's opening line is the same for every crash.
-        let is_telling = !cause.is_empty() && !CRASH_SIGNS[1].iter().any(|s| line.contains(s));
-        self.cause = is_telling.then_some(cause);
+        self.cause = Some(without_numbers(words)).filter(|cause| !cause.is_empty());
         self.error = Some(line);
+    }
+
+    /// Without a message, only the stack tells one crash from another.
+    fn blame_silent_crash(&mut self, signal: Option<&str>, lines: &[&str]) {
+        let is_segfault = find(lines, &CRASH_SIGNS[..1]).is_some();
+        let signal = signal.or(is_segfault.then_some("SIGSEGV"));
+        self.error = Some(signal.map_or("Crashed".into(), |it| format!("Crashed with {it}")));
+        let stack = Stack::read(lines);
+        let top = stack.frames.first().map(|frame| frame.describe());
+        self.cause = top.map(|frame| format!("crash in\n{frame}"));
+        // What the program printed last may be a message that is not known here.
+        let is_handlers = |line: &&str| Stack::has_line(line) || line.starts_with("FileCheck ");
+        let end = lines.iter().position(is_handlers).unwrap_or(lines.len());
+        self.quote(&lines[end.saturating_sub(LINES_ABOVE_STACK)..end]);
+        self.add_stack(&stack);
+    }
+
+    /// `lines` follow the crash's message.
+    fn quote_crash(&mut self, lines: &[&str]) {
+        let end = lines.iter().position(|line| Stack::has_line(line));
+        self.quote(&lines[..end.map_or(lines.len(), |end| end.min(LINES_ABOVE_STACK))]);
+        self.add_stack(&Stack::read(lines));
+    }
+
+    fn add_stack(&mut self, stack: &Stack) {
+        (self.excerpt).extend(stack.lines().map(|line| one_line(&line, LINE_LIMIT)));
     }
 
     fn quote(&mut self, lines: &[&str]) {
@@ -98,11 +148,9 @@ impl Diagnosis {
     }
 }
 
-fn crash(lines: &[&str]) -> Option<usize> {
-    CRASH_SIGNS.iter().find_map(|signs| {
-        let mut lines = lines.iter();
-        lines.position(|line| signs.iter().any(|sign| line.contains(sign)))
-    })
+fn find(lines: &[&str], signs: &[&str]) -> Option<usize> {
+    let mut lines = lines.iter();
+    lines.position(|line| signs.iter().any(|sign| line.contains(sign)))
 }
 
 fn error(lines: &[&str]) -> Option<usize> {
@@ -122,33 +170,4 @@ fn error(lines: &[&str]) -> Option<usize> {
     // FileCheck's complaint of empty input only echoes the failure of the tool before it.
     let is_echo = |line: &str| line.starts_with("FileCheck error: '<stdin>' is empty");
     first(&|line| !is_echo(line)).or_else(|| first(&|_| true))
-}
-
-/// The words that changed, so that one rename is one cause on whichever line it shows.
-fn difference(mismatch: &Mismatch) -> String {
-    let found = mismatch.found.as_deref().unwrap_or_default();
-    let expected: Vec<&str> = mismatch.expected.split_whitespace().collect();
-    let found: Vec<&str> = found.split_whitespace().collect();
-    let (mut old, mut new) = (&expected[..], &found[..]);
-    while let ([a, old_rest @ ..], [b, new_rest @ ..]) = (old, new)
-        && a == b
-    {
-        (old, new) = (old_rest, new_rest);
-    }
-    while let ([old_rest @ .., a], [new_rest @ .., b]) = (old, new)
-        && a == b
-    {
-        (old, new) = (old_rest, new_rest);
-    }
-    let (old, new) = (without_numbers(old), without_numbers(new));
-    if old == new {
-        // Changed numbers are too common to be a cause, unless they are in lines of one form.
-        format!("numbers in\n{}", without_numbers(&expected))
-    } else {
-        format!("{old}\nbecame\n{new}")
-    }
-}
-
-fn without_numbers(words: &[&str]) -> String {
-    words.join(" ").replace(|c: char| c.is_ascii_digit(), "")
 }

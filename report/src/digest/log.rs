@@ -16,6 +16,8 @@ pub(super) struct LastStep<'a> {
     pub run_line: Option<RunLine>,
     /// What its commands printed, without the shell's own remarks.
     pub output: Vec<&'a str>,
+    /// The signal with which one of them crashed, where the internal shell says so.
+    pub signal: Option<&'static str>,
 }
 
 pub(super) fn last_step(log: &str) -> LastStep<'_> {
@@ -31,7 +33,23 @@ pub(super) fn last_step(log: &str) -> LastStep<'_> {
     } else {
         lines.filter(|line| !is_framing(line)).collect()
     };
-    LastStep { run_line, output }
+    let signal = rest.lines().find_map(crash_signal);
+    LastStep {
+        run_line,
+        output,
+        signal,
+    }
+}
+
+fn crash_signal(line: &str) -> Option<&'static str> {
+    match line.strip_prefix("# error: command failed with exit status: ")? {
+        "-4" => Some("SIGILL"),
+        "-5" => Some("SIGTRAP"),
+        "-6" => Some("SIGABRT"),
+        "-8" => Some("SIGFPE"),
+        "-11" => Some("SIGSEGV"),
+        _ => None,
+    }
 }
 
 /// Where in the log its last step begins.
@@ -41,7 +59,7 @@ pub(super) fn last_step_offset(log: &str) -> usize {
 
 /// The value of a `Name: value` line in the log's opening paragraph.
 pub(super) fn header<'a>(log: &'a str, name: &str) -> Option<&'a str> {
-    let mut opening = log.lines().take(2);
+    let mut opening = log.lines().take(3).take_while(|line| !line.is_empty());
     opening.find_map(|line| line.strip_prefix(name)?.strip_prefix(": "))
 }
 
@@ -95,6 +113,13 @@ fn last_marker(log: &str, is_internal_shell: bool) -> Option<(RunLine, usize, &s
 
 /// lit's headings, and bash's trace of each command.
 fn is_framing(line: &str) -> bool {
-    const STARTS: [&str; 5] = ["+ ", "++ ", "Exit Code: ", "Timeout: ", "Command Output ("];
+    const STARTS: [&str; 6] = [
+        "+ ",
+        "++ ",
+        "Exit Code: ",
+        "Timeout: ",
+        "Still running: ",
+        "Command Output (",
+    ];
     line == "--" || STARTS.iter().any(|start| line.starts_with(start))
 }

@@ -3,9 +3,11 @@
 use std::collections::HashMap;
 use std::iter::Peekable;
 
+use super::pattern::Values;
 use crate::text::one_line;
 
 pub(super) const LINE_LIMIT: usize = 300;
+const MOST_VALUES: usize = 64;
 /// FileCheck writes these before its dump of the input.
 const HEADINGS: [&str; 4] = [
     "Input file: ",
@@ -35,8 +37,11 @@ pub struct Mismatch {
 impl Mismatch {
     /// What to show, as `(label, text)`. The pattern is first.
     pub fn rows(&self) -> Vec<(&'static str, &str)> {
-        let is_excluded = self.directive.ends_with("-NOT") || self.message.starts_with("excluded");
-        let pattern_label = if is_excluded { "excluded" } else { "expected" };
+        let pattern_label = if self.is_excluded() {
+            "excluded"
+        } else {
+            "expected"
+        };
         let found = self.found.as_deref().unwrap_or("(nothing like it)");
         let mut rows = vec![(pattern_label, self.expected.as_str()), ("found", found)];
         rows.extend(self.closest.as_deref().map(|text| ("closest", text)));
@@ -47,6 +52,10 @@ impl Mismatch {
             }
         }
         rows
+    }
+
+    pub(super) fn is_excluded(&self) -> bool {
+        self.directive.ends_with("-NOT") || self.message.starts_with("excluded")
     }
 }
 
@@ -73,6 +82,8 @@ impl<'a> Diagnostic<'a> {
 
 pub(super) struct Reading<'a> {
     pub mismatches: Vec<Mismatch>,
+    /// For each mismatch, those of the variables in its pattern.
+    pub values: Vec<Values>,
     /// The lines that FileCheck neither wrote nor quoted.
     pub other_lines: Vec<&'a str>,
 }
@@ -104,9 +115,14 @@ pub(super) fn read<'a>(output: &[&'a str]) -> Reading<'a> {
         }
     }
     let checks = checks.iter();
-    let mismatches = checks.filter_map(|(error, notes)| mismatch(error, notes, &input));
+    let read = checks.filter_map(|(error, notes)| {
+        let values = notes.iter().filter_map(value).take(MOST_VALUES);
+        Some((mismatch(error, notes, &input)?, values.collect::<Values>()))
+    });
+    let (mismatches, values) = read.unzip();
     Reading {
-        mismatches: mismatches.collect(),
+        mismatches,
+        values,
         other_lines,
     }
 }
@@ -147,6 +163,14 @@ fn mismatch(
             .filter(|_| found.is_none())
             .map(|n| shown(n.source)),
     })
+}
+
+/// `with "NAME" equal to "VALUE"`.
+fn value(note: &Diagnostic) -> Option<(String, String)> {
+    let quoted = note.message.strip_prefix("with \"")?.strip_suffix('"')?;
+    let (name, value) = quoted.split_once("\" equal to \"")?;
+    let value = value.replace("\\\"", "\"").replace("\\\\", "\\");
+    Some((one_line(name, LINE_LIMIT), one_line(&value, LINE_LIMIT)))
 }
 
 fn diagnostic(line: &str) -> Option<Diagnostic<'_>> {

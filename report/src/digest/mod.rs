@@ -1,15 +1,21 @@
 //! What a reviewer needs to know of each failure, without opening its log.
 
 mod checkout;
+mod commands;
 mod diagnosis;
+mod difference;
 mod log;
 mod mismatch;
+mod pattern;
 mod shown_logs;
+mod stack;
 
 use std::cmp::Reverse;
 use std::collections::HashMap;
 
 pub use checkout::Checkout;
+pub(crate) use commands::subcommand;
+pub(crate) use diagnosis::Check;
 pub use diagnosis::Diagnosis;
 pub use log::RunLine;
 pub use mismatch::Mismatch;
@@ -17,6 +23,7 @@ pub use mismatch::Mismatch;
 use crate::junit::JunitName;
 use crate::text::one_line;
 use crate::{Code, PageOptions, Run, TestRecord};
+use commands::{run_command, shell_word};
 use shown_logs::ShownLogs;
 
 const NAME_LIMIT: usize = 500;
@@ -29,6 +36,8 @@ pub(crate) struct Failure<'a> {
     pub file: String,
     pub diagnosis: Diagnosis,
     pub fails_on_base: bool,
+    /// The path that a command takes for this test.
+    pub target: String,
     pub reproduce: String,
     pub update: Option<String>,
     /// Its place in line when there is not room for all. One of each cause goes ahead of the rest.
@@ -92,20 +101,19 @@ impl<'a> Failure<'a> {
             mismatch.file = one_line(&checkout.relative(&mismatch.file), NAME_LIMIT);
         }
         let file = checkout.relative(&checkout::test_file(test, log));
-        let generator = checkout.generators.get(&file);
+        let is_generated = checkout.generators.contains_key(&file);
         let file = one_line(&file, NAME_LIMIT);
 
-        let argument = shell_word(&file);
-        let runner = options.run_command.as_deref().unwrap_or("floodlit -v");
         let in_suite = options.suite_folders.get(&test.suite.id).map(|folder| {
             let path = format!("{folder}/{}", test.path);
-            shell_word(&one_line(path.trim_start_matches("./"), NAME_LIMIT))
+            one_line(path.trim_start_matches("./"), NAME_LIMIT)
         });
-        let target = in_suite.as_ref().unwrap_or(&argument);
+        let target = in_suite.unwrap_or_else(|| file.clone());
+        let run = || format!("{} {}", run_command(options), shell_word(&target));
         let reproduce = log::unit_test_script(log);
         // Regenerating checks would hide a crash, not mend it.
         let is_stale = diagnosis.error.is_none() && !diagnosis.mismatches.is_empty();
-        let generator = generator.filter(|_| is_stale && test.code.is_failure);
+        let can_update = is_generated && is_stale && test.code.is_failure;
 
         let name = test.full_name();
         let baseline = &options.baseline_failures;
@@ -115,12 +123,24 @@ impl<'a> Failure<'a> {
             test,
             fails_on_base: is_in_baseline && test.code.is_failure,
             name: one_line(&name, NAME_LIMIT),
-            reproduce: reproduce.unwrap_or_else(|| format!("{runner} {target}")),
-            update: generator.map(|script| format!("{} {argument}", shell_word(script))),
+            reproduce: reproduce.unwrap_or_else(run),
+            update: can_update.then(|| subcommand(options, "update", &[&target])),
+            target,
             file,
             diagnosis,
             rank: 0,
             logs,
+        }
+    }
+
+    /// The file and the line of the failed check, or else of the RUN line.
+    pub fn place(&self) -> (&str, u32) {
+        let diagnosis = &self.diagnosis;
+        let run_line = diagnosis.run_line.as_ref().map_or(1, |run| run.line);
+        match diagnosis.mismatches.first() {
+            // `--implicit-check-not` has no file.
+            Some(check) if check.file != "command line" => (&check.file, check.line),
+            _ => (&self.file, run_line),
         }
     }
 
@@ -149,15 +169,4 @@ impl<'a> Failure<'a> {
     pub fn log(&self, limit: usize) -> String {
         self.logs.joined(limit)
     }
-}
-
-/// Quoted, so that a file's name can be pasted into a shell and stay a file's name.
-fn shell_word(path: &str) -> String {
-    let path = if path.starts_with('-') {
-        format!("./{path}")
-    } else {
-        path.to_owned()
-    };
-    // Only a NUL cannot be quoted, and `one_line` has left none.
-    shlex::try_quote(&path).unwrap_or_default().into_owned()
 }

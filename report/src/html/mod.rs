@@ -7,7 +7,7 @@ use std::io::{self, Write};
 
 use serde_json::{Value, json};
 
-use crate::digest::{Failure, digest, failed_attempts};
+use crate::digest::{Check, Failure, digest, failed_attempts};
 use crate::functions::count_by_function;
 use crate::page::stopped_early_warning;
 use crate::text::one_line;
@@ -72,14 +72,20 @@ fn data(NotedRun { run, notes }: NotedRun, options: &PageOptions) -> Value {
 
 fn failure_data(failure: &Failure, log_limit: usize) -> Value {
     let diagnosis = &failure.diagnosis;
-    let checks = diagnosis.mismatches.iter().take(MISMATCHES_SHOWN);
-    let checks = checks.map(|check| {
-        json!({
-            "place": format!("{}:{}", check.file, check.line),
-            "message": format!("{}: {}", check.directive, check.message),
-            "rows": check.rows(),
-        })
-    });
+    let checks = diagnosis.checks().take(MISMATCHES_SHOWN);
+    let checks = checks.map(
+        |Check {
+             mismatch: check,
+             rows,
+         }| {
+            let rows = rows.iter().map(|row| json!([row.label, row.pieces()]));
+            json!({
+                "place": format!("{}:{}", check.file, check.line),
+                "message": format!("{}: {}", check.directive, check.message),
+                "rows": rows.collect::<Value>(),
+            })
+        },
+    );
     let run_line = diagnosis.run_line.as_ref();
     let commands = [
         run_line.map(|run| (format!("RUN at line {}", run.line), &run.command)),

@@ -24,25 +24,10 @@ function showInPages(parent, items, pageSize, render) {
   more.onclick();
 }
 
-// The words of `text`, with those marked that lie between what it shares with `other` at each end.
-function markDifference(text, other) {
-  const [ours, theirs] = [text, other].map((line) => line.split(/(\W)/));
-  const shortest = Math.min(ours.length, theirs.length);
-  let start = 0;
-  let end = 0;
-  while (start < shortest && ours[start] === theirs[start]) start++;
-  while (start + end < shortest && ours.at(-1 - end) === theirs.at(-1 - end)) end++;
-  const part = (from, to) => ours.slice(from, to).join("");
-  const changed = part(start, ours.length - end);
-  if (changed === text) return [text];
-  return [part(0, start), make("mark", "", changed), part(ours.length - end)];
-}
-
 function renderCheck({ place, message, rows }) {
-  const cells = rows.map(([label, text], index) => {
-    const other = rows[index === 0 ? 1 : 0][1];
-    return make("div", "", make("small", "", label), make("pre", "", ...markDifference(text, other)));
-  });
+  // Every second piece of a line differs from the other line.
+  const mark = (piece, index) => (index % 2 ? make("mark", "", piece) : piece);
+  const cells = rows.map(([label, pieces]) => make("div", "", make("small", "", label), make("pre", "", ...pieces.map(mark))));
   return [make("p", "", make("code", "", place), " ", message), make("div", "compare", ...cells)];
 }
 

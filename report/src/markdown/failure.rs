@@ -1,10 +1,10 @@
 //! One failure, in each of the sizes that the results comment has room for.
 
 use super::escape::{code_block, code_span, prose, summary};
-use crate::digest::Failure;
+use crate::Code;
+use crate::digest::{Check, Failure};
 use crate::junit::JunitName;
 use crate::text::{counted, one_line};
-use crate::{Code, Mismatch};
 
 /// A log cut shorter than this says no more than the explanation above it.
 pub(super) const SHORTEST_LOG: usize = 400;
@@ -20,8 +20,8 @@ pub(super) fn explained(failure: &Failure) -> String {
         let lines = std::iter::once(error).chain(&diagnosis.excerpt);
         text += &code_block("", &lines.cloned().collect::<Vec<_>>().join("\n"));
     }
-    if let Some((first, others)) = diagnosis.mismatches.split_first() {
-        text += &mismatch(first, others.len());
+    if let Some(first) = diagnosis.checks().next() {
+        text += &check(&first, diagnosis.mismatches.len() - 1);
     }
 
     let changed = failure.test.changed_functions();
@@ -59,17 +59,26 @@ pub(super) fn folded_log(failure: &Failure, limit: usize) -> String {
     format!("<details>\n<summary>{name}</summary>\n\n{log}</details>\n\n")
 }
 
-fn mismatch(mismatch: &Mismatch, others: usize) -> String {
+fn check(Check { mismatch, rows }: &Check, others: usize) -> String {
     let place = code_span(&format!("{}:{}", mismatch.file, mismatch.line));
     let directive = code_span(&mismatch.directive);
     let mut text = format!("{directive} at {place}: {}", prose(&mismatch.message));
     if others > 0 {
         text += &format!(" ({} in the log)", counted(others, "more failed check"));
     }
-    let signs = ['-', '+', ' ', ' '];
-    let rows = signs.iter().zip(mismatch.rows());
-    let rows = rows.map(|(sign, (label, line))| format!("{sign} {label:8} | {line}\n"));
-    text + "\n\n" + &code_block("diff", &rows.collect::<String>())
+    let mut lines = Vec::new();
+    let signs = ['-', '+'].into_iter().chain(std::iter::repeat(' '));
+    for (sign, row) in signs.zip(rows) {
+        // The pattern's pointers go above it, so that the two lines stay next to each other.
+        let pointers = |pointer| {
+            row.pointers(pointer)
+                .map(|it| format!("{:10} | {it}\n", ""))
+        };
+        lines.extend(pointers("v").filter(|_| sign == '-'));
+        lines.push(format!("{sign} {:8} | {}\n", row.label, row.text));
+        lines.extend(pointers("^").filter(|_| sign != '-'));
+    }
+    text + "\n\n" + &code_block("diff", &lines.concat())
 }
 
 fn marks(failure: &Failure) -> String {

@@ -133,3 +133,62 @@ fn a_log_cut_anywhere_is_read_without_panic() {
         assert!(Diagnosis::of(&log[at..]).mismatches.len() <= 1);
     }
 }
+
+fn crash(frames: &str) -> Diagnosis {
+    let log = shell_log(&format!(
+        "PLEASE submit a bug report.\nStack dump:\n0.\tProgram arguments: cook\n\
+         1.\tRunning pass \"all\"\n2.\tRunning pass \"stir\" on function \"f\"\n{frames}"
+    ));
+    Diagnosis::of(&log.replace("status: 1", "status: -6"))
+}
+
+#[test]
+fn a_crash_shows_the_pass_and_the_frames_below_the_handler() {
+    let diagnosis = crash(
+        " #0 0x01 llvm::sys::PrintStackTrace(llvm::raw_ostream&, int) (/lib/libLLVM.so+0xc8)
+ #1 0x02 SignalHandler(int, siginfo_t*, void*) Signals.cpp:0:0
+ #2 0x03 (/lib/libc.so.6+0x3c050)
+ #3 0x04 abort ./stdlib/abort.c:81:7
+ #4 0x05 (/lib/libc.so.6+0x26395)
+ #5 0x06 (anonymous namespace)::Pan<a<b>>::stir(int (*)()) const /src/Pan.cpp:12:3
+ #6 0x07 (/lib/libLLVM.so+0x95)
+ #7 0x08 Spoon::operator<<(int) Spoon.cpp:0:0
+ #8 0x09 cook(char**) (/bin/cook+0x15)
+ #9 0x0a main (/bin/cook+0x16)
+#10 0x0b _start (/bin/cook+0x17)",
+    );
+    assert_eq!(diagnosis.error.unwrap(), "Crashed with SIGABRT");
+    let expected = [
+        "Running pass \"stir\" on function \"f\"",
+        "#5 Pan::stir /src/Pan.cpp:12:3",
+        "#6 libLLVM.so+0x95",
+        "#7 Spoon::operator<< Spoon.cpp",
+        "#8 cook",
+        "#9 main",
+    ];
+    assert_eq!(diagnosis.excerpt, expected);
+}
+
+#[test]
+fn stacks_without_a_symbolizer_and_of_sanitizers_are_read() {
+    let plain = crash(
+        "Stack dump without symbol names:
+0  libLLVM.so 0x01 llvm::sys::PrintStackTrace(llvm::raw_ostream&, int) + 61
+1  libc.so.6  0x02
+2  libLLVM.so 0x03 Pan::stir(int) + 12",
+    );
+    assert_eq!(plain.excerpt[1..], ["#2 Pan::stir"]);
+    let sanitized = Diagnosis::of(&shell_log(
+        "==1==ERROR: AddressSanitizer: heap-use-after-free\nREAD of size 4
+    #0 0x01 in stir(int) pan.c:3:9\nfreed by thread T0 here:\n    #0 0x02 in free (/bin/cook+0x1)",
+    ));
+    assert_eq!(sanitized.excerpt, ["READ of size 4", "#0 stir pan.c:3:9"]);
+}
+
+#[test]
+fn a_crash_that_prints_nothing_outranks_the_empty_input() {
+    let log = shell_log("FileCheck error: '<stdin>' is empty.").replace("status: 1", "status: -11");
+    let diagnosis = Diagnosis::of(&log);
+    assert_eq!(diagnosis.error.unwrap(), "Crashed with SIGSEGV");
+    assert!(diagnosis.excerpt.is_empty());
+}

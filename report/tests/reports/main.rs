@@ -5,6 +5,7 @@ mod browser;
 mod change;
 mod console;
 mod diagnosis;
+mod differences;
 mod json;
 mod junit;
 mod markdown;

@@ -28,7 +28,8 @@ fn a_failure_is_explained_above_its_folded_log() {
         "# Test Results\n\n* 2 tests passed\n* 1 test skipped\n* 1 test failed\n\n\
          ## What Failed\n\n#### `demo :: dir/a.ll`\n\n\
          `CHECK-NEXT` at `/src/test/dir/a.ll:7`: expected string not found in input\n\n\
-         ```diff\n- expected | add salt\n+ found    | add sugar\n```\n\n\
+         ```diff\n           |     vvvv\n- expected | add salt\n\
+         + found    | add sugar\n           |     ^^^^^\n```\n\n\
          ```sh\n# RUN at line 2\ncook | FileCheck menu\n\
          # Reproduce\nfloodlit -v /src/test/dir/a.ll\n```\n\n\
          ## Failed Tests\n(click on a test name to see its output)\n\n### demo\n\
@@ -99,7 +100,7 @@ fn a_windows_log_from_junit_gets_this_checkouts_paths_and_update_command() {
 
     assert!(markdown(&results.tests, &options).contains(
         "# Reproduce\nfloodlit -v llvm/test/v1.2/a.ll\n\
-         # Update the checks\nllvm/utils/regen.py llvm/test/v1.2/a.ll\n"
+         # Update the checks\nfloodlit update llvm/test/v1.2/a.ll\n"
     ));
     assert_eq!(
         written(&results.tests, |out, run| write_annotations(
@@ -108,7 +109,7 @@ fn a_windows_log_from_junit_gets_this_checkouts_paths_and_update_command() {
         "::error file=llvm/test/v1.2/a.ll,line=7,title=demo %3A%3A v1_2/a.ll::\
          CHECK-NEXT: expected string not found in input%0Aexpected: 50%25%0Afound: a,b%0A\
          reproduce: floodlit -v llvm/test/v1.2/a.ll%0A\
-         update: llvm/utils/regen.py llvm/test/v1.2/a.ll\n"
+         update: floodlit update llvm/test/v1.2/a.ll\n"
     );
 }
 

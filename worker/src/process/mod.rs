@@ -10,6 +10,8 @@ use std::time::{Duration, Instant};
 
 use floodlit_proto::text;
 
+use crate::stop::Stop;
+
 mod drain;
 mod launch;
 #[cfg(target_os = "linux")]
@@ -35,6 +37,14 @@ pub use platform::{
 };
 
 impl ProcessTree {
+    /// Kills every process, since `stop` is due. On a timeout, it first notes which one was running.
+    fn kill_for(&self, stop: &Stop) {
+        if stop.timed_out() {
+            stop.note_hung_command(|| platform::examine_timeout(self, stop));
+        }
+        self.kill();
+    }
+
     /// Kills what is still running after the test, and names it. Unless a process may have left
     /// its group, a quick look spares us the search.
     pub fn kill_leftovers(&self, may_have_left: bool) -> Vec<String> {

@@ -40,5 +40,6 @@ pub fn run(context: &Context) -> io::Result<Transcript> {
         status: finished.status,
         stdout: finished.stdout,
         stderr: finished.stderr,
+        hung_command: None,
     })
 }

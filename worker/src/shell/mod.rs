@@ -77,10 +77,14 @@ impl Script {
         let numbered = numbered.inspect(|(index, _)| {
             runner.begin_line(*index);
         });
-        match self {
-            Script::Internal(_) => internal::run(runner, numbered),
-            Script::SimpleBash(_) => Ok(simple_bash::run(runner, numbered)?),
-            Script::External => Ok(external::run(&runner.context)?),
-        }
+        let transcript = match self {
+            Script::Internal(_) => internal::run(runner, numbered)?,
+            Script::SimpleBash(_) => simple_bash::run(runner, numbered)?,
+            Script::External => external::run(&runner.context)?,
+        };
+        Ok(Transcript {
+            hung_command: runner.context.stop.hung_command(),
+            ..transcript
+        })
     }
 }

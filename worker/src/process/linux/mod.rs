@@ -1,6 +1,7 @@
 mod cleanup;
 pub(super) mod listing;
 mod spawn;
+mod timeout;
 mod wait;
 
 use std::fs::File;
@@ -15,6 +16,7 @@ pub use cleanup::CleanupProcess;
 #[cfg(feature = "fleet")]
 pub use spawn::limit_every_command;
 pub use spawn::{Group, GroupLeader, group_of, has_pidfds, spawn_with};
+pub(super) use timeout::examine_timeout;
 pub use wait::{Child, spawn, wait_all};
 
 /// Whether it is a set-uid or set-gid program, or one with capabilities.

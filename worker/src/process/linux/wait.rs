@@ -19,6 +19,8 @@ use crate::stop::Stop;
 /// Enough reads to empty the largest pipe that a process may make.
 const MOST_LAST_READS: u32 = 20;
 
+const ABORTED: Status = -(libc::SIGABRT as Status);
+
 type Collect = Box<dyn FnMut(&File) -> io::Result<Status> + Send>;
 
 /// Something that makes a descriptor readable when it ends.
@@ -107,7 +109,7 @@ pub fn wait_all(
             break;
         }
         if give_up_at.is_none() && stop.is_due() {
-            tree.kill();
+            tree.kill_for(stop);
             give_up_at = Some(Instant::now() + GRACE);
         }
         let is_waiting = statuses.contains(&None) || drains.iter().any(Drain::is_waited_for);
@@ -127,7 +129,10 @@ pub fn wait_all(
             match event {
                 Event::Ended(index) => {
                     let Child { ended, collect } = &mut children[index];
-                    statuses[index] = Some(collect(ended)?);
+                    let status = collect(ended)?;
+                    // A command that was asked for its stack counts as killed, as it is under lit.
+                    let was_asked = status == ABORTED && stop.timed_out();
+                    statuses[index] = Some(if was_asked { KILLED } else { status });
                     tree.forget_finished();
                 }
                 Event::Output(index) => read_once(&mut drains[index])?,

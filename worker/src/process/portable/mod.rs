@@ -4,6 +4,8 @@
 use std::fs::File;
 use std::io;
 
+use crate::stop::Stop;
+
 #[cfg(unix)]
 mod unix;
 #[cfg(unix)]
@@ -21,6 +23,11 @@ pub use system::{
 #[cfg(unix)]
 pub(super) use unix::{GroupLeader, listing};
 pub use wait::{Child, wait_all};
+
+/// Names the last of the tree's processes, for which the others are likely to be waiting.
+pub(super) fn examine_timeout(tree: &ProcessTree, _: &Stop) -> Option<String> {
+    tree.member_names().pop()
+}
 
 pub fn unnamed_file() -> io::Result<File> {
     tempfile::tempfile()

@@ -74,7 +74,7 @@ pub fn wait_all(
             break;
         }
         if !killed && stop.is_due() {
-            tree.kill();
+            tree.kill_for(stop);
             killed = true;
         }
         if killed || !(is_running || open.any(Drain::is_waited_for)) {

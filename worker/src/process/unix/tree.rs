@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use rustix::process::{Pid, test_kill_process, test_kill_process_group};
 
-use super::{has_terminal, members};
+use super::{Process, has_terminal, members};
 use crate::process::platform::listing::{command_line, is_used_since};
 use crate::process::platform::{CleanupProcess, GroupLeader};
 
@@ -101,10 +101,15 @@ impl ProcessTree {
             && !(self.first_id.get().zip(self.temporary_folder.as_deref())).is_some_and(is_used)
     }
 
-    pub(in crate::process) fn member_names(&self) -> Vec<String> {
+    pub(in crate::process) fn members(&self) -> Vec<Process> {
+        self.forget_finished();
         let ids = self.ids.lock().clone();
-        let members = members::find(&ids, self.temporary_folder.as_deref()).into_iter();
-        members
+        members::find(&ids, self.temporary_folder.as_deref())
+    }
+
+    pub(in crate::process) fn member_names(&self) -> Vec<String> {
+        self.members()
+            .into_iter()
             .map(|member| command_line(member).chars().take(200).collect())
             .collect()
     }

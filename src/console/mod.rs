@@ -1,20 +1,26 @@
-//! What a run prints: its events as they come, and its summary.
+//! What a run prints: its events as they come, its summary, and the explanation of its failures.
+
+mod digest;
 
 use std::io::{self, BufWriter, Write};
 
 use floodlit_client::{AffectedTests, Ending, Event, Finished, Selection, Tally};
 use floodlit_proto::text;
-use floodlit_report::console::{self, Display, write_histogram, write_summary};
+use floodlit_report::console::{self, Display, RunningTest, write_histogram, write_summary};
 use floodlit_report::{Run, TestRecord};
 use indicatif::HumanCount;
 
 use crate::failure::say;
 use crate::flags::{Diagnostics, Flags};
+use digest::Digest;
 
 pub struct Console<'a> {
     flags: &'a Flags,
     options: console::Options,
     display: Option<Display>,
+    digest: Option<Digest>,
+    /// The tests that were running when the run ended early.
+    stopped: Vec<RunningTest>,
     /// Why the run stopped itself.
     fault: Option<String>,
 }
@@ -29,6 +35,8 @@ impl<'a> Console<'a> {
             flags,
             options,
             display: None,
+            digest: Digest::if_wanted(flags, selection),
+            stopped: Vec::new(),
             fault: None,
         }
     }
@@ -59,6 +67,8 @@ impl<'a> Console<'a> {
                 },
                 Some(it),
             ) => it.update(record, expected_seconds),
+            (Event::Running(tests), Some(it)) => it.tick(tests),
+            (Event::Stopped(tests), _) => self.stopped = tests.to_vec(),
             (Event::AffectedDecided(tests), Some(it))
                 if self.flags.output.diagnostics >= Diagnostics::Note =>
             {
@@ -78,12 +88,15 @@ impl<'a> Console<'a> {
         }
     }
 
-    /// What lit prints after its last test. A closed pipe is no error, since it must not cost the
-    /// reports.
+    /// What lit prints after its last test, and then the digest, which must not scroll away under a
+    /// long list. A closed pipe is no error, since it must not cost the reports.
     pub fn summarize(&self, finished: &Finished, run: Run) {
         match (self.fault.as_ref()).filter(|_| finished.ending == Ending::Interrupted) {
             Some(fault) => say("error", format!("{fault}; skipping remaining tests")),
             None => say_why_it_ended(finished.ending),
+        }
+        if self.flags.output.diagnostics >= Diagnostics::Warning {
+            let _ = console::write_stopped(&mut io::stderr().lock(), &self.stopped);
         }
         let _ = self.write_summary(run);
     }
@@ -94,10 +107,12 @@ impl<'a> Console<'a> {
             write_histogram(out, run, slowest)?;
         }
         write_summary(out, run, &self.options)?;
+        out.flush()?;
+        (self.digest.iter()).try_for_each(|digest| digest.write(out, run))?;
         out.flush()
     }
 
-    /// All that floodlit adds to lit's summary.
+    /// What floodlit adds to lit's summary on stderr.
     pub fn remark_on(&self, finished: &Finished, run: Run) {
         // It is said even under `-q`, since a failed attempt is never forgotten.
         let _ = console::write_passed_only_plainly(&mut io::stderr().lock(), run);
