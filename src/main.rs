@@ -13,7 +13,11 @@ mod running;
 mod selecting;
 mod showing;
 mod signals;
+mod sources;
+mod stale_tools;
 mod token;
+mod tools;
+mod watching;
 
 use std::ffi::OsString;
 use std::path::Path;

@@ -5,22 +5,47 @@ use floodlit_client::{Selection, Store};
 use floodlit_lit_compat::{Discovery, Loader};
 
 use crate::failure::say;
-use crate::finding::{Finder, NotFound};
+use crate::finding::{Finder, NotFound, Origin};
 use crate::flags::{Diagnostics, Flags, Shard};
 use crate::{Failure, reports};
 
 /// Finds the tests that the flags name, and says in `flags.found` with what. Fails unless there is
 /// a test.
 pub fn discover(flags: &mut Flags) -> Result<Discovery, Failure> {
-    Ok(discover_with(flags, Loader::default())?)
+    let finder = finder(flags, Loader::default())?;
+    // `--changed` knows the changed sources from git.
+    if flags.selection.changed.is_none() && flags.output.diagnostics >= Diagnostics::Warning {
+        flags.stale_tools.start(finder.checkout());
+    }
+    Ok(find(flags, finder)?)
 }
 
-/// As [`discover`]. `flags.found` has what is known even if it fails.
-pub fn discover_with(flags: &mut Flags, loader: Loader) -> Result<Discovery, NotFound> {
-    flags.found = Default::default();
+/// As [`discover`], for a command that builds, and needs to know what the configs read.
+/// `flags.found` has what is known even if it fails.
+pub fn discover_tracing(flags: &mut Flags) -> Result<Discovery, NotFound> {
+    let mut loader = Loader::default();
+    loader.traces_configs = true;
+    let finder = finder(flags, loader)?;
+    find(flags, finder)
+}
+
+fn finder(flags: &mut Flags, loader: Loader) -> Result<Finder, Failure> {
+    let earlier = std::mem::take(&mut flags.found);
     let cache_folder = flags.shortcuts.cache_folder.path().ok();
     let mut finder = Finder::new(flags.load_options(), loader, cache_folder)?;
+    // A command that discovers again keeps its build, whatever other commands have used meanwhile.
+    let chosen = earlier.build.filter(|it| {
+        matches!(
+            it.origin,
+            Origin::LastUsed | Origin::OnlyOne | Origin::Chosen
+        )
+    });
+    finder.found.build = finder.found.build.or(chosen);
     flags.paths = finder.paths().iter().map(Into::into).collect();
+    Ok(finder)
+}
+
+fn find(flags: &mut Flags, mut finder: Finder) -> Result<Discovery, NotFound> {
     let discovery = finder.find();
     flags.found = finder.found;
     discovery
@@ -98,6 +123,8 @@ pub fn arrange(
     }
     selection.sort(wanted.order(), flags.execution.workers(), store);
     selection.truncate(wanted.max_tests.unwrap_or(usize::MAX));
+    (flags.stale_tools).compare_with(&selection, flags.found.build.as_ref());
+    flags.stale_tools.warn();
     Ok(Some(selection))
 }
 

@@ -14,26 +14,40 @@ use crate::failure::UNFINISHED;
 pub struct Signals {
     exit_at_once: Arc<AtomicBool>,
     received: Arc<AtomicBool>,
+    caught: Vec<i32>,
 }
 
 impl Signals {
     pub fn catch() -> Result<Signals, Failure> {
-        let signals = Signals {
-            exit_at_once: Arc::new(AtomicBool::new(true)),
-            received: Arc::default(),
-        };
+        Signals::catch_these(&[SIGINT, SIGTERM], UNFINISHED)
+    }
+
+    /// For a command whose normal end is a signal, and whose children no terminal signals.
+    pub fn catch_as_normal_end() -> Result<Signals, Failure> {
+        #[cfg(unix)]
+        let wanted = [SIGINT, SIGTERM, signal_hook::consts::SIGHUP];
+        #[cfg(not(unix))]
+        let wanted = [SIGINT, SIGTERM];
+        Signals::catch_these(&wanted, 0)
+    }
+
+    fn catch_these(wanted: &[i32], exit_code: u8) -> Result<Signals, Failure> {
         // Whoever starts lit with SIGTERM ignored has its tests ignore it too.
         let ignored = Identity::of_this_process().ignored_signals.unwrap_or(0);
         let is_caught = |signal: &i32| ignored >> (signal - 1) & 1 == 0;
-        for signal in [SIGINT, SIGTERM].into_iter().filter(is_caught) {
+        let signals = Signals {
+            exit_at_once: Arc::new(AtomicBool::new(true)),
+            received: Arc::default(),
+            caught: wanted.iter().copied().filter(is_caught).collect(),
+        };
+        for &signal in &signals.caught {
             let exit_at_once = Arc::clone(&signals.exit_at_once);
-            flag::register_conditional_shutdown(signal, UNFINISHED.into(), exit_at_once)
+            flag::register_conditional_shutdown(signal, exit_code.into(), exit_at_once)
                 .and_then(|_| flag::register(signal, Arc::clone(&signals.received)))
-                .map_err(|error| Failure::unfinished(format!("cannot catch signals: {error}")))?;
+                .map_err(cannot_catch)?;
         }
         #[cfg(unix)]
-        unix::survive_size_limit_and_blocked_output(signals.flag())
-            .map_err(|error| Failure::unfinished(format!("cannot catch signals: {error}")))?;
+        unix::survive_size_limit_and_blocked_output(signals.flag()).map_err(cannot_catch)?;
         Ok(signals)
     }
 
@@ -46,6 +60,29 @@ impl Signals {
     pub fn defer(&self) {
         self.exit_at_once.store(false, Ordering::SeqCst);
     }
+
+    /// Undoes [`Signals::defer`]. Returns whether a signal has come meanwhile.
+    pub fn end_deferral(&self) -> bool {
+        self.exit_at_once.store(true, Ordering::SeqCst);
+        self.was_received()
+    }
+
+    pub fn was_received(&self) -> bool {
+        self.received.load(Ordering::SeqCst)
+    }
+
+    /// A further flag that a signal sets, and that may be set and cleared for other reasons.
+    pub fn new_flag(&self) -> Result<Arc<AtomicBool>, Failure> {
+        let stop = Arc::default();
+        for &signal in &self.caught {
+            flag::register(signal, Arc::clone(&stop)).map_err(cannot_catch)?;
+        }
+        Ok(stop)
+    }
+}
+
+fn cannot_catch(error: std::io::Error) -> Failure {
+    Failure::unfinished(format!("cannot catch signals: {error}"))
 }
 
 #[cfg(unix)]

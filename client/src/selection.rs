@@ -51,6 +51,15 @@ impl Chosen {
 
 impl Selection {
     pub fn of_all(discovery: Discovery) -> Result<Selection, floodlit_config::Error> {
+        Selection::of_shared(Arc::new(discovery))
+    }
+
+    /// Every test of the same discovery, with `floodlit.toml` and the timing files read again.
+    pub fn renewed(&self) -> Result<Selection, floodlit_config::Error> {
+        Selection::of_shared(Arc::clone(&self.discovery))
+    }
+
+    fn of_shared(discovery: Arc<Discovery>) -> Result<Selection, floodlit_config::Error> {
         let suites = || discovery.suites.iter();
         let rules: Result<_, _> = suites().map(|suite| SuiteRules::of(suite)).collect();
         let times: Vec<Times> = suites().map(|suite| Times::read(suite)).collect();
@@ -69,7 +78,7 @@ impl Selection {
             records_functions: true,
             spares_unaffected: false,
             has_read_history: false,
-            discovery: Arc::new(discovery),
+            discovery,
         })
     }
 
@@ -180,6 +189,15 @@ impl Selection {
                 (!failed, longest_first(seconds), Reverse(size))
             }),
         }
+    }
+
+    /// Moves the tests that failed last time to the front, and these right behind them.
+    pub fn bring_forward(&mut self, is_urgent: impl Fn(&Test) -> bool) {
+        let tests = &self.discovery.tests;
+        self.chosen.sort_by_cached_key(|it| {
+            let failed = it.failed_under_lit() || it.past.failed;
+            (!failed, !is_urgent(&tests[it.index]))
+        });
     }
 
     pub fn truncate(&mut self, most: usize) {

@@ -138,6 +138,10 @@ fn parse(mut words: Vec<OsString>) -> Result<Command, Failure> {
         None if has_default_paths()? => words.push("run".into()),
         None => {}
     }
+    // Otherwise each round would name every test that it spares. A later flag overrides this.
+    if words.first().is_some_and(|first| first == "watch") {
+        words.insert(1, "--succinct".into());
+    }
     if (words.first()).is_some_and(|first| TAKE_TESTS.iter().any(|it| first == it)) {
         words = words::expand(words)?;
     }

@@ -10,7 +10,9 @@ use floodlit_lit_compat::{DiagnosticLevel, Discovery, LoadError, LoadOptions, Lo
 use super::names::Names;
 use super::recent::{Recent, RecentSuite, fingerprint};
 use super::site_config::{has_template, is_site_config, loaded_by};
-use super::{Build, BuildTree, Found, NotFound, Origin, config_above, search, shown};
+use super::{
+    Build, BuildTree, Found, NotFound, Origin, config_above, repository_around, search, shown,
+};
 use crate::Failure;
 use crate::failure::say;
 
@@ -88,6 +90,17 @@ impl Finder {
     /// With the defaults filled in, and with paths for names.
     pub fn paths(&self) -> &[PathBuf] {
         &self.options.inputs
+    }
+
+    /// The top of the sources, if git, CMake or a `floodlit.toml` says where that is.
+    pub fn checkout(&self) -> Option<PathBuf> {
+        let of_build = || self.found.build.as_ref()?.tree.source_folder();
+        let inside = (self.source_configs.first().cloned()).or_else(of_build);
+        let inside = inside.unwrap_or_else(|| real_path(&self.options.inputs[0]));
+        let of_config = || Some(real_path(&self.found.config.as_ref()?.root));
+        (repository_around(&inside).map(Into::into))
+            .or_else(of_build)
+            .or_else(of_config)
     }
 
     /// Fails unless there is a test.

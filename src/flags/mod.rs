@@ -15,6 +15,7 @@ use floodlit_client::{StoreOptions, default_cache_folder};
 
 use crate::Failure;
 use crate::finding::Found;
+use crate::stale_tools::StaleTools;
 pub use output::{Diagnostics, OutputFlags};
 pub use remote::{CredentialFlags, RemoteFlags, property};
 pub use reports::ReportFlags;
@@ -29,9 +30,12 @@ pub struct Flags {
     #[arg(value_name = "TEST_PATH")]
     pub paths: Vec<OsString>,
 
-    /// Empty until `selecting::discover` has run, which also turns `paths` into real paths.
+    /// Empty until `selecting::discover` has run, which also turns the names in `paths` into paths.
     #[arg(skip)]
     pub found: Found,
+
+    #[arg(skip)]
+    pub stale_tools: StaleTools,
 
     #[command(flatten, next_help_heading = "Suites")]
     pub suite: SuiteFlags,

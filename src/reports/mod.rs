@@ -2,7 +2,7 @@
 
 mod actions;
 mod flags;
-mod reproduce;
+pub mod reproduce;
 mod stdout;
 
 use std::ffi::OsString;

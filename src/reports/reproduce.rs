@@ -1,4 +1,4 @@
-//! The command that runs one test again, from the checkout's root.
+//! The command that runs one test again, from a given folder, such as the checkout's root.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};

@@ -6,5 +6,7 @@ mod support;
 
 mod builds;
 mod fixture;
+mod guide;
 mod names;
+mod stale_tools;
 mod words;

@@ -27,6 +27,7 @@ pub use describe::describe_change;
 pub use error::ChangeError;
 pub use summary::ChangedSummary;
 use summary::Reason;
+pub use tools::stale_tools_warning;
 
 impl Selection {
     /// Keeps the tests that a change can have affected, and spares those of them that entered no
