@@ -1,5 +1,7 @@
 //! One run of a selection, with its console and its reports. Every command that runs tests uses it.
 
+mod rounds;
+
 use std::io::{self, Write};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
@@ -8,7 +10,7 @@ use std::time::Duration;
 use floodlit_client::{
     Ending, Event, Finished, RunError, Selection, Session, Settings, Store, remote,
 };
-use floodlit_report::{Run, TestRecord};
+use floodlit_report::{Run, TestRecord, counted};
 
 use crate::Failure;
 use crate::commands::start_logging;
@@ -17,6 +19,7 @@ use crate::failure::{BAD_USAGE, UNFINISHED, say};
 use crate::flags::{Diagnostics, Flags};
 use crate::reports::Reports;
 use crate::signals::Signals;
+pub use rounds::Rounds;
 
 pub struct Ran {
     pub finished: Finished,
@@ -46,6 +49,26 @@ pub fn run(
     session: &Session,
     selection: Selection,
     flags: &Flags,
+    reports: Reports,
+    signals: &Signals,
+    stop: &Arc<AtomicBool>,
+) -> Result<Ran, Failure> {
+    run_in_rounds(
+        Rounds::default(),
+        session,
+        selection,
+        flags,
+        reports,
+        signals,
+        stop,
+    )
+}
+
+pub fn run_in_rounds(
+    rounds: Rounds,
+    session: &Session,
+    selection: Selection,
+    flags: &Flags,
     mut reports: Reports,
     signals: &Signals,
     stop: &Arc<AtomicBool>,
@@ -54,12 +77,11 @@ pub fn run(
     discovery.notices.iter().for_each(|it| flags.note(it));
     let (warnings, errors) = (discovery.warnings, discovery.errors);
     let lit_version = discovery.lit_version;
+    let has_updaters = discovery.pool.has_updaters();
     let mut console = Console::new(flags, &selection);
     reports.before_tests(&selection, &flags.load_options());
     let left_out = selection.change().and_then(|change| change.left_out());
-    let services = flags.remote.options(&selection)?;
-    let plan = session.plan(selection, settings(flags, &reports), services);
-    plan.notices().iter().for_each(|it| flags.note(it));
+    let settings = settings(flags, &reports);
 
     let mut listener = |event: Event| {
         match event {
@@ -69,7 +91,17 @@ pub fn run(
         }
         console.show(event);
     };
-    let finished = (session.run(plan, stop, &mut listener)).map_err(run_failure)?;
+    let finished = if rounds.are_asked_for() {
+        signals.defer();
+        rounds.run(session, &selection, flags, settings, stop, &mut listener)?
+    } else {
+        let services = flags.remote.options(&selection)?;
+        let plan = session.plan(selection, settings, services);
+        plan.notices().iter().for_each(|it| flags.note(it));
+        session
+            .run(plan, stop, &mut listener)
+            .map_err(run_failure)?
+    };
 
     let records: Vec<&TestRecord> = finished.records.iter().collect();
     let run = Run {
@@ -77,7 +109,7 @@ pub fn run(
         elapsed: finished.elapsed,
         lit_version,
     };
-    console.summarize(&finished, run);
+    console.summarize(&finished, run, signals.was_received());
     // Otherwise each test would be in the report of every shard.
     let reported = match flags.selection.shard()? {
         Some(_) => &records[..finished.selected],
@@ -90,12 +122,34 @@ pub fn run(
     let notes = reports.notes.clone();
     reports.write(run)?;
     console.remark_on(&finished, run);
+    flags.stale_tools.warn();
+    if flags.suite.update_tests && flags.output.diagnostics >= Diagnostics::Warning {
+        warn_if_nothing_was_updated(&finished, has_updaters);
+    }
     notes.iter().for_each(|it| flags.note(it.lines()));
     left_out.into_iter().for_each(|it| flags.note(it));
     Ok(Ran {
         exit_code: exit_code(&finished, flags, warnings, errors),
         finished,
     })
+}
+
+fn warn_if_nothing_was_updated(finished: &Finished, has_updaters: bool) {
+    let was_passed_over = |test: &&TestRecord| {
+        let mut outputs = test.details.iter().flat_map(|it| &it.updater_outputs);
+        test.code.is_failure && !outputs.any(Option::is_some)
+    };
+    let cause = match finished.records.iter().filter(was_passed_over).count() {
+        _ if !has_updaters => {
+            "can do nothing, since this lit and its configs have no updaters".into()
+        }
+        0 => return,
+        count => format!("has no updater for {}", counted(count, "failed test")),
+    };
+    say(
+        "warning",
+        format!("--update-tests {cause}. To regenerate checks, use `floodlit update`"),
+    );
 }
 
 fn settings(flags: &Flags, reports: &Reports) -> Settings {

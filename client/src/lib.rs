@@ -13,6 +13,7 @@ mod affected;
 mod cache;
 pub mod changed;
 mod compat;
+mod doctor;
 mod git;
 pub mod github;
 mod grep;
@@ -28,6 +29,7 @@ mod why;
 
 #[allow(deprecated)]
 pub use compat::{Answer, Backend, Checker, Memory, Offer, Remembering, Reply, Runner};
+pub use doctor::Diagnosis;
 pub use grep::Grep;
 pub use rules::{SuiteRules, history_id};
 pub use run::{AffectedTests, Ending, Event, Finished, RunPlan, Settings, Tally};

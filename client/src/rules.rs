@@ -1,5 +1,6 @@
 //! Which tests are kept from shortcuts or from the cache, and why.
 
+use std::borrow::Cow;
 use std::fmt;
 use std::path::Path;
 
@@ -60,6 +61,17 @@ impl SuiteRules {
         })
     }
 
+    /// The job as its key sees it.
+    pub(crate) fn keyed<'a>(&self, job: &'a Job) -> Cow<'a, Job> {
+        let mut job = Cow::Borrowed(job);
+        for name in &self.config.cache.ignore_environment {
+            if job.env.contains_key(name) {
+                job.to_mut().env.remove(name);
+            }
+        }
+        job
+    }
+
     pub(crate) fn is_local(&self, test: &Test) -> bool {
         self.marks(test, Marks::is_local)
     }
@@ -107,6 +119,28 @@ impl Restriction {
     /// Every restriction keeps a test out of the cache.
     pub fn allows_shortcuts(self) -> bool {
         matches!(self, Restriction::MarkedUncached | Restriction::Flaky)
+    }
+
+    pub fn fix(self) -> &'static str {
+        match self {
+            Restriction::ExpectedToFail => {
+                "None is needed. To leave such tests out, pass --exclude-xfail"
+            }
+            Restriction::HasRetries => {
+                "Remove ALLOW_RETRIES or --max-retries-per-test where it is not needed"
+            }
+            Restriction::GoogleTest => {
+                "None is known. Leave the unit tests out with --filter-out while you work elsewhere"
+            }
+            Restriction::MarkedPlain | Restriction::MarkedUncached => {
+                "Remove the mark under [tests] if it is not needed"
+            }
+            Restriction::ShortcutsFailed => {
+                "`floodlit history` has the run. If the test is not flaky, report it as a fault in floodlit"
+            }
+            Restriction::TimedOut => "Mend the test, or raise --timeout",
+            Restriction::Flaky => "Find the cause with --until-failure. The mark lasts 30 days",
+        }
     }
 }
 

@@ -3,6 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
+use std::time::Duration;
 use std::{env, io};
 
 use floodlit_store::StoreError;
@@ -39,7 +40,8 @@ impl Session {
         let folder = temporary_folder.map_or_else(env::temp_dir, Path::to_owned);
         let executor = Arc::new(Executor::in_folder(
             workers,
-            Arc::clone(store.files()),
+            // No verdict waits for the hash of a large file.
+            Arc::new(store.files().waiting_at_most(Duration::ZERO)),
             Arc::clone(&store.tables),
             &folder,
         )?);

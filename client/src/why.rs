@@ -1,5 +1,6 @@
 //! Why a test would run, or is cached.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use floodlit_inputs::Fact;
@@ -10,7 +11,8 @@ use floodlit_store::{Allowance, History, Trace, Variables};
 use crate::RunPlan;
 use crate::affected::Judge;
 use crate::cache::local::LocalCache;
-use crate::job::{Found, PlannedJob};
+use crate::job::{Found, PlannedJob, Source};
+use crate::remote::{self, Services};
 
 /// A rebuilt toolchain changes many inputs, and the first few tell the story.
 const MOST_REASONS: usize = 10;
@@ -21,20 +23,77 @@ pub struct Explanation {
     pub reasons: Vec<String>,
 }
 
+/// Where `why` looks for a pass.
+struct Lookup {
+    cache: LocalCache,
+    judge: Judge,
+    team: Option<Services>,
+}
+
+impl Lookup {
+    fn find(&self, job: &PlannedJob) -> Found {
+        let (key, judge) = (&job.remote_key, &self.judge);
+        let found = self.cache.look_up(key, job, judge);
+        let team = self.team.as_ref().filter(|_| !found.answers(job));
+        match team.and_then(|it| Some((&it.runtime, it.backends.team_cache.as_ref()?))) {
+            Some((runtime, cache)) => found.or(runtime.block_on(cache.find(key, job, judge))),
+            None => found,
+        }
+    }
+}
+
 impl RunPlan {
-    /// One for each test, in the run's order. Runs nothing.
+    /// One for each test, in the run's order. It runs nothing, and asks only this machine's cache.
     pub fn explain(&self) -> impl Iterator<Item = (&Test, Explanation)> {
-        let cache = LocalCache::new(self.store.clone(), false);
+        let lookup = self.lookup(None);
+        (0..self.selection.len()).map(move |it| (self.test(it), self.explain_one(it, &lookup)))
+    }
+
+    /// As [`RunPlan::explain`], and it asks the team's cache too. Returns the warnings about that.
+    pub fn explain_with_team(
+        &self,
+        mut explained: impl FnMut(&Test, Explanation),
+    ) -> Result<Vec<String>, remote::Error> {
+        let options = self
+            .services
+            .as_deref()
+            .filter(|it| it.cache.is_some() && self.store.results.is_some());
+        let connect = |options| Services::of_cache_only(options, &Arc::default());
+        let lookup = self.lookup(options.map(connect).transpose()?);
+        (0..self.selection.len())
+            .for_each(|it| explained(self.test(it), self.explain_one(it, &lookup)));
+        Ok(lookup
+            .team
+            .map(|it| it.finish().warnings)
+            .unwrap_or_default())
+    }
+
+    fn lookup(&self, team: Option<Services>) -> Lookup {
         let allowance = Allowance {
             time: Duration::MAX,
             ..self.allowance
         };
-        let judge = Judge::new(&self.store, &self.selection, allowance);
-        let positions = 0..self.selection.len();
-        positions.map(move |it| (self.test(it), self.explain_one(it, &cache, &judge)))
+        Lookup {
+            cache: LocalCache::new(self.store.clone(), false),
+            judge: Judge::new(&self.store, &self.selection, allowance),
+            team,
+        }
     }
 
-    fn explain_one(&self, position: usize, cache: &LocalCache, judge: &Judge) -> Explanation {
+    /// Why the test's last run fell back to the plain path, if it did.
+    fn fallback(&self, job: &PlannedJob) -> Option<String> {
+        let mut verdicts = self.store.history()?.verdicts(&job.history_id)?.verdicts;
+        let cause = verdicts
+            .pop()
+            .filter(|it| !it.fallback.is_empty())?
+            .fallback;
+        Some(format!(
+            "last time it fell back to the plain path: {}",
+            text::display(&cause)
+        ))
+    }
+
+    fn explain_one(&self, position: usize, lookup: &Lookup) -> Explanation {
         let explanation = |status: &str, reasons| Explanation {
             status: status.to_owned(),
             reasons,
@@ -52,18 +111,23 @@ impl RunPlan {
             }
         };
         if !job.is_cached {
-            return never_cached(match (job.restriction, &self.unobservable) {
+            let mut never = never_cached(match (job.restriction, &self.unobservable) {
                 (Some(restriction), _) => restriction.to_string(),
                 (None, Some(reason)) => format!("what it reads cannot be observed: {reason}"),
                 (None, None) => "the cache is off, or its folder cannot be used".into(),
             });
+            never.reasons.extend(self.fallback(&job));
+            return never;
         }
-        let found = job
-            .may_use_stored_pass()
-            .then(|| cache.look_up(&job.remote_key, &job, judge));
+        let found = job.may_use_stored_pass().then(|| lookup.find(&job));
         let mut reasons = match found.unwrap_or_default() {
             Found::Pass(pass) if !pass.is_by_function => {
-                let reason = "it passed with these commands, this environment and these inputs";
+                let reason = match pass.source {
+                    Source::TeamCache { .. } => {
+                        "the team's cache has a pass with these commands, this environment and these inputs"
+                    }
+                    _ => "it passed with these commands, this environment and these inputs",
+                };
                 return explanation("cached", vec![reason.into()]);
             }
             Found::Pass(_) if job.may_be_spared => {
@@ -78,16 +142,22 @@ impl RunPlan {
             Found::Nothing => Vec::new(),
         };
         let is_judged = !reasons.is_empty();
-        reasons.extend(job.past.failed.then(|| "it failed last time".to_owned()));
+        let failed = "it failed last time, so it starts with the plain attempt";
+        reasons.extend(job.past.failed.then(|| failed.to_owned()));
+        reasons.extend(self.fallback(&job));
         let history = self.store.history().filter(|_| job.past.trace_tag != 0);
         match history.and_then(|history| Some((history, history.trace(&job.history_id)?))) {
             Some((history, trace)) => {
-                reasons.extend(changes_since(history, &trace, &job, judge, is_judged))
+                reasons.extend(key_changes(history, &trace, &job, &self.variables(&job)));
+                reasons.extend(input_changes(history, &trace, &lookup.judge, is_judged));
             }
             None => reasons.push("it has not passed here with the cache on".into()),
         }
         if reasons.is_empty() {
             reasons.push("nothing has changed, but its pass is no longer in the cache".into());
+        }
+        if lookup.team.is_some() && job.may_use_stored_pass() && !is_judged {
+            reasons.insert(0, "the team's cache has no pass that holds here".into());
         }
         if reasons.len() > MOST_REASONS {
             let rest = reasons.split_off(MOST_REASONS).len();
@@ -97,14 +167,12 @@ impl RunPlan {
     }
 }
 
-fn changes_since(
+fn key_changes(
     history: &History,
     trace: &Trace,
     job: &PlannedJob,
-    judge: &Judge,
-    is_judged: bool,
+    variables: &Variables,
 ) -> Vec<String> {
-    let validator = &judge.validator;
     let (then, now) = (trace.key, job.remote_key.parts);
     let mut changes = Vec::new();
     if !trace.uncacheable.is_empty() {
@@ -113,25 +181,42 @@ fn changes_since(
     let parts = [
         (then.commands, now.commands, "its commands have"),
         (then.settings, now.settings, "its shell or settings have"),
-        (then.machine, now.machine, "the machine, user or umask has"),
         (then.version, now.version, "floodlit's build has"),
     ];
     let changed = parts.into_iter().filter(|(then, now, _)| then != now);
     changes.extend(changed.map(|(_, _, what)| format!("{what} changed")));
 
-    if then.environment != now.environment {
-        let variables = history
-            .variables(trace)
-            .map(|it| (it, Variables::of(&job.job)));
-        let names = variables
+    let earlier = history.variables(trace);
+    let mut name_each = |named: Vec<String>, otherwise: &str| {
+        let unnamed = named.is_empty().then(|| otherwise.to_owned());
+        changes.extend(
+            named
+                .into_iter()
+                .chain(unnamed)
+                .map(|it| format!("{it} has changed")),
+        );
+    };
+    if then.machine != now.machine {
+        let parts = earlier
             .iter()
-            .flat_map(|(then, now)| then.differences(now));
-        let before = changes.len();
-        changes.extend(names.map(|name| format!("the variable {name} has changed")));
-        if changes.len() == before {
-            changes.push("its environment has changed".into());
-        }
+            .flat_map(|it| it.machine_differences(variables));
+        name_each(
+            parts.map(str::to_owned).collect(),
+            "the machine, user or umask",
+        );
     }
+    if then.environment != now.environment {
+        let names = earlier.iter().flat_map(|it| it.differences(variables));
+        name_each(
+            names.map(|it| format!("the variable {it}")).collect(),
+            "its environment",
+        );
+    }
+    changes
+}
+
+fn input_changes(history: &History, trace: &Trace, judge: &Judge, is_judged: bool) -> Vec<String> {
+    let (validator, mut changes) = (&judge.validator, Vec::new());
     let sets = [trace.inputs.own, trace.inputs.shared].map(|it| history.input_set(&it));
     let facts = sets.into_iter().flatten().flat_map(Fact::from_set);
     for fact in facts.filter(|fact| !validator.holds(fact)) {

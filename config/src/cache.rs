@@ -12,6 +12,8 @@ pub struct Cache {
     pub share_across_paths: bool,
     /// Work a test's inputs out from its commands.
     pub declared_inputs: bool,
+    /// The names of variables that tests are given, and that are no part of a key.
+    pub ignore_environment: Vec<String>,
 }
 
 fn size<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<u64>, D::Error> {

@@ -45,6 +45,11 @@ impl Evidence {
         self.own.iter().chain(&*self.shared)
     }
 
+    /// The facts that hold only on this machine, and only until their files are written again.
+    pub fn stamped(&self) -> impl Iterator<Item = &Fact> {
+        (self.facts()).filter(|it| matches!(it.state, State::Stamped { .. }))
+    }
+
     /// The functions that were entered in the file of a `Content` fact, if it was only run.
     pub fn functions_entered(&self, file: &Fact) -> Option<&[u8]> {
         let State::Content { hash: content, .. } = &file.state else {

@@ -26,6 +26,12 @@ pub enum State {
         size: u64,
         hash: Sha256,
     },
+    /// A large file that was read before its hash was known. Any write changes its stamp.
+    Stamped {
+        mode: u32,
+        size: u64,
+        stamp: Sha256,
+    },
     /// A folder that was looked at, and not listed.
     Folder {
         mode: u32,
@@ -78,7 +84,7 @@ impl Depth {
 impl State {
     pub fn depth(&self) -> Depth {
         match self {
-            State::Content { .. } | State::Listing { .. } => Depth::Read,
+            State::Content { .. } | State::Stamped { .. } | State::Listing { .. } => Depth::Read,
             _ => Depth::Look,
         }
     }
@@ -86,7 +92,9 @@ impl State {
     /// What a look would have shown, without a file's content or a folder's names.
     pub fn outline(&self) -> State {
         match *self {
-            State::Content { mode, size, .. } => State::File { mode, size },
+            State::Content { mode, size, .. } | State::Stamped { mode, size, .. } => {
+                State::File { mode, size }
+            }
             State::Listing { mode, .. } => State::Folder { mode },
             _ => self.clone(),
         }
@@ -108,7 +116,11 @@ impl State {
     }
 
     pub fn is_file(&self) -> bool {
-        matches!(self, State::File { .. } | State::Content { .. })
+        matches!(self.outline(), State::File { .. })
+    }
+
+    pub fn is_read_file(&self) -> bool {
+        matches!(self, State::Content { .. } | State::Stamped { .. })
     }
 
     pub fn is_folder(&self) -> bool {
@@ -141,6 +153,7 @@ impl From<&Input> for State {
         // `Input::kind` would take a kind from a later release for an absent path.
         match (Kind::try_from(input.kind), input.sha256[..].try_into()) {
             (Ok(Kind::File), Ok(hash)) => State::Content { mode, size, hash },
+            (Ok(Kind::Stamped), Ok(stamp)) => State::Stamped { mode, size, stamp },
             (Ok(Kind::Folder), Ok(hash)) => State::Listing { mode, hash },
             (Ok(Kind::Entered), Ok(hash)) => State::Entered {
                 hash,
@@ -158,7 +171,7 @@ impl From<&Input> for State {
                 is_later: kind == Kind::ModifiedLater,
                 than: input.target.clone(),
             },
-            (Ok(Kind::Entered) | Err(_), _) => State::Unknown,
+            (Ok(Kind::Entered | Kind::Stamped) | Err(_), _) => State::Unknown,
         }
     }
 }
@@ -175,6 +188,7 @@ impl From<Fact> for Input {
         let mut input = Input::default();
         (input.path, input.mode) = (path, state.mode());
         if let State::Content { hash, .. }
+        | State::Stamped { stamp: hash, .. }
         | State::Listing { hash, .. }
         | State::Entered { hash, .. } = state
         {
@@ -185,6 +199,10 @@ impl From<Fact> for Input {
             State::File { size, .. } | State::Content { size, .. } => {
                 input.size = size;
                 Kind::File.into()
+            }
+            State::Stamped { size, .. } => {
+                input.size = size;
+                Kind::Stamped.into()
             }
             State::Folder { .. } | State::Listing { .. } => Kind::Folder.into(),
             State::Link { target } => {

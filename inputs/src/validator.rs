@@ -13,8 +13,11 @@ use crate::{Depth, Evidence, Fact, State};
 /// The files of the machine on which evidence is to hold.
 pub trait FileSystem: Send + Sync {
     /// What is at `path` itself. A file or folder is read only if `depth` asks for that, once it
-    /// has been shown the outline.
+    /// has been shown the outline. A file whose hash is not worth waiting for is `Stamped`.
     fn state(&self, path: &str, depth: &dyn Fn(&State) -> Depth) -> io::Result<State>;
+
+    /// The file at `path` as `Stamped`, even if its hash is known.
+    fn stamped(&self, path: &str) -> io::Result<State>;
 
     fn modified(&self, path: &str) -> io::Result<SystemTime>;
 
@@ -146,7 +149,10 @@ impl<F: FileSystem + ?Sized> Validator<F> {
             Some(None) => false,
             Some(Some(held_in)) if held_in == epoch => true,
             _ => {
-                let holds = self.holds(fact);
+                // A later look may know the hash.
+                let Some(holds) = fact.truth_in(&*self.files) else {
+                    return false;
+                };
                 (self.shared.lock()).insert(fact.clone(), holds.then_some(epoch));
                 holds
             }
@@ -156,7 +162,11 @@ impl<F: FileSystem + ?Sized> Validator<F> {
     /// What became of a broken fact, as the end of a sentence that starts with its path.
     pub fn describe_change(&self, fact: &Fact) -> String {
         let then = &fact.state;
-        let now = match self.files.state(&fact.path, &|_| then.depth()) {
+        let now = match then {
+            State::Stamped { .. } => self.files.stamped(&fact.path),
+            _ => self.files.state(&fact.path, &|_| then.depth()),
+        };
+        let now = match now {
             Ok(now) => now,
             Err(error) => return format!("cannot be read: {error}"),
         };
@@ -179,6 +189,9 @@ impl<F: FileSystem + ?Sized> Validator<F> {
             _ if then.mode() != now.mode() => {
                 format!("had mode {:o}, now {:o}", then.mode(), now.mode())
             }
+            (State::Stamped { .. }, _) if then.outline() == now.outline() => {
+                "has been written again, and the run that stored the pass ended before it was hashed".into()
+            }
             (State::Listing { .. }, _) => "has other entries".into(),
             _ => "has changed".into(),
         }
@@ -188,23 +201,33 @@ impl<F: FileSystem + ?Sized> Validator<F> {
 impl Fact {
     /// For a caller that has one fact, and no run. [`Validator::holds`] is the same.
     pub fn is_true_in(&self, files: &(impl FileSystem + ?Sized)) -> bool {
-        if let State::Entered { .. } = self.state {
-            return true;
-        }
-        if let State::Modified { is_later, than } = &self.state {
-            let times = files
-                .modified(&self.path)
-                .ok()
-                .zip(files.modified(than).ok());
-            return times.is_some_and(|(time, other)| time >= other && (time > other) == *is_later);
-        }
+        self.truth_in(files) == Some(true)
+    }
+
+    /// `None` if it depends on a hash that is not worth waiting for.
+    fn truth_in(&self, files: &(impl FileSystem + ?Sized)) -> Option<bool> {
         // Another size or mode settles it without hashing.
         let depth = |outline: &State| match *outline == self.state.outline() {
             true => self.state.depth(),
             false => Depth::Look,
         };
-        self.state != State::Unknown
-            && (files.state(&self.path, &depth)).is_ok_and(|now| now == self.state)
-            && (self.state == State::Absent || !files.is_below_link(&self.path))
+        let now = match &self.state {
+            State::Unknown => return Some(false),
+            State::Entered { .. } => return Some(true),
+            State::Modified { is_later, than } => {
+                let times = (files.modified(&self.path).ok()).zip(files.modified(than).ok());
+                let is_in_order = |(time, other)| time >= other && (time > other) == *is_later;
+                return Some(times.is_some_and(is_in_order));
+            }
+            State::Stamped { .. } => files.stamped(&self.path),
+            _ => files.state(&self.path, &depth),
+        };
+        match (&self.state, now) {
+            (State::Content { .. }, Ok(State::Stamped { .. })) => None,
+            (then, now) => Some(
+                now.is_ok_and(|now| now == *then)
+                    && (*then == State::Absent || !files.is_below_link(&self.path)),
+            ),
+        }
     }
 }

@@ -30,6 +30,10 @@ impl FileSystem for Disk {
         Ok(state)
     }
 
+    fn stamped(&self, path: &str) -> io::Result<State> {
+        self.state(path, &|_| Depth::Read)
+    }
+
     /// A larger file is a newer one.
     fn modified(&self, path: &str) -> io::Result<SystemTime> {
         match self.paths.lock().get(path) {

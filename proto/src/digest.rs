@@ -1,22 +1,55 @@
 //! Naming content by its SHA-256.
 
-use std::io::{self, BufReader, Read};
+use std::io::{self, BufReader, Read, Write};
 
-use sha2::Digest as _;
+use ring::digest::{Context, SHA256};
 
 use crate::Digest;
 
 pub type Sha256 = [u8; 32];
 
+/// It uses the processor's instructions for SHA-256, or else its vector instructions.
+#[derive(Clone)]
+pub struct Hasher(Context);
+
+impl Default for Hasher {
+    fn default() -> Hasher {
+        Hasher(Context::new(&SHA256))
+    }
+}
+
+impl Hasher {
+    pub fn update(&mut self, bytes: &[u8]) {
+        self.0.update(bytes);
+    }
+
+    pub fn finish(self) -> Sha256 {
+        (self.0.finish().as_ref().try_into()).expect("SHA-256 has 32 bytes")
+    }
+}
+
+impl Write for Hasher {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.update(bytes);
+        Ok(bytes.len())
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
 pub fn sha256(bytes: &[u8]) -> Sha256 {
-    sha2::Sha256::digest(bytes).into()
+    let mut hasher = Hasher::default();
+    hasher.update(bytes);
+    hasher.finish()
 }
 
 /// The hash and the length of all that `reader` gives.
 pub fn sha256_of_reader(reader: impl Read) -> io::Result<(Sha256, u64)> {
-    let mut hasher = sha2::Sha256::new();
+    let mut hasher = Hasher::default();
     let length = io::copy(&mut BufReader::with_capacity(1 << 16, reader), &mut hasher)?;
-    Ok((hasher.finalize().into(), length))
+    Ok((hasher.finish(), length))
 }
 
 impl Digest {

@@ -19,7 +19,7 @@ mod generated {
 
 #[allow(deprecated)]
 pub use compat::lock;
-pub use digest::{Sha256, sha256, sha256_of_reader};
+pub use digest::{Hasher, Sha256, sha256, sha256_of_reader};
 pub use generated::*;
 pub use prost::Message;
 

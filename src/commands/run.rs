@@ -7,6 +7,7 @@ use floodlit_client::Store;
 use crate::failure::print;
 use crate::flags::Flags;
 use crate::reports::Reports;
+use crate::running::Rounds;
 use crate::showing::ShowFlags;
 use crate::signals::Signals;
 use crate::{Failure, running, selecting};
@@ -16,11 +17,20 @@ pub struct Args {
     #[command(flatten)]
     flags: Flags,
 
+    #[command(flatten, next_help_heading = "Finding flaky tests")]
+    rounds: Rounds,
+
     #[command(flatten, next_help_heading = "Instead of a run")]
     show: ShowFlags,
 }
 
-pub fn run(Args { mut flags, show }: Args) -> Result<ExitCode, Failure> {
+pub fn run(
+    Args {
+        mut flags,
+        rounds,
+        show,
+    }: Args,
+) -> Result<ExitCode, Failure> {
     let signals = Signals::catch()?;
     if flags.selection.incremental {
         print("WARNING: --incremental is deprecated. Failing tests now always run first.\n")?;
@@ -36,7 +46,8 @@ pub fn run(Args { mut flags, show }: Args) -> Result<ExitCode, Failure> {
         return Ok(ExitCode::SUCCESS);
     };
     let session = running::open(&flags, store, &selection)?;
-    let ran = running::run(
+    let ran = running::run_in_rounds(
+        rounds,
         &session,
         selection,
         &flags,

@@ -49,6 +49,8 @@ pub fn run(mut args: Args) -> Result<ExitCode, Failure> {
         )));
     }
     args.flags.selection.shard()?;
+    // The explanation would only suggest this very command.
+    args.flags.output.digest.get_or_insert(false);
     let store = Store::open(&args.flags.shortcuts.store_options());
     let discovery = selecting::discover(&mut args.flags)?;
     let Some(selection) = selecting::select(&args.flags, discovery, &store)? else {

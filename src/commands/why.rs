@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use floodlit_client::{Session, Settings, Store};
 
-use crate::failure::print;
+use crate::failure::{print, say};
 use crate::flags::Flags;
 use crate::{Failure, selecting};
 
@@ -31,9 +31,12 @@ pub fn run(Args { mut flags }: Args) -> Result<ExitCode, Failure> {
     let session = Session::new(store, 1, selection.discovery().temporary_folder());
     let session = session.map_err(Failure::unfinished)?;
     let plan = session.plan(selection, settings, services);
-    let mut explained: Vec<_> = (plan.explain())
-        .map(|(test, why)| (test.full_name(), why))
-        .collect();
+    let mut explained = Vec::new();
+    let warnings = plan.explain_with_team(|test, why| explained.push((test.full_name(), why)));
+    warnings
+        .map_err(Failure::unfinished)?
+        .iter()
+        .for_each(|it| say("warning", it));
     explained.sort_by(|a, b| a.0.cmp(&b.0));
 
     let mut text = String::new();

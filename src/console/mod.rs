@@ -90,9 +90,11 @@ impl<'a> Console<'a> {
 
     /// What lit prints after its last test, and then the digest, which must not scroll away under a
     /// long list. A closed pipe is no error, since it must not cost the reports.
-    pub fn summarize(&self, finished: &Finished, run: Run) {
+    pub fn summarize(&self, finished: &Finished, run: Run, got_signal: bool) {
         match (self.fault.as_ref()).filter(|_| finished.ending == Ending::Interrupted) {
             Some(fault) => say("error", format!("{fault}; skipping remaining tests")),
+            // A save under `watch` has cancelled the run, and the next one follows at once.
+            None if finished.ending == Ending::Interrupted && !got_signal => return,
             None => say_why_it_ended(finished.ending),
         }
         if self.flags.output.diagnostics >= Diagnostics::Warning {

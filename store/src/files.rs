@@ -1,74 +1,124 @@
 //! What is at a path now, in the terms that cached results are recorded in.
 
+mod hashes;
 mod resolve;
 mod stamp;
 
 use std::collections::BTreeMap;
-use std::fs::{self, File, Metadata};
+use std::fs::{self, Metadata};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
-use floodlit_inputs::{Depth, Fact, FileSystem, State};
-use floodlit_proto::{Kind, Sha256, sha256, sha256_of_reader, text};
+use floodlit_inputs::{Depth, Evidence, Fact, FileSystem, State};
+use floodlit_proto::{Kind, Sha256, sha256, text};
 use parking_lot::Mutex;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
+use hashes::Hashes;
+pub use hashes::KnownHash;
 pub use resolve::{Node, Resolved, resolve};
 pub use stamp::Stamp;
 
-/// A smaller file is hashed about as fast as its stamp is looked up.
-const WORTH_REMEMBERING: u64 = 128 * 1024;
-
-/// A hash that stands for as long as the file keeps this stamp.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct KnownHash {
-    pub path: String,
-    pub stamp: Stamp,
-    pub sha256: Sha256,
-}
-
-/// Locked while its file is hashed, so that threads which want one compiler hash it once.
-type HashSlot = Arc<Mutex<Option<(Stamp, Sha256)>>>;
+/// A smaller file is hashed in less time than a tool takes to start, so it is always waited for.
+const LARGE_BYTES: u64 = 4 << 20;
+/// About what a processor without instructions for SHA-256 manages.
+const HASHED_PER_SECOND: f64 = 500e6;
 
 /// Describes paths, hashing each version of a large file once.
 #[derive(Default)]
 pub struct Files {
-    hashes: Mutex<FxHashMap<String, HashSlot>>,
-    learned: Mutex<Vec<KnownHash>>,
+    shared: Arc<Shared>,
+    /// Without one, every hash is waited for.
+    patience: Option<Mutex<Patience>>,
+}
+
+#[derive(Default)]
+struct Shared {
+    hashes: Hashes,
     real_folders: Mutex<FxHashSet<PathBuf>>,
     epoch: AtomicU64,
+}
+
+struct Patience {
+    bytes_left: u64,
+    granted: FxHashSet<Stamp>,
 }
 
 impl Files {
     /// Starts from the hashes that an earlier run [`learned`](Files::learned).
     pub fn remembered(known: impl IntoIterator<Item = KnownHash>) -> Files {
-        let slot = |known: KnownHash| {
-            let hash = Some((known.stamp, known.sha256));
-            (known.path, Arc::new(Mutex::new(hash)))
+        let files = Files::default();
+        known.into_iter().for_each(|it| files.shared.hashes.add(it));
+        files
+    }
+
+    /// Shares all that this knows, and spends about `time` in all on hashing large files. It
+    /// describes any further one as `Stamped`, unless its hash is known.
+    pub fn waiting_at_most(&self, time: Duration) -> Files {
+        let patience = Patience {
+            bytes_left: (time.as_secs_f64() * HASHED_PER_SECOND) as u64,
+            granted: FxHashSet::default(),
         };
         Files {
-            hashes: Mutex::new(known.into_iter().map(slot).collect()),
-            ..Files::default()
+            shared: Arc::clone(&self.shared),
+            patience: Some(Mutex::new(patience)),
         }
     }
 
     /// Takes the hashes of large files that were computed since the last call.
     pub fn learned(&self) -> Vec<KnownHash> {
-        std::mem::take(&mut self.learned.lock())
+        self.shared.hashes.take_learned()
+    }
+
+    /// Hashes the files that the evidence has only by their stamps, until `gives_up` says so.
+    pub fn hash_stamped(&self, evidence: &Evidence, gives_up: &dyn Fn() -> bool) {
+        for Fact { path, .. } in evidence.stamped().take_while(|_| !gives_up()) {
+            if let Ok(found) = fs::symlink_metadata(text::to_path(path))
+                && found.is_file()
+            {
+                // A file that cannot be hashed stays stamped.
+                let _ = self.shared.hashes.get(path, Stamp::of(&found), gives_up);
+            }
+        }
+    }
+
+    /// A `Stamped` state becomes `Content` if the hash of that version is known by now.
+    pub fn with_known_hash(&self, path: &str, state: &State) -> State {
+        if let State::Stamped { mode, size, stamp } = *state
+            && let Some((hashed, hash)) = self.shared.hashes.last(path)
+            && hashed.digest() == stamp
+        {
+            return State::Content { mode, size, hash };
+        }
+        state.clone()
+    }
+
+    /// Applies [`Files::with_known_hash`] to each fact.
+    pub fn fill_in_hashes(&self, evidence: &mut Evidence) {
+        if evidence.stamped().next().is_some() {
+            let shared = Arc::make_mut(&mut evidence.shared);
+            for fact in evidence.own.iter_mut().chain(shared) {
+                fact.state = self.with_known_hash(&fact.path, &fact.state);
+            }
+        }
+    }
+
+    pub(crate) fn knows_hash(&self, path: &str, stamp: Stamp) -> bool {
+        self.shared.hashes.known(path, stamp).is_some()
     }
 
     /// What was learned of a path may be reused for as long as this stays the same.
     pub fn epoch(&self) -> u64 {
-        self.epoch.load(SeqCst)
+        self.shared.epoch.load(SeqCst)
     }
 
     /// Says that files may have changed, as they may whenever a test has run.
     pub fn begin_epoch(&self) {
-        self.real_folders.lock().clear();
-        self.epoch.fetch_add(1, SeqCst);
+        self.shared.real_folders.lock().clear();
+        self.shared.epoch.fetch_add(1, SeqCst);
     }
 
     /// What is at `path` itself: a link is not followed. Fails if its content is wanted and cannot
@@ -128,7 +178,11 @@ impl Files {
         let (mode, size) = (stamp::mode(metadata), metadata.len());
         Ok(match kind_of(found) {
             Kind::File if depth(&State::File { mode, size }) == Depth::Read => {
-                let hash = self.hash_file(path, Stamp::of(metadata))?;
+                let stamp = Stamp::of(metadata);
+                if !self.knows_hash(path, stamp) && !self.may_wait_for(stamp) {
+                    return Ok(stamped(metadata));
+                }
+                let hash = self.shared.hashes.get(path, stamp, &|| false)?;
                 State::Content { mode, size, hash }
             }
             Kind::File => State::File { mode, size },
@@ -148,40 +202,40 @@ impl Files {
 
     /// Whether neither `folder` nor any above it is a link.
     fn is_real_folder(&self, folder: &Path) -> bool {
-        if self.real_folders.lock().contains(folder) {
+        if self.shared.real_folders.lock().contains(folder) {
             return true;
         }
         let real = fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir())
             && folder.parent().is_none_or(|up| self.is_real_folder(up));
         if real {
-            self.real_folders.lock().insert(folder.to_owned());
+            self.shared.real_folders.lock().insert(folder.to_owned());
         }
         real
     }
 
-    fn hash_file(&self, path: &str, stamp: Stamp) -> io::Result<Sha256> {
-        if stamp.size < WORTH_REMEMBERING {
-            return read_hash(path, stamp);
+    fn may_wait_for(&self, file: Stamp) -> bool {
+        // A racy stamp would not show the next change.
+        let is_needed = file.size < LARGE_BYTES || file.is_racy(SystemTime::now());
+        let Some(mut patience) = self
+            .patience
+            .as_ref()
+            .filter(|_| !is_needed)
+            .map(Mutex::lock)
+        else {
+            return true;
+        };
+        if file.size <= patience.bytes_left && patience.granted.insert(file) {
+            patience.bytes_left -= file.size;
         }
-        let slot = Arc::clone(self.hashes.lock().entry(path.to_owned()).or_default());
-        let mut known = slot.lock();
-        if let Some((known_stamp, hash)) = *known
-            && known_stamp == stamp
-        {
-            return Ok(hash);
-        }
-        let trusted = !stamp.is_racy(SystemTime::now());
-        let sha256 = read_hash(path, stamp)?;
-        if trusted {
-            *known = Some((stamp, sha256));
-            let path = path.to_owned();
-            self.learned.lock().push(KnownHash {
-                path,
-                stamp,
-                sha256,
-            });
-        }
-        Ok(sha256)
+        patience.granted.contains(&file)
+    }
+}
+
+fn stamped(file: &Metadata) -> State {
+    State::Stamped {
+        mode: stamp::mode(file),
+        size: file.len(),
+        stamp: Stamp::of(file).digest(),
     }
 }
 
@@ -194,6 +248,13 @@ impl FileSystem for Files {
                 Ok(State::Special { mode: 0 })
             }
             _ => self.state_found(path, &found, depth),
+        }
+    }
+
+    fn stamped(&self, path: &str) -> io::Result<State> {
+        match fs::symlink_metadata(text::to_path(path)) {
+            Ok(found) if found.is_file() => Ok(stamped(&found)),
+            _ => self.state(path, &|_| Depth::Look),
         }
     }
 
@@ -222,15 +283,6 @@ pub fn kind_of(found: &io::Result<Metadata>) -> Kind {
     }
 }
 
-fn read_hash(path: &str, stamp: Stamp) -> io::Result<Sha256> {
-    let file = File::open(text::to_path(path))?;
-    let (hash, _) = sha256_of_reader(&file)?;
-    if Stamp::of(&file.metadata()?) != stamp {
-        return Err(io::Error::other("it changed while it was read"));
-    }
-    Ok(hash)
-}
-
 /// A listing gives each entry's type as well as its name.
 fn hash_listing(folder: &Path) -> io::Result<Sha256> {
     let mut entries = Vec::new();
@@ -250,8 +302,12 @@ fn hash_listing(folder: &Path) -> io::Result<Sha256> {
 
 #[cfg(all(test, unix))]
 mod tests {
+    use std::fs::File;
     use std::os::unix::fs::symlink;
 
+    use floodlit_inputs::Validator;
+
+    use super::hashes::WORTH_REMEMBERING;
     use super::*;
 
     fn collected(files: &Files, path: &Path) -> Vec<Fact> {
@@ -273,6 +329,57 @@ mod tests {
         fs::write(&path, vec![2; WORTH_REMEMBERING as usize]).unwrap();
         File::open(&path).unwrap().set_modified(modified).unwrap();
         assert!(!inputs.iter().all(|input| input.is_true_in(&files)));
+    }
+
+    /// Writes a large file, and waits until its stamp can be trusted.
+    fn write_large(path: &Path, byte: u8) {
+        fs::write(path, vec![byte; LARGE_BYTES as usize]).unwrap();
+        while Stamp::of(&path.metadata().unwrap()).is_racy(SystemTime::now()) {
+            std::thread::sleep(Duration::from_millis(5));
+        }
+    }
+
+    fn evidence_of(files: &Files, path: &Path) -> Evidence {
+        Evidence {
+            shared: collected(files, path).into(),
+            ..Evidence::default()
+        }
+    }
+
+    #[test]
+    fn a_stamp_stands_in_until_its_own_version_is_hashed() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, files) = (folder.path().join("tool"), Files::default());
+        let hasty = files.waiting_at_most(Duration::ZERO);
+        let holds = |it: &Evidence| it.facts().all(|fact| fact.is_true_in(&files));
+        write_large(&path, 1);
+        let mut first = evidence_of(&hasty, &path);
+        files.hash_stamped(&first, &|| true);
+        files.fill_in_hashes(&mut first);
+        assert!(first.stamped().count() == 1 && holds(&first));
+
+        write_large(&path, 2);
+        let mut second = evidence_of(&hasty, &path);
+        files.hash_stamped(&first, &|| false);
+        files.fill_in_hashes(&mut first);
+        assert!(first.stamped().count() == 1 && !holds(&first));
+        assert!(holds(&second));
+        files.fill_in_hashes(&mut second);
+        assert_eq!(second, evidence_of(&Files::default(), &path));
+    }
+
+    #[test]
+    fn a_fact_whose_hash_was_not_waited_for_holds_once_it_is_known() {
+        let folder = tempfile::tempdir().unwrap();
+        let (path, files) = (folder.path().join("tool"), Files::default());
+        write_large(&path, 1);
+        let evidence = evidence_of(&files, &path);
+        write_large(&path, 1);
+        let validator = Validator::new(Arc::new(files.waiting_at_most(Duration::ZERO)));
+        assert!(validator.check(&evidence).is_err());
+        let patient = Validator::new(Arc::new(files.waiting_at_most(Duration::from_secs(1))));
+        assert!(patient.check(&evidence).is_ok());
+        assert!(validator.check(&evidence).is_ok());
     }
 
     #[test]

@@ -1,6 +1,8 @@
 //! What earlier runs showed of each test. It orders and explains tests, its marks keep a test
 //! from shortcuts or from the cache, and its hashes stand for the content of large files.
 
+mod verdicts;
+
 use std::collections::HashMap;
 use std::path::Path;
 
@@ -11,6 +13,7 @@ use crate::database::{Content, Database, Layout, StoreError, now, number, shrink
 use crate::files::{KnownHash, Stamp};
 use crate::key::{Key, KeyParts, Variables};
 use crate::results::{InputDigests, Inputs};
+pub use verdicts::{PastVerdict, PastVerdicts};
 
 const LAYOUT: Layout = Layout {
     file_name: "history.sqlite",
@@ -42,6 +45,12 @@ const LAYOUT: Layout = Layout {
         CREATE TABLE sweep (bytes_after INTEGER NOT NULL);
         INSERT INTO sweep VALUES (0);",
         "CREATE TABLE misses (id TEXT PRIMARY KEY) WITHOUT ROWID;",
+        "CREATE TABLE verdicts (
+            id TEXT PRIMARY KEY,
+            seen_at INTEGER NOT NULL,
+            is_notable INTEGER NOT NULL,
+            recent BLOB NOT NULL
+        );",
     ],
 };
 
@@ -323,6 +332,10 @@ impl History {
     pub fn collect_garbage(&self) {
         self.database.write(|connection| {
             connection.execute("DELETE FROM tests WHERE seen_at < ?", [now() - TESTS_LAST])?;
+            connection.execute(
+                "DELETE FROM verdicts WHERE seen_at < ?",
+                [now() - TESTS_LAST],
+            )?;
             connection.execute_batch(
                 "DELETE FROM traces WHERE id NOT IN (SELECT id FROM tests);
                  DELETE FROM misses WHERE id NOT IN (SELECT id FROM tests);

@@ -1,28 +1,16 @@
 //! A cache key: all that can change a verdict, apart from the files that the test reads.
 
+mod environment;
 mod machine;
 mod roots;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use floodlit_proto::{Job, Message, Sha256, sha256};
 
+pub use environment::Variables;
+use environment::{keyed_variables, short_hashes};
 pub use roots::Roots;
-
-/// They tell one terminal or login from the next. Whether they are set is still part of a key.
-const KEYED_BY_NAME_ONLY: [&str; 11] = [
-    "OLDPWD",
-    "SHLVL",
-    "SSH_AUTH_SOCK",
-    "SSH_CLIENT",
-    "SSH_CONNECTION",
-    "SSH_TTY",
-    "TERM_SESSION_ID",
-    "TMUX_PANE",
-    "WINDOWID",
-    "XDG_SESSION_ID",
-    "_",
-];
 
 #[derive(Clone, Copy, Debug)]
 pub struct Key {
@@ -50,6 +38,8 @@ pub struct KeyParts {
 #[derive(Clone, Debug)]
 pub struct Keys {
     machine: Sha256,
+    /// A short hash of each part of the machine's description, by the part's name.
+    machine_parts: BTreeMap<String, u32>,
     version: Sha256,
 }
 
@@ -57,8 +47,10 @@ impl Keys {
     /// Call it before any thread that makes files or processes starts: it reads the umask by
     /// setting it.
     pub fn for_this_machine() -> Keys {
+        let parts = machine::describe();
         Keys {
-            machine: sha256(machine::describe().as_bytes()),
+            machine: sha256(format!("{parts:?}").as_bytes()),
+            machine_parts: short_hashes(parts.iter().map(|(name, value)| (*name, &**value))),
             version: sha256(env!("CARGO_PKG_VERSION").as_bytes()),
         }
     }
@@ -73,8 +65,16 @@ impl Keys {
     pub fn for_platform(&self, description: &str) -> Keys {
         Keys {
             machine: sha256(description.as_bytes()),
+            machine_parts: BTreeMap::new(),
             version: self.version,
         }
+    }
+
+    /// What names the variable or the limit that makes a later key differ.
+    pub fn variables(&self, job: &Job) -> Variables {
+        let mut variables = Variables::of(job);
+        variables.machine.clone_from(&self.machine_parts);
+        variables
     }
 
     /// `declared` keeps passes whose inputs were only guessed from runs that did not ask for them.
@@ -102,7 +102,7 @@ impl Keys {
         commands.texts(argv.iter().map(String::as_str));
 
         let mut environment = Fields::new(roots);
-        environment.texts(keyed_variables(job).flat_map(|(name, value)| [name, value]));
+        environment.texts(keyed_variables(job, !declared).flat_map(|(name, value)| [name, value]));
 
         let mut settings = Fields::new(roots);
         settings.texts([name, directory, test_file, scratch_base].map(String::as_str));
@@ -125,37 +125,6 @@ impl Keys {
             },
         }
     }
-}
-
-/// The names in an environment, each with a hash too short to give its value away.
-#[derive(Clone, PartialEq, Message)]
-pub struct Variables {
-    #[prost(btree_map = "string, uint32", tag = "1")]
-    hashes: BTreeMap<String, u32>,
-}
-
-impl Variables {
-    pub fn of(job: &Job) -> Variables {
-        let hash = |value: &str| u32::from(shorten(sha256(value.as_bytes())) as u16);
-        let hashes = keyed_variables(job).map(|(name, value)| (name.to_owned(), hash(value)));
-        Variables {
-            hashes: hashes.collect(),
-        }
-    }
-
-    /// The names that were added, removed or changed.
-    pub fn differences<'a>(&'a self, other: &'a Variables) -> BTreeSet<&'a str> {
-        let names = self.hashes.keys().chain(other.hashes.keys());
-        let changed = names.filter(|&name| self.hashes.get(name) != other.hashes.get(name));
-        changed.map(String::as_str).collect()
-    }
-}
-
-fn keyed_variables(job: &Job) -> impl Iterator<Item = (&str, &str)> {
-    job.env.iter().map(|(name, value)| {
-        let by_name = KEYED_BY_NAME_ONLY.contains(&name.as_str());
-        (name.as_str(), if by_name { "" } else { value })
-    })
 }
 
 fn shorten(hash: Sha256) -> u64 {
@@ -193,6 +162,8 @@ impl<'a> Fields<'a> {
 
 #[cfg(test)]
 mod tests {
+    use std::collections::BTreeSet;
+
     use floodlit_proto::{Dialect, ScriptLine};
 
     use super::*;
@@ -202,6 +173,7 @@ mod tests {
         change(&mut job);
         let keys = Keys {
             machine: [1; 32],
+            machine_parts: BTreeMap::new(),
             version: [2; 32],
         };
         keys.key(&job, &Roots::default(), false).digest
@@ -239,7 +211,7 @@ mod tests {
             digest(|job| job.dialect = Some(dialect)),
             set("a", "b"),
             set("ab", ""),
-            set("SSH_TTY", "1"),
+            set("SHLVL", "1"),
         ];
         assert_eq!(BTreeSet::from(digests).len(), digests.len());
     }
@@ -258,15 +230,8 @@ mod tests {
 
     #[test]
     fn only_listed_variables_may_change() {
-        assert_eq!(set("SSH_TTY", "1"), set("SSH_TTY", "2"));
-        assert_ne!(set("TERM", "1"), set("TERM", "2"));
-    }
-
-    #[test]
-    fn the_manual_lists_the_variables() {
-        let manual = include_str!("../../docs/cache.md");
-        for name in KEYED_BY_NAME_ONLY {
-            assert!(manual.contains(&format!("`{name}`")), "{name}");
-        }
+        assert_eq!(set("SHLVL", "1"), set("SHLVL", "2"));
+        assert_eq!(set("TERM", "1"), digest(|_| {}));
+        assert_ne!(set("LANG", "1"), set("LANG", "2"));
     }
 }

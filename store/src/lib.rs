@@ -19,7 +19,7 @@ pub use blobs::{BlobWriter, Blobs, Records};
 pub use compat::Depth;
 pub use database::{Content, StoreError};
 pub use files::{Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve};
-pub use history::{History, NewTrace, Past, Sighting, Trace};
+pub use history::{History, NewTrace, Past, PastVerdict, PastVerdicts, Sighting, Trace};
 pub use key::{Key, KeyParts, Keys, Roots, Variables};
 pub use results::{InputDigests, Inputs, Pass, Results};
 pub use tables::{Allowance, NoTable, Tables};

@@ -101,7 +101,9 @@ impl Tables {
         let stamp = Stamp::of(&file.metadata().map_err(|_| NotUnderstood::Damaged)?);
         let may =
             |work| size < SMALL_BYTES || self.spending.lock().grant(allowance, stamp, work, size);
-        if is_copied && !may(Work::Copying) {
+        // A file that has never been hashed is most likely a new build, which has no table yet.
+        let is_new = !self.files.knows_hash(path, stamp);
+        if is_copied && !may(Work::Copying) || is_new && !may(Work::Fingerprinting) {
             return Err(NoTable::TooCostly);
         }
         let is_racy = stamp.is_racy(SystemTime::now());

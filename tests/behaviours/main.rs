@@ -4,6 +4,7 @@
 //! | Variable | What it sets |
 //! |---|---|
 //! | `FLOODLIT_TEST_CASES` | The number of cases. A larger number keeps the earlier cases. |
+//! | `FLOODLIT_TEST_FIRST_CASE` | The number of the first case to run. |
 //! | `FLOODLIT_TEST_SEED` | The seed. |
 //! | `FLOODLIT_TEST_BEHAVIOUR` | A part of the names of the only behaviours to draw. |
 //! | `FLOODLIT_TEST_BINARY` | The absolute path of another floodlit to test. |
@@ -123,12 +124,13 @@ fn compare_inheritance(batch: &Batch, cases: &[&Case], findings: &mut Findings) 
 #[test]
 fn every_mode_gives_lits_verdicts() {
     let count: u64 = setting("FLOODLIT_TEST_CASES", 360);
+    let start = setting("FLOODLIT_TEST_FIRST_CASE", 0);
     let seed = setting("FLOODLIT_TEST_SEED", 1);
     let behaviour = setting("FLOODLIT_TEST_BEHAVIOUR", String::new());
 
     let tools = tools::compile();
     let mut findings = Findings::default();
-    for first in (0..count).step_by(CASES_IN_A_BATCH as usize) {
+    for first in (start..count).step_by(CASES_IN_A_BATCH as usize) {
         let end = count.min(first + CASES_IN_A_BATCH);
         let cases = kinds::draw(seed, first..end, &behaviour);
         let batch = Batch::new(&tools, &cases);
@@ -137,10 +139,15 @@ fn every_mode_gives_lits_verdicts() {
         compare_split(&batch, &cases, &before, &mut findings);
         compare_after_edits(&batch, &cases, &before, &mut findings);
         compare_inheritance(&batch, &cases, &mut findings);
-        println!("{} of {end} cases differ", findings.differing_cases());
+        // A long run may be cut short.
+        print!("{}", findings.list_differences(seed));
+        println!(
+            "{} of {} cases differ",
+            findings.differing_cases(),
+            end - start
+        );
     }
 
-    println!("{}", findings.list_differences(seed));
     let mut shares = findings.shares();
     shares.iter().for_each(|(line, _)| println!("{line}"));
     let differing = findings.differing_cases();

@@ -16,6 +16,13 @@ pub fn fill_cache(project: &Project) {
     }
 }
 
+/// A test that failed last time has passed plainly, so it takes one more run to be cached.
+#[track_caller]
+pub fn cache_mended_tests(project: &Project) {
+    project.run(&["-j1"]).expect_exit(0);
+    assert_eq!(project.run(&[]).executed(), NONE);
+}
+
 /// The next run executes just these tests, and they fail.
 #[track_caller]
 pub fn expect_failing(project: &Project, names: &[&str]) {

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::os::unix::fs::symlink;
 
-use crate::fixture::{NONE, expect_failing, fill_cache};
+use crate::fixture::{NONE, cache_mended_tests, expect_failing, fill_cache};
 use crate::support::{BASH, Project, Ran};
 
 #[test]
@@ -88,6 +88,7 @@ fn a_tool_and_its_library_are_inputs_by_content() {
         expect_failing(&project, &users);
         build(0);
         assert_eq!(project.run(&[]).expect_exit(0).executed(), users);
+        cache_mended_tests(&project);
     }
 }
 
@@ -304,4 +305,35 @@ fn times_that_are_read_through_a_bare_descriptor_count() {
     fill_cache(&project);
     project.set_time("suite/b", 3000);
     expect_failing(&project, &["order"]);
+}
+
+#[test]
+fn a_terminals_variables_count_only_for_a_test_that_may_show_them() {
+    let project = Project::with_config("config.environment['BUILD_ID'] = os.environ['BUILD_ID']");
+    project.write(
+        "floodlit.toml",
+        "[cache]\nignore_environment = ['BUILD_ID']",
+    );
+    project.test("quiet", &["cat %s"]);
+    project.test("names", &["sh -c 'echo $TERM'"]);
+    project.test("prints", &["env | cat"]);
+    project.write("suite/Inputs/terminfo/x/xterm", "");
+    project.test("describes", &["cat %S/Inputs/terminfo/x/xterm"]);
+    project.write("suite/Inputs/open.sh", "true < /dev/tty; exit 0");
+    project.test("opens", &["sh %S/Inputs/open.sh"]);
+    let run = |term: &str| {
+        let mut floodlit = project.floodlit();
+        Ran::with_results(
+            floodlit
+                .arg("suite")
+                .env("TERM", term)
+                .env("BUILD_ID", term),
+        )
+    };
+    run("xterm").expect_exit(0);
+    assert_eq!(run("xterm").executed(), ["describes", "opens"]);
+    assert_eq!(
+        run("screen").executed(),
+        ["describes", "names", "opens", "prints"]
+    );
 }

@@ -3,7 +3,7 @@
 use std::fs::{self, File};
 use std::time::UNIX_EPOCH;
 
-use crate::fixture::{NONE, expect_failing, fill_cache, python};
+use crate::fixture::{NONE, cache_mended_tests, expect_failing, fill_cache, python};
 use crate::support::{Project, real_filecheck};
 
 #[test]
@@ -100,7 +100,8 @@ fn a_missing_folder_differs_from_a_file_in_its_place() {
     expect_failing(&project, &["a"]);
 
     project.test("a", &[&expecting("Not a directory")]);
-    fill_cache(&project);
+    project.run(&[]).expect_exit(0);
+    cache_mended_tests(&project);
     fs::remove_file(project.path("place")).unwrap();
     expect_failing(&project, &["a"]);
 }
@@ -138,7 +139,7 @@ fn what_the_in_process_checker_reads_and_replaces_are_inputs() {
         expect_failing(&project, &users);
         project.write(file, good);
         assert_eq!(project.run(&["-j1"]).expect_exit(0).executed(), users);
-        assert_eq!(project.run(&[]).executed(), NONE);
+        cache_mended_tests(&project);
     }
     fs::remove_file(filecheck).unwrap();
     project.script("bin/FileCheck", "exit 1");

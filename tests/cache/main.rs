@@ -6,15 +6,18 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod doctor;
 mod errors;
 mod failures;
 mod fixture;
 mod hits;
 mod indirect;
+mod large_files;
 mod meanwhile;
 mod pressure;
 mod random_edits;
 mod reruns;
+mod rounds;
 mod scratch;
 mod selection;
 mod store;

@@ -41,6 +41,15 @@ fn a_failure_is_confirmed_plainly_and_shows_the_plain_output() {
 }
 
 #[test]
+fn a_test_that_failed_last_time_runs_once() {
+    let project = project_with("[ $count -gt 3 ]");
+    for exit_code in [1, 1, 0, 0] {
+        project.run(&[]).expect_exit(exit_code);
+    }
+    assert_eq!(attempts(&project), "fast plain plain plain fast");
+}
+
+#[test]
 fn shortcuts_that_fail_twice_are_blamed_and_left_out_next_time() {
     let project = project_with("[ $way = plain ]");
     let ran = project.run(&[]);
@@ -128,14 +137,14 @@ fn a_test_that_times_out_only_with_shortcuts_passes() {
 }
 
 #[test]
-fn after_twenty_confirmed_failures_tests_start_plainly() {
+fn while_failures_lead_tests_start_plainly() {
     let project = project_with("exit 1");
     for number in 1..40 {
         project.test(&format!("a{number}"), &["attempt"]);
     }
     let ran = project.run(&["-j1"]);
     assert_eq!(ran.codes().values().filter(|&&it| it == "FAIL").count(), 40);
-    let expected = "fast plain ".repeat(20) + &"plain ".repeat(20);
+    let expected = "fast plain ".repeat(2) + &"plain ".repeat(38);
     assert_eq!(attempts(&project), expected.trim());
 }
 

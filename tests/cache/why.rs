@@ -1,6 +1,6 @@
 //! `floodlit why`.
 
-use crate::support::Project;
+use crate::support::{Project, Ran};
 
 #[track_caller]
 fn expect_reason(project: &Project, reason: &str) {
@@ -51,4 +51,29 @@ fn it_says_why_a_test_cannot_be_cached() {
     project.test("a", &["false"]);
     project.run(&[]);
     expect_reason(&project, "it failed last time");
+}
+
+#[test]
+fn it_names_the_limit_that_changed() {
+    let project = Project::new();
+    project.test("a", &["true"]);
+    project.run(&[]);
+    let why = Ran::of(
+        project
+            .floodlit_after("ulimit -n 777 && umask 007")
+            .args(["why", "suite"]),
+    );
+    let expected = "  the limit on open files (ulimit -n) has changed\n  the umask has changed\n";
+    assert!(why.stdout.ends_with(expected), "{why:?}");
+}
+
+#[test]
+fn it_says_why_a_test_fell_back_to_the_plain_path() {
+    let project = Project::new();
+    project.compile("bin/privileged", "int main(void) { return 0; }", &[]);
+    project.set_mode("bin/privileged", 0o4755);
+    project.test("a", &["privileged"]);
+    project.run(&[]).expect_exit(0);
+    expect_reason(&project, "last time it fell back to the plain path: ");
+    expect_reason(&project, "privileged");
 }

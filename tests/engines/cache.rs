@@ -45,3 +45,30 @@ fn a_cache_that_is_down_costs_one_warning() {
     assert_eq!(ran.stderr.lines().count(), 1, "{}", ran.stderr);
     assert!(ran.stderr.contains("warning: going on without the cache"));
 }
+
+#[test]
+fn why_asks_the_teams_cache_and_a_pass_on_a_large_file_reaches_it() {
+    let (project, cache) = (suite_of(1), BuildBox::cache());
+    let large = fs::File::create(project.path("large")).unwrap();
+    large.set_len(64 << 20).unwrap();
+    project.test("0", &["head -c1 %{root}/large"]);
+    let why = || {
+        project
+            .call(&["why", "suite", "--remote-cache", &cache.url()])
+            .stdout
+    };
+    assert!(
+        why().contains("would run\n  the team's cache has no pass"),
+        "{}",
+        why()
+    );
+    job(&project, &cache, &[]).expect_exit(0);
+    fs::remove_dir_all(project.path("cache")).unwrap();
+    large.set_modified(std::time::UNIX_EPOCH).unwrap();
+    assert!(
+        why().contains("cached\n  the team's cache has a pass"),
+        "{}",
+        why()
+    );
+    assert!(job(&project, &cache, &[]).executed().is_empty());
+}

@@ -1,6 +1,6 @@
 //! `--update-tests` hands failures to the config's updaters.
 
-use crate::support::Project;
+use crate::support::{Project, required_program};
 
 #[test]
 fn lits_own_updater_rewrites_an_expected_file() {
@@ -19,7 +19,25 @@ fn lits_own_updater_rewrites_an_expected_file() {
         ran.stdout
     );
     assert_eq!(project.read("suite/a.expected"), "new\n");
+    assert!(!ran.stderr.contains("--update-tests"), "{ran:?}");
     project.run(&[]).expect_exit(0);
+}
+
+#[test]
+fn it_warns_when_no_updater_can_help() {
+    let project = Project::new();
+    project.test("a", &["false"]);
+    let ran = project.run(&["--update-tests"]);
+    assert!(
+        ran.stderr.contains("has no updater for 1 failed test"),
+        "{ran:?}"
+    );
+    let old_lit = required_program("FLOODLIT_TEST_LIT18");
+    let ran = project.run(&["--update-tests", "--lit", old_lit.to_str().unwrap()]);
+    assert!(
+        ran.stderr.contains("--update-tests can do nothing"),
+        "{ran:?}"
+    );
 }
 
 #[test]

@@ -28,7 +28,7 @@ struct Binary {
     observed: bool,
 }
 
-struct Trusted {
+pub struct Trusted {
     agreed: Agreed,
     /// The binary and its libraries: inputs of each test that we check in its place.
     inputs: Option<Arc<Evidence>>,
@@ -75,7 +75,7 @@ impl TrustedFileChecks {
             library_path: launch.env.get(LIBRARY_PATH).cloned(),
             observed: context.recorder.is_some(),
         };
-        let trusted = self.0.get(&binary, || examine(context, launch).ok()?)?;
+        let trusted = self.0.get(&binary, || examine(context, launch).ok())?;
 
         let args: Vec<_> = launch.args[1..].iter().map(|a| text::to_bytes(a)).collect();
         let args: Vec<&[u8]> = args.iter().map(AsRef::as_ref).collect();
@@ -111,8 +111,9 @@ fn read_plain_file(path: &Path) -> Option<Vec<u8>> {
     is_plain.then(|| fs::read(path).ok())?
 }
 
-/// Asks for its version and runs the probes, as work that belongs to no test.
-fn examine(context: &Arc<Context>, launch: &Launch) -> io::Result<Option<Trusted>> {
+/// Asks for its version and runs the probes, as work that belongs to no test. The error says why
+/// the real program must run.
+pub fn examine(context: &Arc<Context>, launch: &Launch) -> io::Result<Trusted> {
     let services = &context.services;
     let folder = crate::observe::unobserved({
         let services = Arc::clone(services);
@@ -131,13 +132,13 @@ fn examine(context: &Arc<Context>, launch: &Launch) -> io::Result<Option<Trusted
         }
         None => (work(), None),
     };
-    Ok(agreed?.map(|agreed| Trusted { agreed, inputs }))
+    agreed.map(|agreed| Trusted { agreed, inputs })
 }
 
-fn probe(context: &Context, mut launch: Launch, folder: PathBuf) -> io::Result<Option<Agreed>> {
+fn probe(context: &Context, mut launch: Launch, folder: PathBuf) -> io::Result<Agreed> {
     // A script may add flags that no probe would notice.
     if is_script(&launch.program)? {
-        return Ok(None);
+        return Err(io::Error::other("it is a script"));
     }
     let mut run = |args: &[&str], stdin| -> io::Result<Finished> {
         launch.args.truncate(1);
@@ -146,7 +147,9 @@ fn probe(context: &Context, mut launch: Launch, folder: PathBuf) -> io::Result<O
     };
     let banner = run(&["--version"], empty_input()?)?.stdout.text();
     let Some(llvm_major) = known_llvm_major(banner.as_bytes()) else {
-        return Ok(None);
+        return Err(io::Error::other(
+            "its version is not one of LLVM's that floodlit knows",
+        ));
     };
     for (number, probe) in PROBES.iter().enumerate() {
         let (check, input) = (
@@ -161,13 +164,13 @@ fn probe(context: &Context, mut launch: Launch, folder: PathBuf) -> io::Result<O
         )?
         .status;
         if (status == 0) != probe.passes {
-            return Ok(None);
+            return Err(io::Error::other("it disagrees with the checker on a probe"));
         }
     }
-    Ok(Some(Agreed {
+    Ok(Agreed {
         llvm_major,
         relative_libraries: relative_libraries(context, launch)?,
-    }))
+    })
 }
 
 /// A trailing `:` is enough to make the loader search the working folder.

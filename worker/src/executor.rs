@@ -1,5 +1,7 @@
 //! One attempt at a job, from a clean start to its outcome.
 
+mod trying;
+
 use std::fs;
 use std::io;
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -183,18 +185,14 @@ impl Executor {
         }
     }
 
-    fn try_once(
+    fn context(
         &self,
         job: &Arc<Job>,
         attempt: &Attempt,
         cancel: &Cancel,
         temporary: Option<&Path>,
-    ) -> io::Result<Outcome> {
+    ) -> io::Result<Arc<Context>> {
         let allowed = attempt.shortcuts.unwrap_or_default();
-        let script = match Script::parse(job, allowed) {
-            Ok(script) => Arc::new(script),
-            Err(log) => return Ok(unresolved(log)),
-        };
         let mut env = job.env.clone();
         let temporary_name = temporary.map(text::from_os);
         if let Some(folder) = &temporary_name {
@@ -218,7 +216,7 @@ impl Executor {
             });
         let scratch_files = [".tmp", ".script"].map(|it| format!("{}{it}", job.scratch_base));
         let cleaned = scratch_files.into_iter().chain(temporary_name.clone());
-        let context = Arc::new(Context {
+        Ok(Arc::new(Context {
             leftovers: Arc::new(Leftovers::outside(cleaned.collect())),
             services: Arc::clone(&self.services),
             job: Arc::clone(job),
@@ -230,8 +228,22 @@ impl Executor {
             stop: Stop::new(cancel.clone(), job.timeout_seconds),
             tree: ProcessTree::new(Arc::clone(&self.services.cleanup), temporary_name)?,
             held_pipes: Mutex::default(),
-        });
+        }))
+    }
 
+    fn try_once(
+        &self,
+        job: &Arc<Job>,
+        attempt: &Attempt,
+        cancel: &Cancel,
+        temporary: Option<&Path>,
+    ) -> io::Result<Outcome> {
+        let allowed = attempt.shortcuts.unwrap_or_default();
+        let script = match Script::parse(job, allowed) {
+            Ok(script) => Arc::new(script),
+            Err(log) => return Ok(unresolved(log)),
+        };
+        let context = self.context(job, attempt, cancel, temporary)?;
         let is_stateless = script.lines_share_no_state();
         let ran = if allowed.split && is_stateless && context.recorder.is_some() {
             split::run_side_by_side(&context, &self.tools, &script)

@@ -138,14 +138,16 @@ impl Builds {
         Some(Build::new(hash, table, origin))
     }
 
-    fn origin_now(&self, program: &str, suite: usize) -> BuildOrigin {
+    /// What is checked out where the suite's sources are. Empty outside git.
+    pub fn commit(&self, suite: usize) -> &str {
         let suite = &self.suites[suite];
+        (suite.commit).get_or_init(|| head_commit(&suite.root).unwrap_or_default())
+    }
+
+    fn origin_now(&self, program: &str, suite: usize) -> BuildOrigin {
         BuildOrigin {
-            commit: (suite
-                .commit
-                .get_or_init(|| head_commit(&suite.root).unwrap_or_default()))
-            .clone(),
-            sources: suite.ignored.sources_of(&text::to_path(program)),
+            commit: self.commit(suite).to_owned(),
+            sources: self.ignored(suite).sources_of(&text::to_path(program)),
             seen_milliseconds: UNIX_EPOCH.elapsed().unwrap_or_default().as_millis() as u64,
         }
     }

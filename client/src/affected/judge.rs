@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock};
 use std::time::{Duration, SystemTime};
 
 use floodlit_functions::{FunctionSet, NotUnderstood};
-use floodlit_inputs::{BuildComparer, Evidence, Fact, Rebuilt, Standing, State, Validator};
+use floodlit_inputs::{BuildComparer, Evidence, Fact, Rebuilt, Standing, Validator};
 use floodlit_proto::{Sha256, text};
 use floodlit_store::{Allowance, NoTable, Stamp};
 use parking_lot::Mutex;
@@ -20,17 +20,28 @@ use crate::{Selection, Store};
 const USUAL_SECONDS: f64 = 0.05;
 /// The share of the tests' time that recording may cost, in a run that spares none of them.
 const SHARE_TO_RECORD: f64 = 0.05;
+/// The share of the run's time that it may stake on a hash which could spare it all.
+const SHARE_TO_HASH: f64 = 0.2;
 /// A run that spares tests may spend this much, and a share of their time. It never spends more
 /// than running them would take.
 const SECONDS_TO_SPARE: f64 = 2.0;
 const SHARE_TO_SPARE: f64 = 0.25;
 
+fn expected_seconds(selection: &Selection) -> impl Iterator<Item = f64> {
+    let times = selection.chosen.iter().map(|it| it.expected_seconds());
+    times.map(|it| if it > 0.0 { it } else { USUAL_SECONDS })
+}
+
+/// How long a run's lookups may wait to learn whether rewritten files still have the same content.
+pub(crate) fn time_for_hashes(selection: &Selection, slots: usize) -> Duration {
+    let even = expected_seconds(selection).sum::<f64>() / slots as f64;
+    let wall = expected_seconds(selection).fold(even, f64::max);
+    Duration::try_from_secs_f64(SHARE_TO_HASH * wall).unwrap_or(Duration::MAX)
+}
+
 /// How long a run may spend on looking into programs.
 pub(crate) fn allowance(selection: &Selection, run: u64) -> Allowance {
-    let times = selection.chosen.iter().map(|it| it.expected_seconds());
-    let total: f64 = times
-        .map(|it| if it > 0.0 { it } else { USUAL_SECONDS })
-        .sum();
+    let total: f64 = expected_seconds(selection).sum();
     let seconds = match (0..selection.rules.len()).any(|suite| selection.spares(suite)) {
         true => total.min(SECONDS_TO_SPARE + SHARE_TO_SPARE * total),
         false => SHARE_TO_RECORD * total,
@@ -77,6 +88,11 @@ impl Judge {
         }
     }
 
+    /// A pass then does not stand if checking it would take more hashing than that.
+    pub fn wait_for_hashes_at_most(&mut self, store: &Store, time: Duration) {
+        self.validator = Validator::new(Arc::new(store.files().waiting_at_most(time)));
+    }
+
     pub fn standing(
         &self,
         evidence: &Evidence,
@@ -93,8 +109,7 @@ impl Judge {
 
     /// Why the program of a broken fact was not judged by function. `None` for any other file.
     pub fn why_as_a_whole(&self, fact: &Fact) -> Option<String> {
-        let is_read =
-            matches!(fact.state, State::Content { .. }) && text::to_path(&fact.path).is_file();
+        let is_read = fact.state.is_read_file() && text::to_path(&fact.path).is_file();
         match is_read.then(|| self.builds.current_table(&fact.path))? {
             Ok(_) | Err(NoTable::NotUnderstood(NotUnderstood::NotAProgram)) => None,
             Err(cause) => Some(as_a_whole(&fact.path, cause)),

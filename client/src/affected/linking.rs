@@ -6,7 +6,7 @@ use std::fs::File;
 use std::sync::Arc;
 
 use floodlit_functions::{FunctionSet, Linkage, NotUnderstood};
-use floodlit_inputs::{Evidence, Fact, State};
+use floodlit_inputs::{Evidence, Fact};
 use floodlit_proto::text;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -129,10 +129,7 @@ impl Linkages {
     /// The programs and libraries that the test read, as they are now.
     fn loaded_by<'a>(&self, evidence: &'a Evidence) -> Result<Vec<Loaded<'a>>, Effect> {
         let mut loaded = Vec::new();
-        for fact in evidence
-            .facts()
-            .filter(|it| matches!(it.state, State::Content { .. }))
-        {
+        for fact in evidence.facts().filter(|it| it.state.is_read_file()) {
             let unknown = |cause| {
                 Effect::Unknown(format!(
                     "the names in {} are not known, since {cause}",

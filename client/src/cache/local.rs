@@ -85,7 +85,9 @@ impl LocalCache {
                 true => results.keep(&pass),
                 false => results.mark_used(&pass),
             }
-            let output = self.needs_output.then(|| job.roots.show(pass.output()));
+            // A pass that rests on a stamp is stored anew once the hash is known.
+            let needs_output = self.needs_output || evidence.stamped().next().is_some();
+            let output = needs_output.then(|| job.roots.show(pass.output()));
             let details = PassDetails {
                 output: output.unwrap_or_default(),
                 seconds: pass.elapsed_seconds(),

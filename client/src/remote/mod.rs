@@ -14,7 +14,7 @@ pub(crate) mod gather;
 pub(crate) mod options;
 mod privacy;
 pub(crate) mod problems;
-mod programs;
+pub(crate) mod programs;
 mod runner;
 mod shipping;
 mod tools;
@@ -23,7 +23,7 @@ pub(crate) mod uploads;
 
 use std::io;
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use floodlit_store::Key;
 use tokio::runtime::{self, Runtime};
@@ -69,10 +69,10 @@ impl Services {
         let runtime = start_runtime()?;
         let problems = Arc::new(Problems::new(Arc::clone(stop)));
         let executor = open_executor(options, selection, Arc::clone(&problems));
+        let team_cache = open_team_cache(options, Arc::clone(&problems));
         let team_cache = async {
-            let target = options.cache.as_ref().filter(|_| store.results.is_some())?;
-            let storage = options.open_storage(target).await;
-            TeamCache::new(target, storage, options, Arc::clone(&problems)).map(Arc::new)
+            store.results.as_ref()?;
+            team_cache.await
         };
         let (executor, team_cache) = runtime.block_on(async { tokio::join!(executor, team_cache) });
         let runner = |executor| {
@@ -84,6 +84,22 @@ impl Services {
             team_cache: team_cache.clone().map(|it| Arc::new(it) as _),
             runner: executor?.map(|it| Arc::new(runner(it)) as _),
             take_warnings: Some(Arc::new(move || reported.take_warnings())),
+        };
+        Ok(Services {
+            backends,
+            runtime,
+            team_cache,
+            problems,
+        })
+    }
+
+    /// Reaches the team's cache, and starts no run.
+    pub fn of_cache_only(options: &Options, stop: &Arc<AtomicBool>) -> Result<Services, Error> {
+        let (runtime, problems) = (start_runtime()?, Arc::new(Problems::new(Arc::clone(stop))));
+        let team_cache = runtime.block_on(open_team_cache(options, Arc::clone(&problems)));
+        let backends = Backends {
+            team_cache: team_cache.clone().map(|it| Arc::new(it) as _),
+            ..Backends::default()
         };
         Ok(Services {
             backends,
@@ -108,24 +124,24 @@ impl Services {
 
 /// Ends the team's passes under `keys`, after a run that did not use its cache. Returns warnings.
 pub(crate) fn forget(options: &Options, keys: &[Key], stop: &Arc<AtomicBool>) -> Vec<String> {
-    let problems = Arc::new(Problems::new(Arc::clone(stop)));
-    let is_needed = !keys.is_empty() && !options.read_only && !problems.is_stopped();
-    let Some(target) = options.cache.as_ref().filter(|_| is_needed) else {
+    if keys.is_empty() || options.read_only || stop.load(SeqCst) {
         return Vec::new();
-    };
-    let forget_all = async {
-        let storage = options.open_storage(target).await;
-        if let Some(cache) = TeamCache::new(target, storage, options, Arc::clone(&problems)) {
-            let cache = Arc::new(cache);
-            keys.iter().for_each(|key| cache.forget(key));
-            cache.wait_for_writes().await;
-        }
-    };
-    match start_runtime() {
-        Ok(runtime) => runtime.block_on(forget_all),
-        Err(error) => problems.warn(Error::from(error).to_string()),
     }
-    problems.take_warnings()
+    match Services::of_cache_only(options, stop) {
+        Ok(services) => {
+            if let Some(cache) = &services.team_cache {
+                keys.iter().for_each(|key| cache.forget(key));
+            }
+            services.finish().warnings
+        }
+        Err(error) => vec![error.to_string()],
+    }
+}
+
+async fn open_team_cache(options: &Options, problems: Arc<Problems>) -> Option<Arc<TeamCache>> {
+    let target = options.cache.as_ref()?;
+    let storage = options.open_storage(target).await;
+    TeamCache::new(target, storage, options, problems).map(Arc::new)
 }
 
 fn start_runtime() -> io::Result<Runtime> {

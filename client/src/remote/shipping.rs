@@ -285,7 +285,7 @@ fn add_earlier_inputs(builder: &mut BundleBuilder, earlier: &[Fact]) {
             | State::Unknown
             | State::Modified { .. }
             | State::Entered { .. } => {}
-            State::Content { .. } => drop(builder.read(&path)),
+            State::Content { .. } | State::Stamped { .. } => drop(builder.read(&path)),
             _ => {
                 let found = builder.look(&path).filter(|_| is_listing(input));
                 found.map(|folder| builder.list(&text::to_path(&folder.path), MOST_LISTED));

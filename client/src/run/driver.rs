@@ -17,10 +17,11 @@ use parking_lot::Mutex;
 
 use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Way};
 use super::plan::RunPlan;
-use super::recording::{Decision, end_passes_if_failed, remember};
+use super::recording::{Decision, end_passes_if_failed};
 use super::records::{Conclusion, Records};
 use super::streak::Streak;
-use crate::affected::{Coverage, Judge};
+use super::unwritten::{Destinations, Unwritten};
+use crate::affected::{Coverage, Judge, time_for_hashes};
 use crate::cache::local::LocalCache;
 use crate::job::{
     Attempted, Backends, Found, PassStore, Placement, PlannedJob, RemoteRunner, Source,
@@ -53,6 +54,7 @@ pub(super) struct Driver {
     stores: Vec<Arc<dyn PassStore>>,
     runner: Option<Arc<dyn RemoteRunner>>,
     streak: Mutex<Streak>,
+    unwritten: Unwritten,
 }
 
 impl Driver {
@@ -66,10 +68,17 @@ impl Driver {
         let local = LocalCache::new(Arc::clone(&plan.store), needs_output);
         let mut stores: Vec<Arc<dyn PassStore>> = vec![Arc::new(local)];
         stores.extend(backends.team_cache.clone());
+        let mut judge = Judge::new(&plan.store, &plan.selection, plan.allowance);
+        // A pass from another machine may be the first that this one sees of a test, and of its time.
+        if plan.services.is_none() {
+            judge
+                .wait_for_hashes_at_most(&plan.store, time_for_hashes(&plan.selection, plan.slots));
+        }
         Driver {
             records: Records::new(&plan.selection.discovery),
             cancel: Cancel::default(),
-            judge: Judge::new(&plan.store, &plan.selection, plan.allowance),
+            judge,
+            unwritten: Unwritten::new(),
             coverage: Coverage::default(),
             were_deferred: (0..plan.selection.len())
                 .map(|_| AtomicBool::new(false))
@@ -93,10 +102,32 @@ impl Driver {
         self.were_deferred[position].load(SeqCst)
     }
 
+    /// Asks git now what [`Driver::write_results`] will need.
+    pub fn prepare_to_write(&self) {
+        if let Some(test) = self.plan.selection.tests().next() {
+            self.judge.builds.commit(test.suite().id);
+        }
+    }
+
+    /// Hands the stores what was put off. It hashes large files until `gives_up` says so.
+    pub fn write_results(&self, gives_up: &dyn Fn() -> bool) {
+        self.unwritten.write(self.destinations(), gives_up);
+    }
+
+    fn destinations(&self) -> Destinations<'_> {
+        Destinations {
+            plan: &self.plan,
+            stores: &self.stores,
+            builds: &self.judge.builds,
+            coverage: &self.coverage,
+        }
+    }
+
     /// `None` if the run began to stop meanwhile.
     pub async fn run_test(&self, position: usize) -> Option<Progress> {
         let test = self.plan.test(position);
-        let conclusion = match test.plan() {
+        let mut fallback = String::new();
+        let conclusion: Conclusion = match test.plan() {
             Plan::Decided(decided) => self.records.decided(test, decided).into(),
             Plan::Python => {
                 self.coverage.add(None);
@@ -117,24 +148,18 @@ impl Driver {
                     Err(Undecided::Deferred) => return Some(Progress::Deferred),
                     Err(Undecided::Stopping) => return None,
                 };
-                remember(
-                    &self.plan,
-                    &self.stores,
-                    &self.judge.builds,
-                    &job,
-                    &decision,
-                );
-                let first = &decision.attempts[0];
-                if self.plan.selection.covers_changed_code
-                    && !first.is_by_function
-                    && !decision.was_deferred
-                {
-                    self.coverage.add(first.evidence.as_ref());
-                }
                 let updated = self.update_failing(position, &decision.decider().outcome);
-                updated.unwrap_or_else(|| self.records.executed(test, &job, &decision))
+                let conclusion =
+                    updated.unwrap_or_else(|| self.records.executed(test, &job, &decision));
+                fallback = decision.fallback();
+                self.unwritten
+                    .add_decision(job, decision, self.destinations());
+                conclusion
             }
         };
+        if !self.is_stopping() {
+            self.unwritten.add_verdict(position, &conclusion, fallback);
+        }
         Some(Progress::Concluded(Box::new(conclusion)))
     }
 
@@ -148,6 +173,7 @@ impl Driver {
             },
             can_choose_worker: runner.is_some_and(|it| it.can_choose_worker()),
             audited: fastrand::f64() * 100.0 < self.plan.settings.audit_percent,
+            outlook: self.plan.outlook(job),
         };
         let (mut state, mut key, mut attempts) = (State::start(route), job.key, Vec::new());
         let mut effect = None;

@@ -3,9 +3,9 @@
 //! It has no clock, file or thread, so its whole table is tested. The driver does each [`Effect`],
 //! and comes back with the [`Event`] that says how it went.
 
-use floodlit_proto::Verdict::{self, Aborted, Pass, Timeout};
+use floodlit_proto::Verdict::{self, Aborted, Fail, Pass, Timeout};
 
-use super::streak::Streak;
+use super::streak::{Outlook, Streak};
 
 /// What the plan allows one test.
 #[derive(Clone, Copy, Debug)]
@@ -16,6 +16,7 @@ pub struct Route {
     pub can_choose_worker: bool,
     /// A pass is to be checked by a plain attempt.
     pub audited: bool,
+    pub outlook: Outlook,
 }
 
 /// How an attempt is made.
@@ -140,6 +141,11 @@ impl State {
         if verdict == Some(Pass) && !matches!(self, Decided(..)) {
             streak.note_pass();
         }
+        if let (Attempting(Plain | Here), Some(verdict @ (Pass | Fail))) = (self, verdict)
+            && route.first != Plain
+        {
+            streak.note_first_attempt(route.outlook, verdict == Pass);
+        }
         match (self, verdict) {
             (Decided(..), _) => self,
 
@@ -151,7 +157,7 @@ impl State {
             (Attempting(_), Some(verdict)) if is_plain && verdict != Aborted => by_first(Nothing),
             (LookingUp(_) | Attempting(_), Some(Pass)) if route.audited => Auditing,
             (LookingUp(_) | Attempting(_), Some(Pass)) => by_first(Nothing),
-            (LookingUp(Here), _) if streak.skips_shortcuts() => Attempting(Plain),
+            (LookingUp(Here), _) if streak.skips_shortcuts(route.outlook) => Attempting(Plain),
             (LookingUp(way), _) => Attempting(way),
             (Attempting(AnyWorker), None) => LookingUp(Here),
             (Attempting(_), None | Some(Aborted)) => Replacing,

@@ -1,7 +1,7 @@
 use floodlit_proto::Verdict::{self, Aborted, Fail, Pass, Timeout, Unresolved};
 
 use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Way};
-use super::streak::Streak;
+use super::streak::{Outlook, Streak};
 use {Finding::*, State::*, Way::*};
 
 const VERDICTS: [Verdict; 5] = [Pass, Fail, Unresolved, Timeout, Aborted];
@@ -11,6 +11,7 @@ fn route(first: Way, can_choose_worker: bool, audited: bool) -> Route {
         first,
         can_choose_worker,
         audited,
+        outlook: Outlook::Usual,
     }
 }
 
@@ -149,7 +150,11 @@ fn every_sequence_of_events_ends_once_and_passes_only_on_evidence() {
 /// Runs tests that give the same verdict in every attempt. Counts the attempts with shortcuts, and
 /// the plain ones.
 fn attempts(first: Way, verdicts: &[Verdict], streak: &mut Streak) -> (usize, usize) {
-    let (route, mut counts) = (route(first, false, false), (0, 0));
+    attempts_on(route(first, false, false), verdicts, streak)
+}
+
+fn attempts_on(route: Route, verdicts: &[Verdict], streak: &mut Streak) -> (usize, usize) {
+    let mut counts = (0, 0);
     for &verdict in verdicts {
         let mut state = State::start(route);
         loop {
@@ -167,10 +172,31 @@ fn attempts(first: Way, verdicts: &[Verdict], streak: &mut Streak) -> (usize, us
 }
 
 #[test]
-fn in_a_broken_build_tests_start_plainly_until_one_passes() {
+fn tests_start_plainly_while_failures_lead() {
     let streak = &mut Streak::default();
+    assert_eq!(attempts(Here, &[Fail; 120], streak), (2, 120));
+    assert_eq!(attempts(Here, &[Pass; 120], streak), (117, 3));
     assert_eq!(attempts(Here, &[Fail; 120], streak), (20, 120));
-    assert_eq!(attempts(Here, &[Pass, Pass, Fail], streak), (2, 2));
+    let (fast, _) = attempts(Here, &[Fail, Fail, Pass].repeat(100), streak);
+    assert_eq!(fast, 0);
+}
+
+#[test]
+fn tests_that_failed_last_time_start_plainly_until_they_are_seen_to_be_mended() {
+    let (streak, usual) = (&mut Streak::default(), route(Here, false, false));
+    let with = |outlook| Route { outlook, ..usual };
+    let again = with(Outlook::FailedLastTime);
+    assert_eq!(
+        attempts_on(again, &[Fail, Pass, Fail, Fail], streak),
+        (0, 4)
+    );
+    assert_eq!(attempts_on(usual, &[Pass], streak), (1, 0));
+    assert_eq!(attempts_on(again, &[Pass; 100], streak), (97, 3));
+    let cheap = with(Outlook::CheapToRepeat);
+    assert_eq!(
+        attempts_on(cheap, &[Fail, Fail, Fail, Pass], streak),
+        (4, 3)
+    );
 }
 
 #[test]

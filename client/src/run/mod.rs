@@ -15,6 +15,7 @@ mod recording;
 mod records;
 mod slots;
 mod streak;
+mod unwritten;
 
 use std::io;
 use std::sync::Arc;
@@ -22,14 +23,14 @@ use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use crossbeam::channel::{self, Receiver, RecvTimeoutError};
+use crossbeam::channel::{self, Receiver, RecvTimeoutError, TryRecvError};
 use floodlit_proto::text;
 use floodlit_report::console::RunningTest;
 use floodlit_report::{Note, TestRecord};
 use floodlit_worker::Executor;
 
+use crate::DEFAULT_MAX_BYTES;
 use crate::job::Backends;
-use crate::{DEFAULT_MAX_BYTES, Store};
 use driver::{Driver, Progress};
 pub use feed::AffectedTests;
 use feed::Feed;
@@ -118,7 +119,7 @@ pub(crate) fn execute(
     });
     let (sender, results) = channel::bounded(BACKLOG);
     let threads = run.slots.start(sender)?;
-    let (ending, stopped) = while_flushing(&plan.store, || {
+    let (ending, stopped) = while_flushing(&driver, || {
         let ending = run.collect(&results, stop);
         let stopped = run.running_tests();
         if run.stop(&results) {
@@ -130,6 +131,8 @@ pub(crate) fn execute(
     if !stopped.is_empty() {
         (run.listener)(Event::Stopped(&stopped));
     }
+    // Only a team's cache is worth keeping the exit waiting for a hash.
+    driver.write_results(&|| !plan.shares_passes() || stop.load(SeqCst));
     let finished = (run.ledger).close(&driver.records, ending, began.elapsed().as_secs_f64());
     notes(&driver, &finished).for_each(|note| (run.listener)(Event::Noted(&note)));
     let limits = (selection.rules.iter()).filter_map(|rules| rules.config.cache.max_bytes);
@@ -246,12 +249,16 @@ impl Run<'_> {
 }
 
 /// Writes to the store in batches while `work` runs, on a thread that no test waits for.
-fn while_flushing<T>(store: &Store, work: impl FnOnce() -> T) -> T {
+fn while_flushing<T>(driver: &Driver, work: impl FnOnce() -> T) -> T {
     let (working, work_ended) = channel::bounded::<()>(0);
     thread::scope(|scope| {
         let flush = move || {
+            let has_ended = || work_ended.try_recv() == Err(TryRecvError::Disconnected);
+            let is_shared = driver.plan.shares_passes();
+            driver.prepare_to_write();
             while work_ended.recv_timeout(FLUSH_EVERY) == Err(RecvTimeoutError::Timeout) {
-                store.flush();
+                driver.plan.store.flush();
+                driver.write_results(&|| has_ended() && !is_shared);
             }
         };
         // Without the thread, everything is written at the end.

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use floodlit_lit_compat::Test;
 use floodlit_proto::{Attempt, Job, Shortcuts};
-use floodlit_store::{Allowance, Key, Keys};
+use floodlit_store::{Allowance, Key, Keys, Variables};
 use floodlit_worker::Executor;
 
+use super::streak::Outlook;
 use crate::job::PlannedJob;
 use crate::rules::Restriction;
 use crate::{Selection, Store, affected, history_id, remote};
@@ -17,6 +18,10 @@ const WORTH_SPLITTING_SECONDS: f32 = 0.3;
 
 /// A test that has never run may be worth splitting if its file is this large.
 const LIKELY_SLOW_BYTES: u64 = 64 << 10;
+
+/// In a run of fewer tests, a second attempt at each that is quicker than this is hardly noticed.
+const SMALL_RUN: usize = 24;
+const QUICK_SECONDS: f64 = 0.5;
 
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
@@ -106,13 +111,38 @@ impl RunPlan {
         &self.selection.discovery.tests[self.selection.chosen[position].index]
     }
 
+    pub(super) fn outlook(&self, job: &PlannedJob) -> Outlook {
+        let is_cheap = self.selection.len() < SMALL_RUN && job.expected_seconds < QUICK_SECONDS;
+        match (job.past.failed, is_cheap) {
+            (true, _) => Outlook::FailedLastTime,
+            (_, true) => Outlook::CheapToRepeat,
+            _ => Outlook::Usual,
+        }
+    }
+
+    /// What explains a later change of the job's key.
+    pub(crate) fn variables(&self, job: &PlannedJob) -> Variables {
+        let keys = self
+            .platform_keys
+            .as_ref()
+            .filter(|_| job.may_run_elsewhere);
+        let keyed = self.selection.rules[job.suite].keyed(&job.job);
+        keys.unwrap_or(&self.store.keys).variables(&keyed)
+    }
+
+    /// Whether the passes go to a team's cache, which needs the hash of each input.
+    pub(crate) fn shares_passes(&self) -> bool {
+        (self.services.as_ref()).is_some_and(|it| it.cache.is_some() && !it.read_only)
+    }
+
     /// Every key under which this run, or one with other flags, may have stored a pass of the job.
     pub(crate) fn all_keys(&self, job: &PlannedJob) -> Vec<Key> {
-        let may_declare = self.selection.rules[job.suite].config.cache.declared_inputs;
+        let rules = &self.selection.rules[job.suite];
+        let (may_declare, keyed) = (rules.config.cache.declared_inputs, rules.keyed(&job.job));
         let mut all = Vec::new();
         for keys in self.platform_keys.iter().chain([&self.store.keys]) {
-            all.push(keys.key(&job.job, &job.roots, false));
-            all.extend(may_declare.then(|| keys.key(&job.job, &job.roots, true)));
+            all.push(keys.key(&keyed, &job.roots, false));
+            all.extend(may_declare.then(|| keys.key(&keyed, &job.roots, true)));
         }
         all
     }
@@ -164,7 +194,7 @@ impl RunPlan {
                 split: attempt.observe && has_lines && past.splittable && is_slow && !is_limited,
             });
         }
-        let key_by = |keys: &Keys| keys.key(&job, &rules.roots, declares_inputs);
+        let key_by = |keys: &Keys| keys.key(&rules.keyed(&job), &rules.roots, declares_inputs);
         let key = key_by(&self.store.keys);
         let platform_keys = self.platform_keys.as_ref().filter(|_| may_run_elsewhere);
         PlannedJob {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use floodlit_inputs::{Depth, Evidence, Fact, Reason, State};
 use floodlit_proto::{Verdict, text};
-use floodlit_store::{Content, Files, Inputs, Key, NewTrace, Sighting, Trace, Variables};
+use floodlit_store::{Content, Files, Inputs, Key, NewTrace, Sighting, Trace};
 
 use super::lifecycle::Finding;
 use super::plan::RunPlan;
@@ -15,6 +15,8 @@ use crate::job::{Attempted, PassDetails, PassStore, PlannedJob, Source};
 /// History's tag for a pass that was not stored. Hardly any stored pass has it, so the next hit
 /// replaces the trace.
 const UNSTORED_TAG: u32 = 1;
+
+const LONGEST_CAUSE: usize = 300;
 
 /// How a test's life ended.
 pub(super) struct Decision {
@@ -36,24 +38,45 @@ impl Decision {
         &self.attempts[self.decider]
     }
 
+    /// Whether the test passed by its first attempt.
+    pub fn first_stands(&self) -> bool {
+        self.decider == 0 && self.decider().outcome.verdict() == Verdict::Pass
+    }
+
+    /// Why it took a plain attempt to pass. Empty if it did not.
+    pub fn fallback(&self) -> String {
+        let first = &self.attempts[0].outcome;
+        match first.verdict() {
+            _ if self.decider == 0 || self.decider().has_failed() => String::new(),
+            Verdict::Aborted => {
+                let cause = first.output.lines().next().unwrap_or_default();
+                let cause = cause.trim_start_matches("floodlit could not run this test: ");
+                cause.chars().take(LONGEST_CAUSE).collect()
+            }
+            Verdict::Timeout => "it timed out with shortcuts".into(),
+            _ => "it failed with shortcuts".into(),
+        }
+    }
+
     /// Whether it failed although it had entered no changed code.
     pub fn is_miss(&self) -> bool {
         (self.was_deferred || self.attempts[0].is_by_function) && self.decider().has_failed()
     }
 }
 
-/// The first of `stores` is this machine's.
+/// The first of `stores` is this machine's. A stored pass that has `gained_hashes` is stored anew.
 pub(super) fn remember(
     plan: &RunPlan,
     stores: &[Arc<dyn PassStore>],
     builds: &Builds,
     job: &PlannedJob,
     decision: &Decision,
+    gained_hashes: bool,
 ) {
     let store = &plan.store;
     let (first, decided, key) = (&decision.attempts[0], decision.decider(), &decision.key);
     let passed = decided.outcome.verdict() == Verdict::Pass;
-    let first_stands = passed && decision.decider == 0;
+    let first_stands = decision.first_stands();
     let mut sighting = Sighting {
         seconds: decided.outcome.elapsed_seconds,
         failed: passed == job.expect_failure,
@@ -80,7 +103,7 @@ pub(super) fn remember(
         let trace = NewTrace {
             key,
             inputs: &inputs,
-            variables: &Content::of(&Variables::of(&job.job)),
+            variables: &Content::of(&plan.variables(job)),
             uncacheable: evidence.reason.iter().map(Reason::to_string).collect(),
             incomplete: evidence.is_incomplete(),
             passed: first_stands,
@@ -91,7 +114,7 @@ pub(super) fn remember(
     };
     match (&first.evidence, &first.source) {
         (None, _) => {}
-        (Some(evidence), &Source::LocalCache { trace_tag }) if first_stands => {
+        (Some(evidence), &Source::LocalCache { trace_tag }) if first_stands && !gained_hashes => {
             if !first.is_by_function {
                 builds.renew(evidence, job.suite);
             }
@@ -101,13 +124,15 @@ pub(super) fn remember(
             trace(evidence);
             sighting.trace_tag = Some(trace_tag);
         }
-        (Some(_), Source::LocalCache { .. }) => {}
+        (Some(_), Source::LocalCache { .. }) if !first_stands => {}
         (Some(evidence), _) if first_stands => {
             let evidence = with_test_file(evidence.clone(), job, store.files());
             trace(&evidence);
             sighting.trace_tag = Some(match job.is_cached && evidence.reason.is_none() {
-                // A pass out of the team's cache is new only to this machine's.
-                true if first.is_cached() => add(&stores[..1], job, decision, &evidence, builds),
+                // The team has a pass out of its own cache, and a stamp holds only on this machine.
+                true if first.is_cached() || evidence.stamped().next().is_some() => {
+                    add(&stores[..1], job, decision, &evidence, builds)
+                }
                 true => add(stores, job, decision, &evidence, builds),
                 false => UNSTORED_TAG,
             });
@@ -162,7 +187,7 @@ fn add(
 /// Whoever edits a test expects it to run, even if no command of it reads its file.
 fn with_test_file(mut evidence: Evidence, job: &PlannedJob, files: &Files) -> Evidence {
     let path = job.job.test_file.clone();
-    let is_read = |fact: &Fact| fact.path == path && matches!(fact.state, State::Content { .. });
+    let is_read = |fact: &Fact| fact.path == path && fact.state.is_read_file();
     if !evidence.own.iter().any(is_read) {
         let is_by_path = |fact: &mut Fact| !fact.state.is_addition();
         let by_path = (evidence.own.extract_if(.., is_by_path)).map(|it| (it.path.clone(), it));

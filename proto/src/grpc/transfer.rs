@@ -6,8 +6,8 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use crate::Hasher;
 use futures_util::stream;
-use sha2::Digest as _;
 use tokio::sync::mpsc;
 use tonic::{Code, Status};
 
@@ -191,7 +191,7 @@ fn store<W: Write>(
 ) -> Result<Option<W>, Status> {
     let mut checked = Checked {
         sink,
-        hasher: sha2::Sha256::new(),
+        hasher: Hasher::default(),
         room: digest.size_bytes as u64,
         sink_fault: None,
     };
@@ -208,13 +208,13 @@ fn store<W: Write>(
     if let Some(error) = checked.sink_fault {
         return Err(local_fault(error));
     }
-    let seen = Digest::from_hash(&checked.hasher.finalize(), digest.size_bytes as u64);
+    let seen = Digest::from_hash(&checked.hasher.finish(), digest.size_bytes as u64);
     Ok((copied.is_ok() && checked.room == 0 && seen == *digest).then_some(checked.sink))
 }
 
 struct Checked<W> {
     sink: W,
-    hasher: sha2::Sha256,
+    hasher: Hasher,
     room: u64,
     sink_fault: Option<io::Error>,
 }

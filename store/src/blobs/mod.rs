@@ -10,9 +10,9 @@ use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::Path;
 use std::sync::Arc;
 
+use floodlit_proto::Hasher;
 use floodlit_proto::{Digest, sha256, sha256_of_reader};
 use folder::BoundedFolder;
-use sha2::Digest as _;
 use tempfile::{NamedTempFile, TempPath};
 
 /// Cheap to clone. Content that does not match its digest is `InvalidData`, a malformed digest
@@ -124,7 +124,7 @@ fn is_empty(digest: &Digest) -> bool {
 
 struct Check {
     digest: Digest,
-    hasher: sha2::Sha256,
+    hasher: Hasher,
     left: u64,
 }
 
@@ -132,7 +132,7 @@ impl Check {
     fn new(digest: &Digest) -> Check {
         Check {
             digest: digest.clone(),
-            hasher: sha2::Sha256::new(),
+            hasher: Hasher::default(),
             left: digest.size_bytes as u64,
         }
     }
@@ -144,7 +144,7 @@ impl Check {
     }
 
     fn finish(&self) -> io::Result<()> {
-        let seen = Digest::from_hash(&self.hasher.clone().finalize(), 0);
+        let seen = Digest::from_hash(&self.hasher.clone().finish(), 0);
         match self.left == 0 && seen.hash == self.digest.hash {
             true => Ok(()),
             false => Err(self.mismatch()),

@@ -3,6 +3,8 @@
 use std::fs::Metadata;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
+use floodlit_proto::{Sha256, sha256};
+
 const SECOND: i64 = 1_000_000_000;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
@@ -39,6 +41,12 @@ impl Stamp {
             changed_ns: modified_ns,
             ..Stamp::default()
         }
+    }
+
+    pub(super) fn digest(&self) -> Sha256 {
+        let (modified, changed) = (self.modified_ns as u64, self.changed_ns as u64);
+        let numbers = [self.device, self.inode, self.size, modified, changed];
+        sha256(numbers.map(u64::to_le_bytes).as_flattened())
     }
 
     /// git's rule: a file changed within one tick of the file system's clock before `now` could

@@ -2,14 +2,17 @@
 
 use std::env::consts::{ARCH, OS};
 
-pub fn describe() -> String {
+/// Each name is the subject of "… has changed".
+type Parts = Vec<(&'static str, String)>;
+
+pub fn describe() -> Parts {
     let cores = std::thread::available_parallelism().map_or(0, usize::from);
-    format!(
-        "{OS} {ARCH} {cores}\n{}\n{}\n{}",
-        processor(),
-        process(),
-        linux_process()
-    )
+    let machine = vec![
+        ("the system", format!("{OS} {ARCH}")),
+        ("the number of usable cores", cores.to_string()),
+        ("the processor", processor()),
+    ];
+    [machine, process(), linux_process()].concat()
 }
 
 #[cfg(target_os = "linux")]
@@ -64,59 +67,82 @@ fn processor() -> String {
 
 /// The kernel, and what tests inherit from this process.
 #[cfg(unix)]
-fn process() -> String {
+fn process() -> Parts {
     use rustix::fs::Mode;
-    use rustix::process::{Resource, geteuid, getrlimit, umask};
+    use rustix::process::{Resource, geteuid, getpriority_process, getrlimit, umask};
 
     let mask = umask(Mode::RWXG | Mode::RWXO);
     umask(mask);
     let limits = [
-        Resource::Stack,
-        Resource::As,
-        Resource::Data,
-        Resource::Fsize,
-        Resource::Nofile,
-        Resource::Cpu,
-        Resource::Core,
-        Resource::Memlock,
+        ("the limit on the stack (ulimit -s)", Resource::Stack),
+        ("the limit on virtual memory (ulimit -v)", Resource::As),
+        ("the limit on data (ulimit -d)", Resource::Data),
+        ("the limit on a file's size (ulimit -f)", Resource::Fsize),
+        ("the limit on open files (ulimit -n)", Resource::Nofile),
+        ("the limit on CPU time (ulimit -t)", Resource::Cpu),
+        ("the limit on core files (ulimit -c)", Resource::Core),
+        ("the limit on locked memory (ulimit -l)", Resource::Memlock),
+        #[cfg(target_os = "linux")]
+        ("the limit on file locks (ulimit -x)", Resource::Locks),
+        #[cfg(target_os = "linux")]
+        (
+            "the limit on message queues (ulimit -q)",
+            Resource::Msgqueue,
+        ),
+        #[cfg(target_os = "linux")]
+        ("the limit on priority (ulimit -e)", Resource::Nice),
+        #[cfg(target_os = "linux")]
+        ("the limit on resident memory (ulimit -m)", Resource::Rss),
+        #[cfg(target_os = "linux")]
+        (
+            "the limit on real-time priority (ulimit -r)",
+            Resource::Rtprio,
+        ),
+        #[cfg(target_os = "linux")]
+        ("the limit on real time (ulimit -R)", Resource::Rttime),
     ];
-    #[cfg(target_os = "linux")]
-    let (limits, counts) = {
-        use Resource::{Locks, Msgqueue, Nice, Nproc, Rss, Rtprio, Rttime, Sigpending};
-        let rarer = [Locks, Msgqueue, Nice, Rss, Rtprio, Rttime];
-        ([&limits[..], &rarer].concat(), [Nproc, Sigpending])
-    };
-    #[cfg(not(target_os = "linux"))]
-    let counts = [Resource::Nproc];
-    let limits = limits.into_iter().map(getrlimit);
-    format!(
-        "{:?} root={} umask={:o} {:?} counts={:?} nice={:?} terminal={}",
-        rustix::system::uname().release(),
-        geteuid().is_root(),
-        mask.bits(),
-        Vec::from_iter(limits.map(|it| (it.current, it.maximum))),
-        // The usual limits follow the size of the memory, which differs among a team's machines.
-        counts.map(|it| getrlimit(it).current.filter(|it| *it < 1000)),
-        rustix::process::getpriority_process(None).ok(),
-        std::fs::File::open("/dev/tty").is_ok(),
-    )
+    let counts = [
+        ("the limit on processes (ulimit -u)", Resource::Nproc),
+        #[cfg(target_os = "linux")]
+        (
+            "the limit on pending signals (ulimit -i)",
+            Resource::Sigpending,
+        ),
+    ];
+    let limits = limits.map(|(name, it)| (name, format!("{:?}", getrlimit(it))));
+    // The usual limits follow the size of the memory, which differs among a team's machines.
+    let if_low = |it| getrlimit(it).current.filter(|it| *it < 1000);
+    let counts = counts.map(|(name, it)| (name, format!("{:?}", if_low(it))));
+    let rest = [
+        (
+            "the kernel's release",
+            format!("{:?}", rustix::system::uname().release()),
+        ),
+        ("whether the user is root", geteuid().is_root().to_string()),
+        ("the umask", format!("{:o}", mask.bits())),
+        (
+            "the nice value",
+            format!("{:?}", getpriority_process(None).ok()),
+        ),
+    ];
+    [&rest[..], &limits, &counts].concat()
 }
 
 #[cfg(windows)]
-fn process() -> String {
-    String::new()
+fn process() -> Parts {
+    Vec::new()
 }
 
 /// What else tests inherit, where `/proc` tells it.
-fn linux_process() -> String {
-    const FIELDS: [&str; 7] = [
-        "CapAmb",
-        "CapBnd",
-        "CapEff",
-        "NoNewPrivs",
-        "Seccomp",
-        "SigBlk",
-        "SigIgn",
+fn linux_process() -> Parts {
+    const FIELDS: [(&str, &str); 7] = [
+        ("CapAmb", "the set of ambient capabilities"),
+        ("CapBnd", "the bounding set of capabilities"),
+        ("CapEff", "the set of effective capabilities"),
+        ("NoNewPrivs", "no_new_privs"),
+        ("Seccomp", "the seccomp mode"),
+        ("SigBlk", "the set of blocked signals"),
+        ("SigIgn", "the set of ignored signals"),
     ];
     /// Every test ignores SIGINT (2), and none ignores SIGPIPE (13) or SIGXFSZ (25). The C library
     /// keeps 32 and 33 for itself.
@@ -125,14 +151,20 @@ fn linux_process() -> String {
     let (status, personality) = (read("status"), read("personality"));
     let status = String::from_utf8_lossy(&status);
     let field = |line: &str| {
-        let (name, value) = line.split_once(':').filter(|it| FIELDS.contains(&it.0))?;
-        let ignored = if name == "SigIgn" { NOT_INHERITED } else { 0 };
-        Some(u64::from_str_radix(value.trim(), 16).ok()? & !ignored)
+        let (field, value) = line.split_once(':')?;
+        let (_, name) = FIELDS.into_iter().find(|it| it.0 == field)?;
+        let ignored = if field == "SigIgn" { NOT_INHERITED } else { 0 };
+        Some((
+            name,
+            (u64::from_str_radix(value.trim(), 16).ok()? & !ignored).to_string(),
+        ))
     };
-    format!(
-        "{:?} {personality:?}",
-        Vec::from_iter(status.lines().filter_map(field))
-    )
+    let personality = ("the personality", format!("{personality:?}"));
+    status
+        .lines()
+        .filter_map(field)
+        .chain([personality])
+        .collect()
 }
 
 #[cfg(all(test, target_os = "linux"))]

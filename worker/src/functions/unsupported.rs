@@ -1,5 +1,6 @@
 //! Platforms on which every program counts as a whole file.
 
+use std::path::Path;
 use std::sync::Arc;
 
 use floodlit_store::{Allowance, Tables};
@@ -11,6 +12,10 @@ pub struct Copies;
 impl Copies {
     pub fn new(_: Arc<Tables>) -> Copies {
         Copies
+    }
+
+    pub fn may_have(_: &Path) -> bool {
+        false
     }
 }
 

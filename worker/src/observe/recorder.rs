@@ -11,7 +11,7 @@ use std::io;
 use std::path::{Component, Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
-use std::time::SystemTime;
+use std::time::{Duration, SystemTime};
 
 use floodlit_inputs::{Depth, Evidence, Fact, Reason, State};
 use floodlit_proto::{Job, Kind, text};
@@ -275,6 +275,10 @@ impl Walk<'_> {
             (Access::Read | Access::Update, Kind::File) | (Access::List, _) => Depth::Read,
             _ => Depth::Look,
         };
+        // `TERM` chose that file, and it is no part of the key.
+        if access == Access::Read && kind == Kind::File && is_terminal_description(path) {
+            (self.state.evidence).add_reason(Reason::Facility("the terminal's description"));
+        }
         if kind == Kind::Other && access != Access::Look {
             self.state
                 .evidence
@@ -308,6 +312,11 @@ pub(super) fn is_virtual(path: &Path) -> bool {
     let bytes = path.as_os_str().as_encoded_bytes();
     let is_in = |folder: &str| bytes.starts_with(folder.as_bytes());
     is_in(IN_MEMORY) || is_in("/proc/") || is_in("/sys/") || (is_in("/dev/") && !is_in("/dev/shm"))
+}
+
+fn is_terminal_description(path: &Path) -> bool {
+    let database = path.ancestors().nth(2).and_then(Path::file_name);
+    database.is_some_and(|name| name == "terminfo" || name == ".terminfo")
 }
 
 fn is_no_input(path: &Path) -> bool {
@@ -397,7 +406,9 @@ impl Seen {
             return self.early.ok_or(Reason::NotRecorded);
         }
         let now = fs::symlink_metadata(path);
-        let fact = fact_found(files, path, &now, depth)?;
+        // What was described by its content can only be compared with its content.
+        let patient = (self.early.as_ref()).map(|_| files.waiting_at_most(Duration::MAX));
+        let fact = fact_found(patient.as_ref().unwrap_or(files), path, &now, depth)?;
         let is_unchanged = self.is_still(&now) && self.early.is_none_or(|early| early == fact);
         is_unchanged.then_some(fact).ok_or_else(|| changed(path))
     }
@@ -536,6 +547,14 @@ impl Recorder {
                     continue;
                 }
                 let had = states.entry(path.clone()).or_insert_with(|| state.clone());
+                let filled_in;
+                let mut state = state;
+                if !had.agrees_with(state) {
+                    // One of the two may be from before the file was hashed.
+                    *had = self.files.with_known_hash(path, had);
+                    filled_in = self.files.with_known_hash(path, state);
+                    state = &filled_in;
+                }
                 if !had.agrees_with(state) {
                     evidence.add_reason(Reason::ChangedDuringRun(path.clone()));
                     self.shared_work_is_stale.store(true, SeqCst);

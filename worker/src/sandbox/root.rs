@@ -152,6 +152,7 @@ impl Root {
             (
                 State::Special { .. }
                 | State::Unknown
+                | State::Stamped { .. }
                 | State::Modified { .. }
                 | State::Entered { .. },
                 _,

@@ -22,6 +22,10 @@ impl WarmTools {
 
     pub fn start_over(&self) {}
 
+    pub fn try_out(&self, _: &Context, _: &Launch) -> io::Result<()> {
+        Err(io::Error::other("warm start needs Linux"))
+    }
+
     pub fn pause_if_written_by(&self, _: &Job) -> Option<impl Sized> {
         None::<()>
     }

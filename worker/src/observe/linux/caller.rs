@@ -302,10 +302,14 @@ impl Caller<'_> {
             let program = fs::read_link(format!("/proc/{}/exe", self.thread));
             flags == libc::O_RDWR | libc::O_NONBLOCK && program.is_ok_and(|it| it.ends_with("bash"))
         };
-        if has_terminal() && TERMINALS.iter().any(is_terminal) && !is_bash_starting() {
-            self.work
-                .stop
-                .abort("it uses the terminal, so it cannot be observed");
+        if !TERMINALS.iter().any(is_terminal) || is_bash_starting() {
+            return;
+        }
+        if has_terminal() {
+            (self.work.stop).abort("it uses the terminal, so it cannot be observed");
+        } else if let Some(line) = &self.work.line_recorder {
+            // It would go otherwise in a run that has one.
+            line.recorder.add_reason(Reason::Facility("the terminal"));
         }
     }
 

@@ -23,7 +23,7 @@ use crate::context::Context;
 use crate::huge_pages::Budget;
 use crate::observe::{ObservedWork, Observer};
 use crate::on_demand::OnDemand;
-use crate::process::{Child, Launch, Streams};
+use crate::process::{Child, Launch, Streams, empty_input};
 use layouts::Layouts;
 use parent::Parent;
 use shared_code::SharedCode;
@@ -83,6 +83,17 @@ impl WarmTools {
     pub fn start_over(&self) {
         self.trials.lock().clear();
         self.parents.by_layout.discard_all();
+    }
+
+    /// Makes a parent for the command, and ends it again.
+    pub fn try_out(&self, context: &Context, launch: &Launch) -> io::Result<()> {
+        let refuse = |cause| io::Error::other::<&str>(cause);
+        let tool = describe(context, launch, &empty_input()?);
+        let tool = tool.ok_or_else(|| refuse("a variable such as LD_PRELOAD is set"))?;
+        let parent = self.start_parent(context, &tool)?;
+        parent
+            .map(drop)
+            .ok_or_else(|| refuse("one of its files has only just changed"))
     }
 
     /// For an attempt that is not observed. Until the result is dropped, no parent is in its way.

@@ -89,10 +89,12 @@ impl Parent {
             .transpose()?
             .unwrap_or_default();
         let evidence = match (&trial.evidence, recorder) {
-            (Some(tried), Some(recorder)) => Some(Arc::new(with_functions(
-                tried,
-                &*finish_unobserved(recorder)?,
-            ))),
+            (Some(tried), Some(recorder)) => {
+                let mut evidence = with_functions(tried, &*finish_unobserved(recorder)?);
+                // Functions are entered in a content, which the trial may have known only by its stamp.
+                context.services.files.fill_in_hashes(&mut evidence);
+                Some(Arc::new(evidence))
+            }
             (tried, _) => tried.clone(),
         };
         let shared_code = shared_code.loaded_by(process.pid, files.iter().map(|it| (&*it.0, it.1)));
