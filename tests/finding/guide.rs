@@ -104,7 +104,8 @@ fn the_example_goes_through_the_guide() {
     }
     assert_eq!(all.matches("PASS: Fold :: add.fold (1 of 1)").count(), 2);
     assert!(!all.contains("warning"), "{all}");
-    assert_says(&last, "floodlit: 3 of 3 passes came from the cache");
+    // The test that failed under `watch` has passed plainly.
+    assert_says(&last, "floodlit: 2 of 3 passes came from the cache");
     let report = project.read(&format!("{CLONE}/examples/cmake/build/report.html"));
     assert_says(&report, "<html");
 }
