@@ -20,6 +20,9 @@ use crate::{RunPlan, Session};
 const MOST_TOOLS: usize = 5;
 const MOST_REASONS: usize = 5;
 
+/// The shim's words for a tool that would gain nothing.
+const STARTS_QUICKLY: &str = "it starts quickly anyway";
+
 pub struct Diagnosis {
     /// Such as "Warm start".
     pub subject: &'static str,
@@ -116,6 +119,9 @@ impl Session {
         let Err(cause) = self.executor.try_warm_start(job, path) else {
             return works("Warm start", format!("{tool} starts warm"));
         };
+        if cause.to_string() == STARTS_QUICKLY {
+            return works("Warm start", format!("{tool} starts quickly without it"));
+        }
         let (cause, fix) = match start_of(&text::to_path(path), None) {
             Some(Start::Script(_)) => (
                 "it is a script".into(),
@@ -126,7 +132,7 @@ impl Session {
             }
             _ => (
                 cause.to_string(),
-                "If it is slow to start, see \"Warm start\" in docs/shortcuts.md for what a tool may do before main",
+                "See \"Warm start\" in docs/shortcuts.md for what a tool may do before main",
             ),
         };
         fails("Warm start", format!("{tool} starts afresh: {cause}"), fix)

@@ -93,6 +93,7 @@ impl<'a> Batch<'a> {
         project.write("suite/bash/lit.local.cfg", bash);
         for case in cases {
             batch.write_test(case, &case.lines);
+            project.test(&neighbour(case), &[":"]);
             fs::create_dir(batch.inputs(case)).unwrap();
             batch.apply(&case.setup, &batch.inputs(case));
         }
@@ -171,6 +172,8 @@ impl<'a> Batch<'a> {
             let folders = ["bash", "internal"].map(|shell| format!("suite/{shell}/{WARM_UP}"));
             command.args(folders.iter().filter(|it| self.project().path(it).exists()));
         }
+        let neighbours = selection.cases.iter().filter(|_| selection.warms_up);
+        command.args(neighbours.map(|case| format!("suite/{}.test", neighbour(case))));
         if !flags.iter().any(|flag| flag.starts_with("-j")) {
             command.arg(SLOTS);
         }
@@ -196,6 +199,12 @@ impl<'a> Batch<'a> {
         command.args(selection.cases.iter().map(path));
         Ran::with_results(&mut command)
     }
+}
+
+/// A test that passes just before the case. Half the cases fail, and while failures lead, tests
+/// start without the shortcuts that are to be tested.
+fn neighbour(case: &Case) -> String {
+    format!("{}-neighbour/it", case.folder())
 }
 
 impl Drop for Batch<'_> {

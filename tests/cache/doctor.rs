@@ -26,12 +26,14 @@ fn it_says_what_works_and_gives_a_fix_for_what_does_not() {
     project.compile("bin/bare", &source, &["-s", "-static"]);
     std::os::unix::fs::symlink(real_filecheck(), project.path("bin/FileCheck")).unwrap();
     project.test("a", &["good | FileCheck %s"]);
-    project.test("b", &["bare"]);
+    project.compile("bin/quick", "int main(void) {}", &[]);
+    project.test("b", &["bare", "quick"]);
     project.write("suite/c.test", "XFAIL: *\nRUN: false\n");
     // A file that has only just changed is not warmed.
     std::thread::sleep(std::time::Duration::from_millis(50));
     let lit = real_lit().display().to_string();
-    let lines: [&[&str]; 9] = [
+    let lines: [&[&str]; 10] = [
+        &["ok ", "quick, in 1 test, starts quickly without it"],
         &["lit", &lit, "(23.1.8)"],
         &["ok ", "Observing"],
         &["ok ", "Checker"],

@@ -409,17 +409,17 @@ int main(void) { printf("%d %d\n", middle[-(2 << 20)], *middle); }
 fn code_on_huge_pages_is_the_code_that_was_loaded() {
     // A fixed address suits the shared copy, and a random one mostly needs the private one.
     for placement in ["-no-pie", "-pie"] {
-        for (patch, expected) in [("-DPATCH=0", "7 7\n"), ("-DPATCH=1", "7 9\n")] {
+        for (patch, expected) in [("-DPATCH=0", "7 7"), ("-DPATCH=1", "7 9")] {
             let project = with_tool();
             project.compile(
                 "bin/tool",
                 &[SLOW_START, LARGE_TOOL].concat(),
                 &[placement, patch],
             );
-            project.test("many", &["tool >> %{root}/printed"; 100]);
+            // A line that wrote a file would get another parent.
+            project.test("many", &[&*format!("tool | grep -x '{expected}'"); 300]);
             let ran = project.run(IN_ORDER);
             assert!(ran.expect_exit(0).used("many", "warm"));
-            assert_eq!(project.read("printed"), expected.repeat(100));
         }
     }
 }

@@ -13,7 +13,7 @@ use rustix::mm::{MapFlags, ProtFlags, mmap, mmap_anonymous, munmap};
 
 pub const HUGE_PAGE: u64 = 2 << 20;
 /// Copying the code costs about what this many forks save by it.
-pub const FORKS_BEFORE_COPYING: u32 = 32;
+pub const FORKS_BEFORE_COPYING: u32 = 256;
 /// Since Linux 6.1. It works on a file in memory even where those get no huge pages by default.
 const MADV_COLLAPSE: libc::c_int = 25;
 /// Of the machine's memory, or the container's.
