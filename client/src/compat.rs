@@ -292,11 +292,16 @@ struct Adapter(Arc<dyn Backend>);
 
 impl Adapter {
     fn offer(&self, job: &PlannedJob, key: Option<Key>) -> BoxFuture<'static, Option<Attempted>> {
+        // A backend knows only passes that have no results file.
+        if job.expect_failure || job.job.retries > 0 || !job.job.results_file.is_empty() {
+            return Box::pin(async { None });
+        }
         let (sender, answer) = oneshot::channel();
         let offer = Offer {
             job: Arc::clone(&job.job),
             attempt: Attempt {
                 observe: true,
+                on_client: false,
                 ..job.attempt
             },
             key,
@@ -351,9 +356,11 @@ impl PassStore for Adapter {
     }
 
     fn add(&self, key: &Key, roots: &Roots, inputs: &Inputs, pass: &PassDetails) {
+        if pass.failed || pass.results.is_some() {
+            return;
+        }
         let show = |bytes| Some(roots.show_inputs(InputSet::decode(bytes).ok()?));
-        let mut outcome =
-            Attempted::stored(Evidence::default(), pass.clone(), Source::ThisMachine).outcome;
+        let mut outcome = pass.clone().into_outcome();
         outcome.output = roots.show(outcome.output);
         outcome.observation = Some(Observation {
             own: show(inputs.own.bytes()),

@@ -24,7 +24,7 @@ pub(crate) struct PlannedJob {
     /// Its inputs are worked out from its commands, since they cannot be observed.
     pub declares_inputs: bool,
     pub may_run_elsewhere: bool,
-    /// The key of a pass on this machine.
+    /// The key of its pass or expected failure on this machine.
     pub key: Key,
     /// The key of a pass on any machine of the run's platform. Without a fleet, it is `key`.
     pub remote_key: Key,
@@ -39,6 +39,14 @@ pub(crate) struct PlannedJob {
 }
 
 impl PlannedJob {
+    /// The only verdict that may be stored for it.
+    pub fn expected_verdict(&self) -> Verdict {
+        match self.expect_failure {
+            true => Verdict::Fail,
+            false => Verdict::Pass,
+        }
+    }
+
     /// After a failure the test has to pass again first. That also covers the passes which this run
     /// could not end: those under other keys, and those in a cache that it may only read.
     pub fn may_use_stored_pass(&self) -> bool {
@@ -150,21 +158,31 @@ impl Attempted {
     }
 
     pub fn stored(evidence: Evidence, pass: PassDetails, source: Source) -> Attempted {
-        let outcome = Outcome {
-            verdict: Verdict::Pass.into(),
-            output: pass.output,
-            elapsed_seconds: pass.seconds,
-            used: Some(pass.used),
-            ..Outcome::default()
-        };
         Attempted {
             evidence: Some(evidence),
-            ..Attempted::new(outcome, source)
+            ..Attempted::new(pass.into_outcome(), source)
         }
     }
 
     pub fn has_failed(&self) -> bool {
         !matches!(self.outcome.verdict(), Verdict::Pass | Verdict::Aborted)
+    }
+
+    /// Whether its first try failed.
+    pub fn was_retried(&self) -> bool {
+        self.outcome.attempts > 1
+    }
+
+    /// Whether both have the same verdict, exit code and log, apart from what differs in every attempt.
+    pub fn ended_as(&self, other: &Attempted) -> bool {
+        // That is addresses, process ids, and the order in which bash echoes a pipeline's commands.
+        let gist = |it: &Outcome| {
+            let varies = |c: char| c.is_ascii_hexdigit() || c == ' ';
+            let mut lines = Vec::from_iter(it.output.lines().map(|it| it.replace(varies, "")));
+            lines.sort();
+            (it.verdict, it.exit_code, lines)
+        };
+        gist(&self.outcome) == gist(&other.outcome)
     }
 
     pub fn is_cached(&self) -> bool {
@@ -175,9 +193,12 @@ impl Attempted {
     }
 }
 
-/// What is stored of a pass beside its facts.
+/// What is stored of a pass, or of an expected failure, beside its facts.
 #[derive(Clone)]
 pub(crate) struct PassDetails {
+    pub failed: bool,
+    /// The content of the job's results file.
+    pub results: Option<Vec<u8>>,
     pub output: String,
     pub seconds: f64,
     pub used: Shortcuts,
@@ -188,10 +209,28 @@ pub(crate) struct PassDetails {
 impl PassDetails {
     pub fn of(outcome: &Outcome, roots: &Roots) -> PassDetails {
         PassDetails {
+            failed: outcome.verdict() != Verdict::Pass,
+            results: outcome.results.clone(),
             output: roots.hide(&outcome.output).into_owned(),
             seconds: outcome.elapsed_seconds,
             used: outcome.used.unwrap_or_default(),
             builds: Vec::new(),
+        }
+    }
+
+    pub fn into_outcome(self) -> Outcome {
+        let verdict = if self.failed {
+            Verdict::Fail
+        } else {
+            Verdict::Pass
+        };
+        Outcome {
+            verdict: verdict.into(),
+            output: self.output,
+            elapsed_seconds: self.seconds,
+            used: Some(self.used),
+            results: self.results,
+            ..Outcome::default()
         }
     }
 }

@@ -14,6 +14,7 @@ mod cache;
 pub mod changed;
 mod compat;
 mod doctor;
+mod fresh_folders;
 mod git;
 pub mod github;
 mod grep;

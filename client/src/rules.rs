@@ -31,8 +31,8 @@ pub struct SuiteRules {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Restriction {
     ExpectedToFail,
-    HasRetries,
-    GoogleTest,
+    NeededRetry,
+    Shuffled,
     MarkedPlain,
     ShortcutsFailed,
     TimedOut,
@@ -92,10 +92,15 @@ impl SuiteRules {
     ) -> Option<Restriction> {
         let limit = job.timeout_seconds as f32;
         let timed_out = past.failed && limit > 0.0 && past.seconds >= limit;
+        let (has_retries, is_shard) = (job.retries > 0, test.is_gtest_shard());
+        let is_shuffled = is_shard && job.env.get("GTEST_SHUFFLE").is_some_and(|it| it != "0");
         [
-            (expect_failure, Restriction::ExpectedToFail),
-            (job.retries > 0, Restriction::HasRetries),
-            (test.is_gtest_shard(), Restriction::GoogleTest),
+            (
+                expect_failure && (has_retries || is_shard),
+                Restriction::ExpectedToFail,
+            ),
+            (has_retries && past.plain, Restriction::NeededRetry),
+            (is_shuffled, Restriction::Shuffled),
             (self.marks(test, Marks::is_plain), Restriction::MarkedPlain),
             (past.plain, Restriction::ShortcutsFailed),
             (timed_out, Restriction::TimedOut),
@@ -126,12 +131,7 @@ impl Restriction {
             Restriction::ExpectedToFail => {
                 "None is needed. To leave such tests out, pass --exclude-xfail"
             }
-            Restriction::HasRetries => {
-                "Remove ALLOW_RETRIES or --max-retries-per-test where it is not needed"
-            }
-            Restriction::GoogleTest => {
-                "None is known. Leave the unit tests out with --filter-out while you work elsewhere"
-            }
+            Restriction::Shuffled => "Leave out --order=random",
             Restriction::MarkedPlain | Restriction::MarkedUncached => {
                 "Remove the mark under [tests] if it is not needed"
             }
@@ -139,7 +139,9 @@ impl Restriction {
                 "`floodlit history` has the run. If the test is not flaky, report it as a fault in floodlit"
             }
             Restriction::TimedOut => "Mend the test, or raise --timeout",
-            Restriction::Flaky => "Find the cause with --until-failure. The mark lasts 30 days",
+            Restriction::Flaky | Restriction::NeededRetry => {
+                "Find the cause with --until-failure. The mark lasts 30 days"
+            }
         }
     }
 }
@@ -147,9 +149,11 @@ impl Restriction {
 impl fmt::Display for Restriction {
     fn fmt(&self, formatter: &mut fmt::Formatter) -> fmt::Result {
         formatter.write_str(match self {
-            Restriction::ExpectedToFail => "it is expected to fail",
-            Restriction::HasRetries => "it has retries",
-            Restriction::GoogleTest => "it is a GoogleTest shard",
+            Restriction::ExpectedToFail => {
+                "it is expected to fail, and has retries or is a GoogleTest shard"
+            }
+            Restriction::NeededRetry => "it has lately needed a retry",
+            Restriction::Shuffled => "its GoogleTest cases run in a random order",
             Restriction::MarkedPlain => "floodlit.toml marks it plain",
             Restriction::ShortcutsFailed => "it has lately failed only with shortcuts",
             Restriction::TimedOut => "it timed out last time, so it runs plainly",

@@ -123,6 +123,9 @@ impl RunPlan {
         let mut reasons = match found.unwrap_or_default() {
             Found::Pass(pass) if !pass.is_by_function => {
                 let reason = match pass.source {
+                    _ if job.expect_failure => {
+                        "it failed as expected with these commands, this environment and these inputs"
+                    }
                     Source::TeamCache { .. } => {
                         "the team's cache has a pass with these commands, this environment and these inputs"
                     }
@@ -150,6 +153,9 @@ impl RunPlan {
             Some((history, trace)) => {
                 reasons.extend(key_changes(history, &trace, &job, &self.variables(&job)));
                 reasons.extend(input_changes(history, &trace, &lookup.judge, is_judged));
+            }
+            None if job.expect_failure => {
+                reasons.push("it is expected to fail, and no run has observed that here".into());
             }
             None => reasons.push("it has not passed here with the cache on".into()),
         }

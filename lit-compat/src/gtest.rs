@@ -59,6 +59,17 @@ struct Failure {
 }
 
 impl Results {
+    fn parse(bytes: &[u8]) -> serde_json::Result<Results> {
+        serde_json::from_str(&String::from_utf8_lossy(bytes))
+    }
+
+    fn has_no_failure(&self) -> bool {
+        self.entries().all(|(_, entry)| match &*entry.result {
+            "COMPLETED" => entry.failures.is_none(),
+            result => result == "SKIPPED",
+        })
+    }
+
     fn entries(&self) -> impl Iterator<Item = (&str, &Entry)> {
         let fixtures = self.testsuites.iter();
         fixtures
@@ -100,25 +111,36 @@ pub(crate) fn plan(test: &Test, config: &Config) -> Plan {
             .map(|(name, value)| (name.into(), value.into())),
     );
     job.directory = config.settings.directory.clone();
+    job.results_file = shard.results.clone();
     Plan::Run {
         job,
         expect_failure,
     }
 }
 
-/// Reads and removes the shard's results file. `None` when there is none.
-fn take_results(spec: &ShardSpec) -> Result<Option<Results>, String> {
+/// Whether the outcome has a shard's results, and they name no failure. A program can exit with 0
+/// without that, as when a case calls `exit`.
+pub fn has_passed(outcome: &Outcome) -> bool {
+    let results = outcome.results.as_deref().map(Results::parse);
+    results.is_some_and(|it| it.is_ok_and(|it| it.has_no_failure()))
+}
+
+/// Reads and removes the shard's results file, unless the attempt has `taken` it. `None` when there
+/// is none.
+fn take_results(spec: &ShardSpec, taken: Option<&[u8]>) -> Result<Option<Results>, String> {
     let path = text::to_path(&spec.results);
     let unreadable = |cause: String| format!("cannot read {}: {cause}\n", spec.results);
+    let parse = |bytes: &[u8]| Results::parse(bytes).map_err(|it| unreadable(it.to_string()));
+    if let Some(bytes) = taken {
+        return parse(bytes).map(Some);
+    }
     let bytes = match fs::read(&path) {
         Err(error) if error.kind() == ErrorKind::NotFound => return Ok(None),
         other => other.map_err(|error| unreadable(error.to_string()))?,
     };
     // A file that stays is only litter: its name is this run's.
     let _ = fs::remove_file(&path);
-    serde_json::from_str(&String::from_utf8_lossy(&bytes))
-        .map(Some)
-        .map_err(|error| unreadable(error.to_string()))
+    parse(&bytes).map(Some)
 }
 
 fn alone(code: &'static str, output: String) -> Shard {
@@ -150,7 +172,7 @@ pub fn finish(test: &Test, job: &Job, outcome: &Outcome) -> Shard {
         "\n{}\n--\nexit: {}\n--\n",
         outcome.output, outcome.exit_code
     );
-    let results = take_results(spec);
+    let results = take_results(spec, outcome.results.as_deref());
     let (code, output) = match (outcome.verdict(), &results) {
         (Verdict::Aborted | Verdict::Unresolved, _) => ("UNRESOLVED", outcome.output.clone()),
         (Verdict::Timeout, _) => {
@@ -166,6 +188,10 @@ pub fn finish(test: &Test, job: &Job, outcome: &Outcome) -> Shard {
             ("FAIL", header(None) + &stream + &missing)
         }
         (Verdict::Pass, _) => ("PASS", String::new()),
+        // As in lit, only the case fails if its program exits with 0.
+        (Verdict::Fail, Ok(Some(it))) if outcome.exit_code == 0 && !it.has_no_failure() => {
+            ("PASS", String::new())
+        }
         (Verdict::Fail, Ok(Some(results))) => {
             let shuffled = job
                 .env
@@ -204,7 +230,7 @@ pub fn finish_python(test: &Test, result: &PythonResult) -> Shard {
         .find(|code| *code == result.code.name)
         .unwrap_or("UNRESOLVED");
     let output = result.output.clone();
-    match test.shard().map(|spec| (spec, take_results(spec))) {
+    match test.shard().map(|spec| (spec, take_results(spec, None))) {
         Some((spec, Ok(Some(results)))) => with_cases(test, spec, &results, (code, output), None),
         Some((_, Err(cause))) => alone("UNRESOLVED", output + &cause),
         _ => alone(code, output),

@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use floodlit_client::{AffectedTests, Ending, Event, Finished, Selection, Tally};
 use floodlit_proto::text;
 use floodlit_report::console::{self, Display, RunningTest, write_histogram, write_summary};
-use floodlit_report::{Run, TestRecord};
+use floodlit_report::{Code, Run, TestRecord};
 use indicatif::HumanCount;
 
 use crate::failure::say;
@@ -23,6 +23,8 @@ pub struct Console<'a> {
     stopped: Vec<RunningTest>,
     /// Why the run stopped itself.
     fault: Option<String>,
+    /// How many tests could not be cached, and why.
+    uncached: Option<String>,
 }
 
 impl<'a> Console<'a> {
@@ -38,6 +40,7 @@ impl<'a> Console<'a> {
             digest: Digest::if_wanted(flags, selection),
             stopped: Vec::new(),
             fault: None,
+            uncached: None,
         }
     }
 
@@ -78,6 +81,7 @@ impl<'a> Console<'a> {
                 it.note(&format!("floodlit: warning: {}", text::display(warning)));
             }
             (Event::Warning(warning), None) => say("warning", warning),
+            (Event::Uncached(line), _) => self.uncached = Some(line.to_owned()),
             (Event::ServiceFailed(cause), _) => self.fault = Some(cause.to_owned()),
             (Event::Ended(ending), _) => {
                 if let Some(it) = self.display.take() {
@@ -134,8 +138,10 @@ impl<'a> Console<'a> {
         let by_function = finished
             .records
             .iter()
-            .filter(|it| it.is_by_function())
+            .filter(|it| it.is_by_function() && it.code == Code::PASS)
             .count();
+        let is_cached_failure = |it: &&TestRecord| it.cached && it.code == Code::XFAIL;
+        let cached_failures = finished.records.iter().filter(is_cached_failure).count();
         let counts = [
             (
                 &cached.saturating_sub(by_function),
@@ -145,6 +151,7 @@ impl<'a> Console<'a> {
                 &by_function,
                 format!("of {passes} passes stand by function"),
             ),
+            (&cached_failures, "expectedly failed, from the cache".into()),
             (elsewhere, "ran on other machines".into()),
             (passed_only_plainly, "passed only without shortcuts".into()),
             (audited, "audited".into()),
@@ -154,6 +161,7 @@ impl<'a> Console<'a> {
         if !parts.is_empty() && flags.output.diagnostics >= Diagnostics::Note {
             let _ = writeln!(io::stderr(), "floodlit: {}", parts.join(", "));
         }
+        self.uncached.iter().for_each(|it| flags.note(it));
         for test in finished.records.iter().filter(|it| it.is_missed()) {
             let name = test.full_name();
             say(
@@ -164,10 +172,12 @@ impl<'a> Console<'a> {
             );
         }
         for name in disagreements {
-            say(
-                "error",
-                format!("audit: {name} passed with shortcuts, and not plainly"),
-            );
+            let has_passed = |it: &TestRecord| it.code == Code::XPASS && it.full_name() == *name;
+            let finding = match finished.records.iter().any(has_passed) {
+                true => "was cached as an expected failure, and passed plainly",
+                false => "passed with shortcuts, and not plainly",
+            };
+            say("error", format!("audit: {name} {finding}"));
         }
     }
 }

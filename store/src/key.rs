@@ -18,6 +18,15 @@ pub struct Key {
     pub parts: KeyParts,
 }
 
+impl Key {
+    /// The key of the same job's expected failure, under which no pass is ever stored.
+    pub fn of_expected_failure(mut self) -> Key {
+        self.digest = sha256(&[&self.digest[..], b"expected failure"].concat());
+        self.parts.settings = !self.parts.settings;
+        self
+    }
+}
+
 /// Short hashes that tell which part of a key changed. They explain, and decide nothing.
 #[derive(Clone, Copy, PartialEq, Eq, Message)]
 pub struct KeyParts {
@@ -95,6 +104,7 @@ impl Keys {
             interpreter,
             dialect,
             preserve_tmp,
+            results_file,
         } = job;
 
         let mut commands = Fields::new(roots);
@@ -107,7 +117,8 @@ impl Keys {
         let mut settings = Fields::new(roots);
         settings.texts([name, directory, test_file, scratch_base].map(String::as_str));
         settings.texts(interpreter.iter().map(String::as_str));
-        settings.bytes(&[*pipefail, *preserve_tmp, declared].map(u8::from));
+        let flags = [*pipefail, *preserve_tmp, declared, results_file.is_empty()];
+        settings.bytes(&flags.map(u8::from));
         let numbers = [*shell as u32, *timeout_seconds, *retries];
         settings.bytes(numbers.map(u32::to_le_bytes).as_flattened());
         settings.bytes(&dialect.unwrap_or_default().encode_to_vec());
@@ -208,6 +219,7 @@ mod tests {
             digest(|job| job.preserve_tmp = true),
             digest(|job| job.timeout_seconds = 1),
             digest(|job| job.retries = 1),
+            digest(|job| job.results_file = "a".into()),
             digest(|job| job.dialect = Some(dialect)),
             set("a", "b"),
             set("ab", ""),

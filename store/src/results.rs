@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
-use floodlit_proto::{BuildOrigin, InputSet, Kind, Message, Sha256, Shortcuts, sha256};
+use floodlit_proto::{
+    BuildOrigin, InputSet, Kind, Message, Outcome, Sha256, Shortcuts, Verdict, sha256,
+};
 use rusqlite::{Connection, OptionalExtension, Row};
 use rustc_hash::FxHashSet;
 
@@ -78,6 +80,10 @@ struct Details {
     used: Option<Shortcuts>,
     #[prost(bytes = "vec", tag = "3")]
     zstd_output: Vec<u8>,
+    #[prost(bool, tag = "4")]
+    failed: bool,
+    #[prost(bytes = "vec", optional, tag = "5")]
+    zstd_results: Option<Vec<u8>>,
 }
 
 /// A pass that stands if its inputs still hold.
@@ -101,6 +107,16 @@ impl Pass {
     pub fn output(&self) -> String {
         let bytes = zstd::decode_all(&*self.details.zstd_output).unwrap_or_default();
         String::from_utf8_lossy(&bytes).into_owned()
+    }
+
+    /// Whether it is an expected failure.
+    pub fn has_failed(&self) -> bool {
+        self.details.failed
+    }
+
+    /// The content of the job's results file.
+    pub fn results(&self) -> Option<Vec<u8>> {
+        zstd::decode_all(self.details.zstd_results.as_deref()?).ok()
     }
 
     /// From a row's id and [`COLUMNS`]. `None` if it is damaged.
@@ -167,12 +183,27 @@ impl Results {
     }
 
     pub fn add(&self, key: Sha256, inputs: &Inputs, seconds: f64, used: Shortcuts, output: String) {
+        let outcome = Outcome {
+            verdict: Verdict::Pass.into(),
+            elapsed_seconds: seconds,
+            used: Some(used),
+            output,
+            ..Outcome::default()
+        };
+        self.add_outcome(key, inputs, outcome);
+    }
+
+    /// Stores a pass, or an expected failure.
+    pub fn add_outcome(&self, key: Sha256, inputs: &Inputs, outcome: Outcome) {
         let digests = inputs.digests();
         let insert = move |connection: &Connection| {
+            let compress = |bytes: &[u8]| zstd::bulk::compress(bytes, 1).unwrap_or_default();
             let details = Details {
-                elapsed_seconds: seconds,
-                used: Some(used),
-                zstd_output: zstd::bulk::compress(output.as_bytes(), 1).unwrap_or_default(),
+                elapsed_seconds: outcome.elapsed_seconds,
+                used: outcome.used,
+                zstd_output: compress(outcome.output.as_bytes()),
+                failed: outcome.verdict() != Verdict::Pass,
+                zstd_results: outcome.results.as_deref().map(compress),
             };
             let details = details.encode_to_vec();
             let sum = checksum(&key, digests, &details);

@@ -28,7 +28,7 @@ fn it_says_what_works_and_gives_a_fix_for_what_does_not() {
     project.test("a", &["good | FileCheck %s"]);
     project.compile("bin/quick", "int main(void) {}", &[]);
     project.test("b", &["bare", "quick"]);
-    project.write("suite/c.test", "XFAIL: *\nRUN: false\n");
+    project.write("suite/c.test", "XFAIL: *\nALLOW_RETRIES: 1\nRUN: false\n");
     // A file that has only just changed is not warmed.
     std::thread::sleep(std::time::Duration::from_millis(50));
     let lit = real_lit().display().to_string();

@@ -97,10 +97,10 @@ fn a_failure_that_does_not_come_back_stands_and_is_marked_flaky() {
 }
 
 #[test]
-fn expected_failures_tests_with_retries_and_plain_runs_are_only_run_plainly() {
+fn expected_failures_retries_and_plain_runs_are_decided_plainly() {
     for (test, flags, expected) in [
-        ("XFAIL: *\nRUN: attempt\n", &[][..], "plain"),
-        ("ALLOW_RETRIES: 1\nRUN: attempt\n", &[], "plain plain"),
+        ("XFAIL: *\nRUN: attempt\n", &[][..], "plain fast"),
+        ("ALLOW_RETRIES: 1\nRUN: attempt\n", &[], "fast plain"),
         ("RUN: attempt\n", &["--plain"], "plain"),
     ] {
         let project = project_with("exit 1");

@@ -20,15 +20,17 @@ fn python(code: &str) -> String {
 }
 
 #[test]
-fn failures_expected_failures_and_tests_with_retries() {
+fn failures_and_expected_failures_with_retries() {
     let project = Project::new();
     project.test("fails", &["false"]);
-    project.write("suite/retries.test", "ALLOW_RETRIES: 1\nRUN: true\n");
-    project.write("suite/xfail.test", "XFAIL: *\nRUN: false\n");
+    project.write(
+        "suite/retries.test",
+        "ALLOW_RETRIES: 1\nXFAIL: *\nRUN: false\n",
+    );
     project.write("suite/xpass.test", "XFAIL: *\nRUN: true\n");
-    let ran = expect_uncached(&project, &["fails", "retries", "xfail", "xpass"]);
+    let ran = expect_uncached(&project, &["fails", "retries", "xpass"]);
     let codes: Vec<&str> = ran.codes().into_values().collect();
-    assert_eq!(codes, ["PASS", "FAIL", "PASS", "XFAIL", "XPASS"]);
+    assert_eq!(codes, ["PASS", "FAIL", "XFAIL", "XPASS"]);
 }
 
 #[test]

@@ -44,7 +44,7 @@ fn it_says_why_a_test_cannot_be_cached() {
     project.test("a", &["touch %{root}/stray"]);
     project.run(&[]);
     expect_reason(&project, project.path("stray").to_str().unwrap());
-    project.write("suite/a.test", "XFAIL: *\nRUN: false\n");
+    project.write("suite/a.test", "XFAIL: *\nALLOW_RETRIES: 1\nRUN: false\n");
     expect_reason(&project, "expected to fail");
     project.write("suite/a.test", "REQUIRES: absent\nRUN: false\n");
     expect_reason(&project, "UNSUPPORTED");

@@ -22,9 +22,9 @@ use crate::checker::TrustedFileChecks;
 use crate::context::{Context, Services};
 use crate::functions::{Copies, FunctionLog};
 use crate::line_runner::{LineRunner, Tools};
-use crate::observe::{Observers, Recorder};
+use crate::observe::{Observers, Recorder, WritePolicy, Writers};
 use crate::process::{self, CleanupProcess, ProcessTree};
-use crate::scratch::{Leftovers, Scratch};
+use crate::scratch::{Leftovers, Scratch, results_file};
 use crate::shell::{Halt, Script, Transcript};
 use crate::split;
 use crate::stop::{Cancel, Stop};
@@ -39,8 +39,9 @@ const DESCRIPTORS_APART: u64 = 192;
 pub struct Executor {
     tools: Arc<Tools>,
     services: Arc<Services>,
-    /// What the last observed attempt at each job made outside its scratch files, by `%t`.
-    leftovers: Mutex<FxHashMap<String, Arc<Leftovers>>>,
+    /// What the last observed attempt at each job made outside its scratch files.
+    leftovers: Mutex<FxHashMap<[String; 2], Arc<Leftovers>>>,
+    writers: Arc<Writers>,
     can_observe: OnceLock<Result<(), String>>,
 }
 
@@ -79,6 +80,7 @@ impl Executor {
             }),
             services: Arc::new(services),
             leftovers: Mutex::default(),
+            writers: Arc::default(),
             can_observe: OnceLock::new(),
         })
     }
@@ -119,7 +121,7 @@ impl Executor {
     /// attempt with shortcuts was seen to make outside its scratch files. Those that it made by
     /// appending are logs, which go only `with_logs`.
     pub fn remove_leftovers(&self, job: &Job, with_logs: bool) {
-        let leftovers = self.leftovers.lock().get(&job.scratch_base).cloned();
+        let leftovers = self.leftovers.lock().get(&own_files(job)).cloned();
         leftovers.inspect(|it| it.remove(with_logs));
     }
 
@@ -143,6 +145,7 @@ impl Executor {
         let temporary = (!job.preserve_tmp)
             .then(|| scratch.lend_folder())
             .transpose()?;
+        results_file::clear(job).map_err(|error| in_folder(&job.results_file, error))?;
         let outcome = self.with_retries(
             &Arc::new(job.clone()),
             attempt,
@@ -152,9 +155,12 @@ impl Executor {
         temporary
             .into_iter()
             .for_each(|folder| scratch.take_back(folder));
-        outcome
+        let results = results_file::take(job);
+        outcome.map(|outcome| Outcome { results, ..outcome })
     }
 
+    /// Only the first try takes shortcuts. So the job has as many tries as under lit, and plain
+    /// ones confirm its failure.
     fn with_retries(
         &self,
         job: &Arc<Job>,
@@ -165,7 +171,12 @@ impl Executor {
         let mut earlier = crate::capture::Excerpt::default();
         let mut leaked = Vec::new();
         let mut number = 1;
+        let plain = Attempt {
+            run: attempt.run,
+            ..Attempt::default()
+        };
         loop {
+            let attempt = if number == 1 { attempt } else { &plain };
             let mut outcome = self.try_once(job, attempt, cancel, temporary)?;
             leaked.append(&mut outcome.leaked);
             if outcome.verdict() == Verdict::Fail && number <= job.retries && !cancel.is_cancelled()
@@ -207,12 +218,9 @@ impl Executor {
             ((attempt.observe || allowed.split) && self.can_observe().is_ok()).then(|| {
                 let own_folders = temporary.into_iter().map(Path::to_owned).collect();
                 let log = recording.map(|it| FunctionLog::new(&self.services.copies, it));
-                Recorder::with_functions(
-                    Arc::clone(&self.services.files),
-                    Some(job),
-                    own_folders,
-                    log,
-                )
+                let files = Arc::clone(&self.services.files);
+                let writes = WritePolicy::new(job, attempt, &self.writers);
+                Recorder::of_attempt(files, job, own_folders, log, writes)
             });
         let scratch_files = [".tmp", ".script"].map(|it| format!("{}{it}", job.scratch_base));
         let cleaned = scratch_files.into_iter().chain(temporary_name.clone());
@@ -254,10 +262,9 @@ impl Executor {
             .unwrap_or_else(|fault| Err(Halt::Fault(fault)))
         };
         if !context.leftovers.is_empty() {
-            (self.leftovers.lock())
-                .insert(job.scratch_base.clone(), Arc::clone(&context.leftovers));
+            (self.leftovers.lock()).insert(own_files(job), Arc::clone(&context.leftovers));
         } else if allowed.any() {
-            self.leftovers.lock().remove(&job.scratch_base);
+            self.leftovers.lock().remove(&own_files(job));
         }
         let may_have_left = !context.held_pipes.lock().is_empty()
             || (context.recorder.as_ref()).is_some_and(|recorder| recorder.saw_detaching());
@@ -308,6 +315,11 @@ impl Drop for Executor {
             everything.kill();
         }
     }
+}
+
+/// They tell one job from another.
+fn own_files(job: &Job) -> [String; 2] {
+    [job.scratch_base.clone(), job.results_file.clone()]
 }
 
 fn aborted(output: String) -> Outcome {

@@ -27,7 +27,7 @@ const SHARE_TO_HASH: f64 = 0.2;
 const SECONDS_TO_SPARE: f64 = 2.0;
 const SHARE_TO_SPARE: f64 = 0.25;
 
-fn expected_seconds(selection: &Selection) -> impl Iterator<Item = f64> {
+pub(crate) fn expected_seconds(selection: &Selection) -> impl Iterator<Item = f64> {
     let times = selection.chosen.iter().map(|it| it.expected_seconds());
     times.map(|it| if it > 0.0 { it } else { USUAL_SECONDS })
 }

@@ -15,4 +15,4 @@ mod linking;
 pub(crate) use builds::{Build, Builds, entered};
 pub(crate) use comparison::Effect;
 pub(crate) use coverage::Coverage;
-pub(crate) use judge::{Judge, allowance, time_for_hashes};
+pub(crate) use judge::{Judge, allowance, expected_seconds, time_for_hashes};

@@ -86,9 +86,12 @@ impl LocalCache {
                 false => results.mark_used(&pass),
             }
             // A pass that rests on a stamp is stored anew once the hash is known.
-            let needs_output = self.needs_output || evidence.stamped().next().is_some();
+            let needs_output =
+                self.needs_output || pass.has_failed() || evidence.stamped().next().is_some();
             let output = needs_output.then(|| job.roots.show(pass.output()));
             let details = PassDetails {
+                failed: pass.has_failed(),
+                results: pass.results(),
                 output: output.unwrap_or_default(),
                 seconds: pass.elapsed_seconds(),
                 used: pass.shortcuts(),
@@ -112,8 +115,7 @@ impl PassStore for LocalCache {
 
     fn add(&self, key: &Key, _: &Roots, inputs: &Inputs, pass: &PassDetails) {
         if let Some(results) = &self.store.results {
-            let output = pass.output.clone();
-            results.add(key.digest, inputs, pass.seconds, pass.used, output);
+            results.add_outcome(key.digest, inputs, pass.clone().into_outcome());
             for build in pass
                 .builds
                 .iter()

@@ -87,6 +87,8 @@ impl PassStore for Arc<TeamCache> {
         };
         let describe = |pass: SharedPass, evidence, _| {
             let details = PassDetails {
+                failed: pass.failed,
+                results: pass.results,
                 output: job.roots.show(pass.output),
                 seconds: pass.elapsed_seconds,
                 used: pass.used.unwrap_or_default(),
@@ -135,6 +137,8 @@ impl PassStore for Arc<TeamCache> {
             output: pass.output.clone(),
             elapsed_seconds: pass.seconds,
             used: Some(pass.used),
+            failed: pass.failed,
+            results: pass.results.clone(),
             key: key.digest.to_vec(),
             shared: Some(shared.0.clone()),
         });

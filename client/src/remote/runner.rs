@@ -122,6 +122,7 @@ impl ShippingRunner {
                 job: Arc::clone(&job.job),
                 attempt: Attempt {
                     observe: true,
+                    on_client: false,
                     ..job.attempt
                 },
                 expected_seconds: job.expected_seconds,
@@ -179,6 +180,11 @@ impl ShippingRunner {
         } else {
             tracing::debug!(test, ended.outcome.output, "it was not observed");
             return Round::Inconclusive;
+        }
+        // An older worker or coordinator leaves the results out.
+        if !job.results_file.is_empty() && ended.outcome.results.is_none() {
+            tracing::debug!(test, "its results did not come back");
+            return Round::OnlyHere;
         }
         ended.source = self.source(&ended.outcome, ran.worker.into());
         Round::Ended(Box::new(ended))

@@ -8,18 +8,20 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use floodlit_inputs::Reason;
-use floodlit_lit_compat::{Plan, PoolError};
+use floodlit_lit_compat::{Plan, PoolError, gtest};
 use floodlit_proto::{Attempt, Outcome, Verdict};
 use floodlit_report::Code;
 use floodlit_store::Key;
 use floodlit_worker::{Cancel, Executor, declared_evidence};
 use parking_lot::Mutex;
 
+use super::expected_failures::{EvidenceBudget, was_observed_in_vain};
 use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Way};
 use super::plan::RunPlan;
-use super::recording::{Decision, end_passes_if_failed};
+use super::recording::{Decision, end_contradicted, move_evidence_of_failure};
 use super::records::{Conclusion, Records};
 use super::streak::Streak;
+use super::uncached::Uncached;
 use super::unwritten::{Destinations, Unwritten};
 use crate::affected::{Coverage, Judge, time_for_hashes};
 use crate::cache::local::LocalCache;
@@ -48,6 +50,8 @@ pub(super) struct Driver {
     executor: Arc<Executor>,
     pub judge: Judge,
     pub coverage: Coverage,
+    pub uncached: Uncached,
+    budget: EvidenceBudget,
     /// By position, whether the test has been put off for having entered no changed code.
     were_deferred: Vec<AtomicBool>,
     /// This machine's store comes first.
@@ -80,6 +84,8 @@ impl Driver {
             judge,
             unwritten: Unwritten::new(),
             coverage: Coverage::default(),
+            uncached: Uncached::default(),
+            budget: EvidenceBudget::new(&plan),
             were_deferred: (0..plan.selection.len())
                 .map(|_| AtomicBool::new(false))
                 .collect(),
@@ -131,9 +137,13 @@ impl Driver {
             Plan::Decided(decided) => self.records.decided(test, decided).into(),
             Plan::Python => {
                 self.coverage.add(None);
-                (self.run_in_pool(position)).unwrap_or_else(|error| {
+                let conclusion = (self.run_in_pool(position)).unwrap_or_else(|error| {
                     self.records.unresolved(test, &error.to_string()).into()
-                })
+                });
+                if [Code::PASS, Code::XFAIL].contains(&conclusion.record.code) {
+                    self.uncached.add("lit's own Python code runs it");
+                }
+                conclusion
             }
             Plan::Run {
                 job,
@@ -152,6 +162,9 @@ impl Driver {
                 let conclusion =
                     updated.unwrap_or_else(|| self.records.executed(test, &job, &decision));
                 fallback = decision.fallback();
+                self.budget
+                    .add(conclusion.usual_seconds.unwrap_or_default());
+                self.uncached.add_decision(&job, &decision);
                 self.unwritten
                     .add_decision(job, decision, self.destinations());
                 conclusion
@@ -168,6 +181,7 @@ impl Driver {
         let route = Route {
             first: match (job.attempt.shortcuts, runner) {
                 (None, _) => Way::Plain,
+                _ if job.expect_failure => Way::ForEvidence,
                 (Some(_), None) => Way::Here,
                 (Some(_), Some(_)) => Way::AnyWorker,
             },
@@ -200,13 +214,20 @@ impl Driver {
                         Found::Nothing => None,
                     }
                 }
-                Effect::Attempt(way) => self.attempt(way, job, attempts.first()).await,
+                Effect::Attempt(way) => {
+                    let ended = self.attempt(way, job, attempts.first()).await;
+                    ended.map(|it| judged_by_results(it, job))
+                }
                 Effect::Decide(decider, finding) => {
                     if let (Finding::WorkerToBlame, Some(runner)) = (finding, runner) {
                         runner.refute(&worker_of(attempts.first()));
                     }
+                    if route.first == Way::ForEvidence && !attempts[0].is_cached() {
+                        move_evidence_of_failure(&mut attempts, finding);
+                    }
                     let decider = usize::from(decider == Decider::Plain);
                     return Ok(Decision {
+                        expected: job.expected_verdict(),
                         was_deferred: self.was_deferred(position),
                         effect,
                         attempts,
@@ -218,18 +239,18 @@ impl Driver {
             };
             if self.is_stopping() {
                 // The earlier attempts were not cut short.
-                end_passes_if_failed(&self.plan, &self.stores, job, &attempts);
+                end_contradicted(&self.plan, &self.stores, job, &attempts);
                 return Err(Undecided::Stopping);
             }
             let event = ended
                 .as_ref()
-                .map_or(Event::Nothing, |it| self.event(state, it));
+                .map_or(Event::Nothing, |it| self.event(state, it, attempts.first()));
             state = state.next(event, route, &mut self.streak.lock());
             attempts.extend(ended);
         }
     }
 
-    fn event(&self, state: State, ended: &Attempted) -> Event {
+    fn event(&self, state: State, ended: &Attempted, first: Option<&Attempted>) -> Event {
         let verdict = ended.outcome.verdict();
         let holds =
             |evidence| verdict == Verdict::Pass && self.judge.validator.check(evidence).is_ok();
@@ -237,11 +258,17 @@ impl Driver {
         let was_observed =
             self.plan.unobservable.is_none() && state.effect() == Effect::Attempt(Way::Here);
         let took_shortcut = was_observed || ended.outcome.used.is_some_and(|it| it.any());
+        let is_for_evidence = state.effect() == Effect::Attempt(Way::ForEvidence);
         let basis = match ended.source {
-            Source::ThisMachine if took_shortcut => Basis::Shortcut,
+            _ if is_for_evidence && first.is_some_and(|it| ended.ended_as(it)) => {
+                Basis::SameAsPlain
+            }
+            // The executor makes each retry plainly.
+            Source::ThisMachine if ended.was_retried() => Basis::Plain,
+            Source::ThisMachine if took_shortcut || is_for_evidence => Basis::Shortcut,
             Source::ThisMachine => Basis::Plain,
             // A store gives only a pass that the validator has just accepted.
-            _ if matches!(state, State::LookingUp(_)) => Basis::EvidenceHolds,
+            _ if matches!(state.effect(), Effect::LookUp(_)) => Basis::EvidenceHolds,
             _ if ended.evidence.as_ref().is_some_and(holds) => Basis::EvidenceHolds,
             _ => Basis::NoEvidence,
         };
@@ -252,7 +279,10 @@ impl Driver {
         let mut found = Found::Nothing;
         let may_look = job.may_use_stored_pass() && !self.was_deferred(position);
         for store in self.stores.iter().filter(|_| may_look) {
-            found = found.or(store.find(key, job, &self.judge).await);
+            found = match store.find(key, job, &self.judge).await {
+                Found::Pass(it) if it.outcome.verdict() != job.expected_verdict() => found,
+                other => found.or(other),
+            };
             if found.answers(job) {
                 break;
             }
@@ -266,13 +296,19 @@ impl Driver {
         job: &Arc<PlannedJob>,
         first: Option<&Attempted>,
     ) -> Option<Attempted> {
-        if let Some(first) = first.filter(|it| matches!(it.source, Source::ThisMachine)) {
+        let is_local = |it: &&Attempted| matches!(it.source, Source::ThisMachine);
+        if let Some(first) = first.filter(is_local).filter(|_| way != Way::ForEvidence) {
             // What an attempt logged is worth keeping, unless it says nothing about the test.
             let was_aborted = first.outcome.verdict() == Verdict::Aborted;
             self.executor.remove_leftovers(&job.job, was_aborted);
         }
         let placement = match way {
             Way::Plain => return Some(self.execute(job, &self.plan.plain_attempt)),
+            Way::ForEvidence => {
+                let is_worth_it = !was_observed_in_vain(&self.plan, job, &self.judge.validator)
+                    && self.budget.spend(first?.outcome.elapsed_seconds);
+                return is_worth_it.then(|| self.execute(job, &job.attempt));
+            }
             Way::Here if job.declares_inputs => return Some(self.execute_declared(job)),
             Way::Here => return Some(self.execute(job, &job.attempt)),
             Way::AnyWorker if first.is_none() => Placement::First,
@@ -320,6 +356,15 @@ impl Driver {
         let result = self.plan.selection.discovery.pool.run(test)?;
         Ok(self.records.python(test, result))
     }
+}
+
+/// A GoogleTest shard has passed only if its results say so too.
+fn judged_by_results(mut ended: Attempted, job: &PlannedJob) -> Attempted {
+    let (outcome, has_results) = (&mut ended.outcome, !job.job.results_file.is_empty());
+    if has_results && outcome.verdict() == Verdict::Pass && !gtest::has_passed(outcome) {
+        outcome.set_verdict(Verdict::Fail);
+    }
+    ended
 }
 
 fn worker_of(attempt: Option<&Attempted>) -> String {

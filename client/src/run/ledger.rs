@@ -87,12 +87,14 @@ impl<'a> Ledger<'a> {
             _ => {}
         }
         tally.passed_only_plainly += usize::from(record.passed_only_plainly());
-        if record.code == Code::PASS {
+        let reported = (conclusion.cases.as_deref()).unwrap_or(std::slice::from_ref(&record));
+        for pass in reported.iter().filter(|it| it.code == Code::PASS) {
             tally.passes += 1;
-            tally.cached += usize::from(record.cached);
-            if !self.plan.settings.reports_passes && !record.passed_only_plainly() {
-                record.output = Box::default();
-            }
+            tally.cached += usize::from(pass.cached);
+        }
+        let needs_output = self.plan.settings.reports_passes || record.passed_only_plainly();
+        if record.code == Code::PASS && !needs_output {
+            record.output = Box::default();
         }
         self.failures += usize::from(record.code.is_failure);
         let seconds = conclusion.usual_seconds.or(record.elapsed);

@@ -26,6 +26,9 @@ pub enum Way {
     Plain,
     /// On this machine, with shortcuts.
     Here,
+    /// On this machine and observed, to get the evidence of a failure that is expected. It never
+    /// decides. As a route's first way, it follows a plain attempt.
+    ForEvidence,
     AnyWorker,
     /// On the worker that made the first attempt.
     SameWorker,
@@ -48,12 +51,20 @@ pub enum State {
     ConfirmingTimeout,
     /// One more attempt with shortcuts, since the test failed with them and passed plainly.
     Retrying(Way),
+    /// A stored failure, for a test that is expected to fail.
+    LookingUpFailure,
+    /// A plain attempt at such a test.
+    ExpectingFailure,
+    /// An observed attempt, after the plain one has failed as expected.
+    ObservingFailure,
+    /// A plain attempt, after a stored failure.
+    AuditingFailure,
     Decided(Decider, Finding),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Event {
-    /// No store has a pass, or no other machine took the job.
+    /// No store has a pass, no other machine took the job, or its evidence is not worth an attempt.
     Nothing,
     Ended(Verdict, Basis),
 }
@@ -65,6 +76,8 @@ pub enum Basis {
     Plain,
     /// It ran here with a shortcut. Being observed is one.
     Shortcut,
+    /// It was observed here, and ended just as the plain attempt before it.
+    SameAsPlain,
     /// It ran elsewhere or earlier, and its evidence holds on this machine.
     EvidenceHolds,
     /// It ran elsewhere or earlier, and has no evidence that holds on this machine.
@@ -99,14 +112,17 @@ pub enum Finding {
     ShortcutsToBlame,
     Flaky,
     AuditAgreed,
-    /// It passed with shortcuts, and not plainly.
+    /// It passed with shortcuts or had a stored verdict, and went otherwise plainly.
     AuditDisagreed,
+    /// It failed as expected, and an observed attempt then failed in the same way.
+    FailureObserved,
 }
 
 impl State {
     pub fn start(route: Route) -> State {
         match route.first {
             Way::Plain => State::Attempting(Way::Plain),
+            Way::ForEvidence => State::LookingUpFailure,
             way => State::LookingUp(way),
         }
     }
@@ -116,7 +132,11 @@ impl State {
         match self {
             State::LookingUp(way) => Effect::LookUp(way),
             State::Attempting(way) | State::Retrying(way) => Effect::Attempt(way),
+            State::LookingUpFailure => Effect::LookUp(Way::Here),
+            State::ObservingFailure => Effect::Attempt(Way::ForEvidence),
             State::Auditing
+            | State::ExpectingFailure
+            | State::AuditingFailure
             | State::Replacing
             | State::Confirming(_)
             | State::ConfirmingTimeout => Effect::Attempt(Way::Plain),
@@ -128,7 +148,7 @@ impl State {
         use {Finding::*, State::*, Way::*};
         let by_first = |finding| Decided(Decider::First, finding);
         let by_plain = |finding| Decided(Decider::Plain, finding);
-        let is_here = matches!(self.effect(), Effect::Attempt(Plain | Here));
+        let is_here = matches!(self.effect(), Effect::Attempt(Plain | Here | ForEvidence));
         let (verdict, is_plain) = match event {
             Event::Nothing => (None, false),
             // A pass from another machine or another day says nothing unless this machine has the
@@ -148,6 +168,21 @@ impl State {
         }
         match (self, verdict) {
             (Decided(..), _) => self,
+
+            // Only a plain attempt, now or before it was stored, can say that a test fails as expected.
+            (LookingUpFailure, _) => match event {
+                Event::Ended(Fail, Basis::EvidenceHolds) if route.audited => AuditingFailure,
+                Event::Ended(Fail, Basis::EvidenceHolds) => by_first(Nothing),
+                _ => ExpectingFailure,
+            },
+            (ExpectingFailure, Some(Fail)) => ObservingFailure,
+            (ObservingFailure, _) if event == Event::Ended(Fail, Basis::SameAsPlain) => {
+                by_first(FailureObserved)
+            }
+            (ExpectingFailure | ObservingFailure, _) => by_first(Nothing),
+            (AuditingFailure, Some(Fail)) => by_first(AuditAgreed),
+            (AuditingFailure, None | Some(Aborted)) => by_plain(Nothing),
+            (AuditingFailure, _) => by_plain(AuditDisagreed),
 
             (Attempting(Plain), Some(Timeout)) if route.first != Plain => {
                 streak.note_timeout();

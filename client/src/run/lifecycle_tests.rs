@@ -41,18 +41,30 @@ fn the_whole_table() {
         (Retrying(AnyWorker), [first(Flaky), blamed, blamed, excused, Retrying(Here)]),
         (Retrying(SameWorker), [first(Flaky), Retrying(OtherWorker), Retrying(OtherWorker), excused, excused]),
         (Retrying(OtherWorker), [plain(WorkerToBlame), blamed, blamed, blamed, blamed]),
+        (LookingUpFailure, [ExpectingFailure, stands, ExpectingFailure, ExpectingFailure, ExpectingFailure]),
+        (ExpectingFailure, [stands, ObservingFailure, stands, stands, stands]),
+        (ObservingFailure, [stands; 5]),
+        (AuditingFailure, [disagreed, first(AuditAgreed), disagreed, replaced, replaced]),
         (stands, [stands; 5]),
     ];
     for (state, [pass, fail, timeout, aborted, nothing]) in table {
         let next = |event| state.next(event, route(Here, true, false), &mut Streak::default());
-        let is_here = matches!(state.effect(), Effect::Attempt(Plain | Here));
+        let is_here = matches!(state.effect(), Effect::Attempt(Plain | Here | ForEvidence));
         let basis = if is_here {
             Basis::Shortcut
         } else {
             Basis::EvidenceHolds
         };
         let found = VERDICTS.map(|verdict| next(Event::Ended(verdict, basis)));
-        assert_eq!(found, [pass, fail, fail, timeout, aborted], "{state:?}");
+        // An unresolved test has not failed as expected.
+        let expects_failure =
+            [LookingUpFailure, ExpectingFailure, AuditingFailure].contains(&state);
+        let unresolved = if expects_failure { timeout } else { fail };
+        assert_eq!(
+            found,
+            [pass, fail, unresolved, timeout, aborted],
+            "{state:?}"
+        );
         assert_eq!(next(Event::Nothing), nothing, "{state:?}");
         let unproved = next(Event::Ended(Pass, Basis::NoEvidence));
         assert_eq!(unproved, if is_here { pass } else { aborted }, "{state:?}");
@@ -63,6 +75,19 @@ fn the_whole_table() {
     };
     assert_eq!(next(LookingUp(Here), Pass, Basis::EvidenceHolds), Auditing);
     assert_eq!(next(here, Pass, Basis::Shortcut), Auditing);
+    assert_eq!(
+        next(LookingUpFailure, Fail, Basis::EvidenceHolds),
+        AuditingFailure
+    );
+    assert_eq!(
+        next(LookingUpFailure, Fail, Basis::NoEvidence),
+        ExpectingFailure
+    );
+    assert_eq!(
+        next(ObservingFailure, Fail, Basis::SameAsPlain),
+        first(FailureObserved)
+    );
+    assert_eq!(next(ObservingFailure, Pass, Basis::SameAsPlain), stands);
     assert_eq!(next(here, Pass, Basis::Plain), stands);
     assert_eq!(next(here, Fail, Basis::Plain), stands);
     assert_eq!(
@@ -79,16 +104,20 @@ fn explore(state: State, route: Route, streak: Streak, made: &[(Effect, Event)],
     for basis in [
         Basis::Plain,
         Basis::Shortcut,
+        Basis::SameAsPlain,
         Basis::EvidenceHolds,
         Basis::NoEvidence,
     ] {
         events.extend(VERDICTS.map(|verdict| Event::Ended(verdict, basis)));
     }
-    // A store gives only passes that hold, and an attempt here always ends.
+    let expects_failure = route.first == ForEvidence;
+    let stored = Event::Ended(
+        if expects_failure { Fail } else { Pass },
+        Basis::EvidenceHolds,
+    );
+    // A store gives only what is expected and holds, and an attempt here always ends.
     events.retain(|&event| match effect {
-        Effect::LookUp(_) => {
-            [Event::Nothing, Event::Ended(Pass, Basis::EvidenceHolds)].contains(&event)
-        }
+        Effect::LookUp(_) => [Event::Nothing, stored].contains(&event),
         Effect::Attempt(Plain | Here) => {
             matches!(event, Event::Ended(_, Basis::Plain | Basis::Shortcut))
         }
@@ -112,6 +141,15 @@ fn explore(state: State, route: Route, streak: Streak, made: &[(Effect, Event)],
     let is_plain = |&(how, _): &(Effect, Event)| how == Effect::Attempt(Plain);
     let decided = made[usize::from(decider == Decider::Plain)];
     assert!(decider == Decider::First || is_plain(&decided), "{made:?}");
+    if expects_failure {
+        let is_confirmed =
+            |it: &(Effect, Event)| !is_plain(it) || matches!(it.1, Event::Ended(Fail, _));
+        let is_stored = decided == (Effect::LookUp(Here), stored);
+        assert!(
+            is_plain(&decided) || is_stored && made.iter().all(is_confirmed),
+            "{made:?}"
+        );
+    }
     if passed(&decided) {
         let ran_here = matches!(decided.0, Effect::Attempt(Plain | Here));
         assert!(
@@ -134,7 +172,7 @@ fn explore(state: State, route: Route, streak: Streak, made: &[(Effect, Event)],
 
 #[test]
 fn every_sequence_of_events_ends_once_and_passes_only_on_evidence() {
-    for (first, flags) in [Plain, Here, AnyWorker]
+    for (first, flags) in [Plain, Here, ForEvidence, AnyWorker]
         .into_iter()
         .flat_map(|it| (0..8).map(move |n| (it, n)))
     {

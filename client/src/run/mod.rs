@@ -5,6 +5,7 @@
 //! test through its [`lifecycle`].
 
 mod driver;
+mod expected_failures;
 mod feed;
 mod ledger;
 mod lifecycle;
@@ -15,6 +16,7 @@ mod recording;
 mod records;
 mod slots;
 mod streak;
+mod uncached;
 mod unwritten;
 
 use std::io;
@@ -77,6 +79,8 @@ pub enum Event<'a> {
     Stopped(&'a [RunningTest]),
     /// It follows `Ended`, and belongs in the reports.
     Noted(&'a Note),
+    /// It follows `Ended`, and says in one line how many tests could not be cached, and why.
+    Uncached(&'a str),
     /// It follows `Ended`, and says why the run stopped itself.
     ServiceFailed(&'a str),
 }
@@ -135,6 +139,16 @@ pub(crate) fn execute(
     driver.write_results(&|| !plan.shares_passes() || stop.load(SeqCst));
     let finished = (run.ledger).close(&driver.records, ending, began.elapsed().as_secs_f64());
     notes(&driver, &finished).for_each(|note| (run.listener)(Event::Noted(&note)));
+    // A run that can cache nothing was asked for, or has said so at its start.
+    let can_cache =
+        !plan.settings.plain && plan.store.results.is_some() && plan.unobservable.is_none();
+    if let Some(line) = driver
+        .uncached
+        .describe()
+        .filter(|_| can_cache && ending != Ending::Interrupted)
+    {
+        (run.listener)(Event::Uncached(&line));
+    }
     let limits = (selection.rules.iter()).filter_map(|rules| rules.config.cache.max_bytes);
     plan.store.tidy(limits.max().unwrap_or(DEFAULT_MAX_BYTES));
     Ok(finished)

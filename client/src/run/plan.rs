@@ -11,7 +11,7 @@ use floodlit_worker::Executor;
 use super::streak::Outlook;
 use crate::job::PlannedJob;
 use crate::rules::Restriction;
-use crate::{Selection, Store, affected, history_id, remote};
+use crate::{Selection, Store, affected, fresh_folders, history_id, remote};
 
 /// A shorter test gains too little from running its lines side by side.
 const WORTH_SPLITTING_SECONDS: f32 = 0.3;
@@ -66,6 +66,7 @@ impl RunPlan {
         services: Option<Arc<remote::Options>>,
     ) -> RunPlan {
         selection.read_history(&store);
+        fresh_folders::add_to_roots(&mut selection);
         let platform = services.as_deref().and_then(remote::Options::platform_name);
         let observing = (!settings.plain).then(|| executor.can_observe());
         let run = fastrand::u64(..);
@@ -164,20 +165,33 @@ impl RunPlan {
         let (test, chosen) = (self.test(position), self.selection.chosen[position]);
         let (rules, past) = (&self.selection.rules[test.suite().id], chosen.past);
         let restriction = rules.restriction(test, &job, expect_failure, past);
-        let is_plain = self.settings.plain || restriction.is_some_and(|it| !it.allows_shortcuts());
         let (can_observe, has_cache) = (self.unobservable.is_none(), self.store.results.is_some());
+        // An expected failure is observed only in order to be stored.
+        let is_plain = self.settings.plain
+            || restriction.is_some_and(|it| !it.allows_shortcuts())
+            || expect_failure && !(can_observe && has_cache && restriction.is_none());
         let is_cached = (has_cache && !is_plain && restriction.is_none())
             && (can_observe || rules.config.cache.declared_inputs);
         let declares_inputs = is_cached && !can_observe;
-        // What no cached pass can vouch for, no remote one can.
-        let may_run_elsewhere =
-            !is_plain && !rules.is_local(test) && restriction != Some(Restriction::MarkedUncached);
+        // What no cached pass can vouch for, no remote one can. Retries must keep the files of the
+        // first try, and only this machine can make them plainly.
+        let may_run_elsewhere = !is_plain
+            && !expect_failure
+            && job.retries == 0
+            && !rules.is_local(test)
+            && restriction != Some(Restriction::MarkedUncached);
 
         let groups = &self.selection.discovery.parallelism_groups;
         let mut attempt = self.plain_attempt;
-        if !is_plain {
-            let (has_lines, is_slow) =
-                (job.lines.len() > 1, past.seconds > WORTH_SPLITTING_SECONDS);
+        attempt.on_client = !is_plain;
+        if !is_plain && expect_failure {
+            // A shortcut would change its log. Its functions are not recorded, since a known bug
+            // often depends on where code lies in memory.
+            (attempt.observe, attempt.shortcuts) = (true, Some(Shortcuts::default()));
+        } else if !is_plain {
+            // A split try that fails would leave files of later lines for the retry.
+            let has_lines = job.lines.len() > 1 && job.retries == 0;
+            let is_slow = past.seconds > WORTH_SPLITTING_SECONDS;
             let is_large = || (test.file().metadata()).is_ok_and(|it| it.len() > LIKELY_SLOW_BYTES);
             let may_be_slow = || is_slow || past.seconds == 0.0 && is_large();
             attempt.observe = can_observe && (has_cache || has_lines && may_be_slow());
@@ -195,7 +209,10 @@ impl RunPlan {
             });
         }
         let key_by = |keys: &Keys| keys.key(&rules.keyed(&job), &rules.roots, declares_inputs);
-        let key = key_by(&self.store.keys);
+        let key = match expect_failure {
+            true => key_by(&self.store.keys).of_expected_failure(),
+            false => key_by(&self.store.keys),
+        };
         let platform_keys = self.platform_keys.as_ref().filter(|_| may_run_elsewhere);
         PlannedJob {
             remote_key: platform_keys.map_or(key, key_by),

@@ -25,6 +25,8 @@ pub(super) struct Decision {
     /// The index of the attempt whose outcome is the test's.
     pub decider: usize,
     pub finding: Finding,
+    /// The only verdict that may be stored.
+    pub expected: Verdict,
     /// The key of the machine that made the first attempt.
     pub key: Key,
     /// Its last pass held by function, and it ran all the same.
@@ -38,16 +40,23 @@ impl Decision {
         &self.attempts[self.decider]
     }
 
-    /// Whether the test passed by its first attempt.
+    /// Whether the test went as expected in the first try of its first attempt.
     pub fn first_stands(&self) -> bool {
-        self.decider == 0 && self.decider().outcome.verdict() == Verdict::Pass
+        let decider = self.decider();
+        self.decider == 0 && decider.outcome.verdict() == self.expected && !decider.was_retried()
+    }
+
+    /// Whether a plain attempt passed in place of one with shortcuts.
+    pub fn passed_only_plainly(&self) -> bool {
+        let verdicts = [self.decider().outcome.verdict(), self.expected];
+        self.decider > 0 && verdicts == [Verdict::Pass; 2]
     }
 
     /// Why it took a plain attempt to pass. Empty if it did not.
     pub fn fallback(&self) -> String {
         let first = &self.attempts[0].outcome;
         match first.verdict() {
-            _ if self.decider == 0 || self.decider().has_failed() => String::new(),
+            _ if !self.passed_only_plainly() => String::new(),
             Verdict::Aborted => {
                 let cause = first.output.lines().next().unwrap_or_default();
                 let cause = cause.trim_start_matches("floodlit could not run this test: ");
@@ -75,19 +84,22 @@ pub(super) fn remember(
 ) {
     let store = &plan.store;
     let (first, decided, key) = (&decision.attempts[0], decision.decider(), &decision.key);
-    let passed = decided.outcome.verdict() == Verdict::Pass;
+    let failed = decided.outcome.verdict() != decision.expected;
+    // Its first try had shortcuts, and a plain one passed.
+    let needed_retry = job.attempt.shortcuts.is_some() && first.was_retried() && !failed;
     let first_stands = decision.first_stands();
     let mut sighting = Sighting {
         seconds: decided.outcome.elapsed_seconds,
-        failed: passed == job.expect_failure,
-        shortcuts_blamed: matches!(
-            decision.finding,
-            Finding::ShortcutsToBlame | Finding::AuditDisagreed
-        ),
+        failed,
+        shortcuts_blamed: needed_retry
+            || matches!(
+                decision.finding,
+                Finding::ShortcutsToBlame | Finding::AuditDisagreed
+            ),
         flaky: decision.finding == Finding::Flaky,
         ..Sighting::default()
     };
-    end_passes_if_failed(plan, stores, job, &decision.attempts);
+    end_contradicted(plan, stores, job, &decision.attempts);
     let trace = |evidence: &Evidence| {
         // Only the passes need the functions, which would double the size of history.
         let without_functions = |facts: &[Fact]| {
@@ -150,15 +162,42 @@ pub(super) fn remember(
     }
 }
 
-pub(super) fn end_passes_if_failed(
+/// Gives the plain attempt at an expected failure the evidence of the observed one that followed.
+pub(super) fn move_evidence_of_failure(attempts: &mut [Attempted], finding: Finding) {
+    if let [plain, observed] = attempts {
+        let evidence = plain
+            .evidence
+            .insert(observed.evidence.take().unwrap_or(Evidence {
+                reason: Some(Reason::NotRecorded),
+                ..Evidence::default()
+            }));
+        if finding != Finding::FailureObserved {
+            evidence.add_reason(Reason::Reported {
+                wording: "it is expected to fail, and went otherwise when observed".into(),
+                incomplete: true,
+            });
+        }
+    }
+}
+
+/// A failure ends the job's stored passes, and any other verdict ends its stored failures.
+pub(super) fn end_contradicted(
     plan: &RunPlan,
     stores: &[Arc<dyn PassStore>],
     job: &PlannedJob,
     attempts: &[Attempted],
 ) {
-    if attempts.iter().any(Attempted::has_failed) {
+    let mut made = attempts.iter().filter(|it| !it.is_cached());
+    if made.clone().any(|it| it.has_failed() || it.was_retried()) {
         for key in plan.all_keys(job) {
             stores.iter().for_each(|it| it.forget(&key));
+        }
+    }
+    if made.any(|it| !matches!(it.outcome.verdict(), Verdict::Fail | Verdict::Aborted)) {
+        match job.expect_failure {
+            true => stores.iter().for_each(|it| it.forget(&job.key)),
+            // Nearly every test comes here, which is too often to call the team's cache.
+            false => plan.store.forget(&job.key.of_expected_failure()),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
+use std::time::UNIX_EPOCH;
 
 use floodlit_lit_compat::gtest::{self, Shard};
 use floodlit_lit_compat::{Decided, Discovery, PythonMetric, PythonResult, ResultCode, Test};
@@ -11,7 +12,7 @@ use floodlit_report::{Code, Metric, MicroResult, Suite, TestRecord};
 use super::lifecycle::Finding;
 use super::recording::Decision;
 use crate::affected::Effect;
-use crate::job::{Attempted, PlannedJob, Source};
+use crate::job::{PlannedJob, Source};
 
 /// All that a run keeps of a test that has its verdict.
 pub(super) struct Conclusion {
@@ -99,15 +100,6 @@ impl Records {
         if outcome.attempts > 1 {
             record.details_mut().attempts = Some((outcome.attempts, job.job.retries + 1));
         }
-        if !outcome.leaked.is_empty() {
-            record.details_mut().leaked = outcome.leaked.clone();
-        }
-        let passed_only_plainly = decision.decider > 0 && outcome.verdict() == Verdict::Pass;
-        let is_flaky = finding == Finding::Flaky || job.past.flaky;
-        if passed_only_plainly || record.code.is_failure && is_flaky {
-            record.details_mut().flaky = true;
-        }
-        add_other_attempts(&mut record, decision);
         match &decider.source {
             Source::ThisMachine | Source::LocalCache { .. } => {}
             Source::TeamCache { name } => record.worker = Arc::clone(name),
@@ -117,22 +109,23 @@ impl Records {
             }
         }
         record.cached = decider.is_cached();
-        let changed = decision
-            .effect
-            .as_ref()
-            .filter(|_| record.code.is_failure)
-            .map(Effect::names);
         if decider.is_by_function {
             record.mark_by_function();
-        } else if decision.is_miss() {
-            record.mark_missed();
-        } else if let Some(names) = changed.filter(|it| !it.is_empty()) {
-            record.add_changed_functions(&names);
         }
         let shard = (test.is_gtest_shard()).then(|| gtest::finish(test, &job.job, outcome));
+        let mut cases = shard.map(|shard| self.unpack_shard(&mut record, shard));
+        add_remarks(&mut record, job, decision);
+        if let Some(cases) = &mut cases {
+            // The cases take the shard's place in reports, so one of them carries its remarks.
+            let rank = |it: &&mut TestRecord| (!it.code.is_failure, it.code != Code::PASS);
+            match cases.iter_mut().min_by_key(rank) {
+                Some(case) => add_remarks(case, job, decision),
+                None => cases.extend(decision.passed_only_plainly().then(|| record.clone())),
+            }
+        }
         Conclusion {
-            cases: shard.map(|shard| self.unpack_shard(&mut record, shard)),
             usual_seconds: record.cached.then_some(outcome.elapsed_seconds),
+            cases,
             finding,
             record,
         }
@@ -176,14 +169,16 @@ impl Records {
     fn unpack_shard(&self, record: &mut TestRecord, shard: Shard) -> Vec<TestRecord> {
         record.code = self.code(shard.code);
         record.output = text::display(&shard.output).into();
-        let mut start = record.start.unwrap_or_default();
+        let now = || UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64();
+        let mut start = record.start.unwrap_or_else(now);
         let mut unpacked = Vec::new();
         for case in shard.cases {
             let code = self.code(case.code);
             let mut entry = TestRecord::new(Arc::clone(&record.suite), case.path, code);
             entry.output = text::display(&case.output).into();
             (entry.start, entry.elapsed) = (Some(start), Some(case.elapsed));
-            entry.worker = Arc::clone(&record.worker);
+            (entry.worker, entry.slot) = (Arc::clone(&record.worker), record.slot);
+            (entry.cached, entry.shortcuts) = (record.cached, record.shortcuts.clone());
             entry.details_mut().file = Some(record.file());
             start += case.elapsed;
             unpacked.push(entry);
@@ -206,14 +201,27 @@ impl Records {
     }
 }
 
+/// Adds what the attempts showed beside the verdict.
+fn add_remarks(record: &mut TestRecord, job: &PlannedJob, decision: &Decision) {
+    let leaked = &decision.decider().outcome.leaked;
+    if !leaked.is_empty() {
+        record.details_mut().leaked = leaked.clone();
+    }
+    let is_flaky = decision.finding == Finding::Flaky || job.past.flaky;
+    if decision.passed_only_plainly() || record.code.is_failure && is_flaky {
+        record.details_mut().flaky = true;
+    }
+    add_other_attempts(record, decision);
+    let effect = decision.effect.as_ref().filter(|_| record.code.is_failure);
+    if decision.is_miss() {
+        record.mark_missed();
+    } else if let Some(names) = effect.map(Effect::names).filter(|it| !it.is_empty()) {
+        record.add_changed_functions(&names);
+    }
+}
+
 /// Adds the log of each attempt that did not pass, unless it says what the deciding one says.
 fn add_other_attempts(record: &mut TestRecord, decision: &Decision) {
-    // Addresses, process ids and the names of temporary files differ in every attempt.
-    let gist = |it: &Attempted| {
-        it.outcome
-            .output
-            .replace(|c: char| c.is_ascii_hexdigit(), "")
-    };
     let mut shown = vec![decision.decider()];
     for (attempt, number) in decision.attempts.iter().zip(1..) {
         let ending = match attempt.outcome.verdict() {
@@ -223,12 +231,10 @@ fn add_other_attempts(record: &mut TestRecord, decision: &Decision) {
             Verdict::Timeout => "timed out",
             Verdict::Fail | Verdict::Unresolved => "failed",
         };
-        let repeats = |it: &&Attempted| {
-            it.outcome.verdict == attempt.outcome.verdict && gist(it) == gist(attempt)
-        };
-        if !shown.iter().any(repeats) {
+        if !shown.iter().any(|it| it.ended_as(attempt)) {
             let way = match &attempt.source {
                 Source::Worker { name, .. } => format!("on {name}"),
+                _ if attempt.is_cached() => "from the cache".to_owned(),
                 _ => "with shortcuts".to_owned(),
             };
             let log = text::display(&attempt.outcome.output);

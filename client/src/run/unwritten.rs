@@ -105,7 +105,9 @@ fn store(job: &PlannedJob, decision: &mut Decision, to: Destinations) {
         gained_hashes = evidence.stamped().count() < stamped;
     }
     if to.plan.selection.covers_changed_code && !first.is_by_function && !decision.was_deferred {
-        to.coverage.add(first.evidence.as_ref());
+        // The functions of an expected failure are not recorded.
+        to.coverage
+            .add(first.evidence.as_ref().filter(|_| !job.expect_failure));
     }
     remember(to.plan, to.stores, to.builds, job, decision, gained_hashes);
 }

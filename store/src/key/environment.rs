@@ -50,6 +50,8 @@ pub(super) fn keyed_variables(job: &Job, is_observed: bool) -> impl Iterator<Ite
     let kept = job.env.iter().filter(move |(name, _)| !is_left_out(name));
     kept.map(|(name, value)| {
         let by_name = KEYED_BY_NAME_ONLY.contains(&name.as_str());
+        // The results file has another name in each run.
+        let value = value.strip_suffix(&job.results_file).unwrap_or(value);
         (name.as_str(), if by_name { "" } else { value })
     })
 }

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
 use floodlit_inputs::State;
-use floodlit_proto::{Input, InputSet, text};
+use floodlit_proto::{Input, InputSet, sha256, text};
 
 /// Followed by a root's number. No path, command or variable can hold it.
 const MARK: char = '\0';
@@ -14,6 +14,8 @@ const MARK: char = '\0';
 pub struct Roots {
     /// Each with its mark, the longest first, since one may lie in another.
     roots: Vec<(String, String)>,
+    /// Those of the roots that may be elsewhere in another checkout. The others only change names.
+    movable: Vec<(String, String)>,
 }
 
 impl Roots {
@@ -25,7 +27,18 @@ impl Roots {
             .map(|(number, folder)| (text::from_os(folder), format!("{MARK}{number}{MARK}")))
             .collect();
         roots.sort_by_key(|(root, _)| std::cmp::Reverse(root.len()));
-        Roots { roots }
+        let movable = roots.clone();
+        Roots { roots, movable }
+    }
+
+    /// Adds a folder that has another name in each run. `pattern` tells it from the other such
+    /// folders, and must be the same in each run.
+    pub fn add_renamed(&mut self, folder: &str, pattern: &str) {
+        let name: String = (sha256(pattern.as_bytes()).iter())
+            .map(|byte| format!("{byte:02x}"))
+            .collect();
+        (self.roots).push((folder.to_owned(), format!("{MARK}{name}{MARK}")));
+        (self.roots).sort_by_key(|(root, _)| std::cmp::Reverse(root.len()));
     }
 
     pub fn is_empty(&self) -> bool {
@@ -107,7 +120,7 @@ impl Roots {
     /// A path near a root may have been reached from it, by `..` or by a tool that searches
     /// upwards. So it must hold both where it is, and at the same place beside another checkout.
     fn ways_from_roots(&self, path: &str) -> impl Iterator<Item = String> {
-        self.roots.iter().filter_map(move |(root, mark)| {
+        self.movable.iter().filter_map(move |(root, mark)| {
             let above = Path::new(root).ancestors();
             let mut above = above.filter(|folder| folder.parent().is_some()).enumerate();
             above.find_map(|(steps, folder)| {
@@ -121,7 +134,7 @@ impl Roots {
 
     fn leads_to_root(&self, input: &Input) -> bool {
         let is_inside = |path: &str, folder: &str| Path::new(path).starts_with(folder);
-        let mut roots = self.roots.iter().map(|(root, _)| root);
+        let mut roots = self.movable.iter().map(|(root, _)| root);
         matches!(input.into(), State::Folder { .. })
             && roots.clone().any(|root| is_inside(root, &input.path))
             && !roots.any(|root| is_inside(&input.path, root))

@@ -39,7 +39,7 @@ use floodlit_store::Files;
 use parking_lot::Mutex;
 
 pub use platform::{Observer, unobserved};
-pub use recorder::Recorder;
+pub use recorder::{Recorder, WritePolicy, Writers};
 pub use work::ObservedWork;
 
 #[derive(Default)]

@@ -4,6 +4,8 @@
 //! is there is noted then, and must still be there when the attempt ends.
 #![cfg_attr(not(target_os = "linux"), allow(dead_code))]
 
+mod writes;
+
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{self, Metadata};
@@ -22,6 +24,8 @@ use rustc_hash::FxHashMap;
 use super::footprint::Footprint;
 use super::times::{TimeUses, order_in_time};
 use crate::functions::{Entered, FunctionLog};
+use writes::{Write, wrote_outside};
+pub use writes::{WritePolicy, Writers};
 
 /// Past this a test is crawling a disk, and checking it would cost as much as running it.
 const MOST_PATHS: usize = 200_000;
@@ -96,6 +100,8 @@ struct Seen {
     early: Option<Fact>,
     /// The test wrote it, so from then on it is no input.
     written: bool,
+    /// Set if it was written in a way that a fact may stand for.
+    write: Option<Write>,
     uses: TimeUses,
     /// The times that it was opened or run, and how many of those only loaded its code.
     reads: u32,
@@ -123,6 +129,8 @@ pub struct Recorder {
     output_folder: Option<PathBuf>,
     /// What holds the temporary folders. Each run has another.
     temporary_roots: Vec<PathBuf>,
+    /// `None` for work that is no test's own, which may write nowhere else.
+    writes: Option<WritePolicy>,
     state: Mutex<Notes>,
     shared_work_is_stale: AtomicBool,
 }
@@ -234,6 +242,11 @@ impl Walk<'_> {
         if self.is_own(path) {
             // A listing depends on all that is written below, so it keeps other lines out too.
             self.state.footprint.touch(path, self.line, writes);
+            if let Some(seen) = self.state.seen.get_mut(path.as_os_str())
+                && let Some(write) = &mut seen.write
+            {
+                write.note_later_use(access);
+            }
             return;
         }
         if is_virtual(path) {
@@ -284,9 +297,29 @@ impl Walk<'_> {
                 .evidence
                 .add_reason(Reason::SpecialFile(text::from_os(path)));
         }
-        if changes || depth == Depth::Read || !self.recorder.is_always_there(path) {
-            self.state.need(path, depth, changes, &self.recorder.files);
+        if changes {
+            self.begin_write(path, access, depth);
+        } else if depth == Depth::Read || !self.recorder.is_always_there(path) {
+            self.state.need(path, depth, false, &self.recorder.files);
         }
+    }
+
+    fn begin_write(&mut self, path: &Path, access: Access, depth: Depth) {
+        let (files, folder) = (&self.recorder.files, path.parent().unwrap_or(path));
+        let allow = |policy: &WritePolicy| {
+            // The folder's mode decides whether the write succeeds.
+            self.state.need(folder, Depth::Look, false, files);
+            let folder = fact_found(files, folder, &self.state.see(folder).found, Depth::Look);
+            policy.allow(path, self.state.see(path), access, &folder.ok()?.state)
+        };
+        let write = self.recorder.writes.as_ref().and_then(allow);
+        if write.is_none() {
+            self.state.evidence.add_reason(wrote_outside(path));
+        }
+        // Later reads go unnoticed, and may still meet the old content.
+        let depth = if write.is_some() { Depth::Read } else { depth };
+        self.state.need(path, depth, true, files);
+        self.state.see(path).write = write;
     }
 }
 
@@ -357,6 +390,7 @@ impl Notes {
                 depth: None,
                 early: None,
                 written: false,
+                write: None,
                 uses: TimeUses::default(),
                 reads: 0,
                 loads: 0,
@@ -381,10 +415,6 @@ impl Notes {
                 Ok(fact) => seen.early = Some(fact),
                 Err(reason) => self.evidence.add_reason(reason),
             }
-        }
-        if about_to_change {
-            self.evidence
-                .add_reason(Reason::WroteOutside(text::from_os(path)));
         }
     }
 }
@@ -420,12 +450,34 @@ impl Recorder {
         Recorder::with_functions(files, job, own_folders, None)
     }
 
+    pub fn of_attempt(
+        files: Arc<Files>,
+        job: &Job,
+        own_folders: Vec<PathBuf>,
+        function_log: Option<FunctionLog>,
+        writes: WritePolicy,
+    ) -> Arc<Recorder> {
+        Arc::new(Recorder {
+            writes: Some(writes),
+            ..Recorder::build(files, Some(job), own_folders, function_log)
+        })
+    }
+
     pub fn with_functions(
         files: Arc<Files>,
         job: Option<&Job>,
         own_folders: Vec<PathBuf>,
         function_log: Option<FunctionLog>,
     ) -> Arc<Recorder> {
+        Arc::new(Recorder::build(files, job, own_folders, function_log))
+    }
+
+    fn build(
+        files: Arc<Files>,
+        job: Option<&Job>,
+        own_folders: Vec<PathBuf>,
+        function_log: Option<FunctionLog>,
+    ) -> Recorder {
         let real = |path: &Path| resolve(path, true, Node::at).whole_path();
         let bytes = |path: PathBuf| path.into_os_string().into_encoded_bytes();
         let own_folders: Vec<_> = own_folders.iter().map(|folder| real(folder)).collect();
@@ -439,7 +491,10 @@ impl Recorder {
             scratch_prefixes
                 .extend([".tmp", ".script"].map(|end| [&base, end.as_bytes()].concat()));
         }
-        Arc::new(Recorder {
+        let results_file = job.map(|it| &it.results_file).filter(|it| !it.is_empty());
+        scratch_prefixes.extend(results_file.map(|it| bytes(real(&text::to_path(it)))));
+        Recorder {
+            writes: None,
             function_log,
             files,
             scratch_prefixes,
@@ -447,7 +502,7 @@ impl Recorder {
             temporary_roots,
             state: Mutex::default(),
             shared_work_is_stale: AtomicBool::new(false),
-        })
+        }
     }
 
     fn is_always_there(&self, folder: &Path) -> bool {
@@ -514,7 +569,9 @@ impl Recorder {
     pub fn lines_are_apart(&self) -> bool {
         let state = self.state.lock();
         let depth = |folder: &Path| state.seen.get(folder.as_os_str())?.depth;
-        (state.footprint).lines_are_apart(|folder| depth(folder) == Some(Depth::Read))
+        // The footprint does not have the first write to a path outside the scratch files.
+        !state.seen.values().any(|it| it.written)
+            && (state.footprint).lines_are_apart(|folder| depth(folder) == Some(Depth::Read))
     }
 
     /// Without a job, every fact is a shared one.
@@ -530,8 +587,14 @@ impl Recorder {
             .filter(|it| notes.only_ran(it))
             .map(|it| it.fact)
             .collect();
-        for (path, seen) in notes.seen {
+        for (path, mut seen) in notes.seen {
             let Some(depth) = seen.depth else { continue };
+            if let (Some(write), Some(before)) = (&seen.write, &seen.early) {
+                match write.fact(Path::new(&path), before, &self.files) {
+                    Ok(after) => seen.early = Some(after),
+                    Err(reason) => evidence.add_reason(reason),
+                }
+            }
             match seen.into_fact(Path::new(&path), depth, &self.files) {
                 Ok(fact) => _ = states.insert(fact.path, fact.state),
                 Err(reason) => evidence.add_reason(reason),

@@ -39,7 +39,7 @@ impl Relocation {
             .chain(job.argv.iter_mut().chain(&mut job.interpreter))
             .chain(job.env.values_mut())
             .chain([&mut job.directory, &mut job.test_file])
-            .chain([&mut job.scratch_base]);
+            .chain([&mut job.scratch_base, &mut job.results_file]);
         texts.for_each(|text| *text = self.moved(text));
     }
 

@@ -9,6 +9,7 @@ mod platform;
 #[path = "portable.rs"]
 mod platform;
 mod remove;
+pub mod results_file;
 
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
