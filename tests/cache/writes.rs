@@ -1,6 +1,6 @@
 //! Tests that write outside their scratch files.
 
-use crate::fixture::{NONE, expect_failing, fill_cache};
+use crate::fixture::{NONE, expect_failing, fill_cache, python};
 use crate::support::{BASH, Project, Ran, real_lit};
 
 const IN_ORDER: &[&str] = &["-j1", "--order=lexical"];
@@ -34,6 +34,16 @@ fn a_path_that_is_made_and_removed_again_must_stay_absent() {
     project.test("a", &commands);
     fill_cache(&project);
     project.write("d/other", "");
+    expect_failing(&project, &["a"]);
+}
+
+#[test]
+fn a_mode_that_is_set_through_a_descriptor_is_there_in_the_next_run() {
+    let project = Project::new();
+    let set_mode = "import os; os.fchmod(os.open('made', os.O_RDONLY), 0o755)";
+    let set_mode = format!("'{}' -ISB -c \"{set_mode}\"", python());
+    project.test("a", &["echo > made", "test ! -x made", &set_mode]);
+    project.run(&[]).expect_exit(0);
     expect_failing(&project, &["a"]);
 }
 

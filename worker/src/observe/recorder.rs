@@ -245,7 +245,7 @@ impl Walk<'_> {
             if let Some(seen) = self.state.seen.get_mut(path.as_os_str())
                 && let Some(write) = &mut seen.write
             {
-                write.note_later_use(access);
+                write.note_later_use(path, access);
             }
             return;
         }

@@ -4,7 +4,7 @@
 //! would leave it, and that the test would go the same way from there. Two kinds of write allow that:
 //! a path that the test made and removed again, and a file that it left in its working folder.
 
-use std::fs::{self, Metadata};
+use std::fs::{self, Metadata, Permissions};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, Weak};
@@ -52,6 +52,8 @@ pub struct WritePolicy {
 pub(super) struct Write {
     /// Its first use of the path replaced all the content, and it never moved the file or set its mode.
     is_replacement: bool,
+    /// The mode that the test last could have seen. A change through a descriptor shows only here.
+    mode: Option<Permissions>,
     was_asked_for_times: bool,
     /// It may be there when the attempt ends.
     may_stay: bool,
@@ -89,6 +91,7 @@ impl WritePolicy {
         };
         is_allowed.then_some(Write {
             is_replacement: access == Access::Overwrite && seen.depth.is_none(),
+            mode: seen.found.as_ref().ok().map(Metadata::permissions),
             was_asked_for_times: false,
             may_stay,
             is_contested,
@@ -97,9 +100,17 @@ impl WritePolicy {
 }
 
 impl Write {
-    pub fn note_later_use(&mut self, access: Access) {
-        self.is_replacement &= access != Access::Alter;
+    pub fn note_later_use(&mut self, path: &Path, access: Access) {
+        if self.is_replacement {
+            let now = fs::symlink_metadata(path).ok();
+            self.is_replacement = access != Access::Alter && self.has_kept_mode(now.as_ref());
+            self.mode = now.as_ref().map(Metadata::permissions);
+        }
         self.was_asked_for_times |= access == Access::Stat;
+    }
+
+    fn has_kept_mode(&self, now: Option<&Metadata>) -> bool {
+        self.mode.is_none() || self.mode == now.map(Metadata::permissions)
     }
 
     /// The fact that stands for the write, once the attempt has ended. `before` is what it found.
@@ -113,7 +124,9 @@ impl Write {
         }
         let files = files.waiting_at_most(Duration::MAX);
         let after = fact_found(&files, path, &now, Depth::Read)?;
-        let can_be_replaced = after.state.is_file() && after.state.mode() & OWNER_MAY_WRITE != 0;
+        let can_be_replaced = after.state.is_file()
+            && after.state.mode() & OWNER_MAY_WRITE != 0
+            && self.has_kept_mode(now.as_ref().ok());
         // Opening a file for writing may leave its old times, and no fact has those.
         let is_as_found = after == *before && !(self.was_asked_for_times && after.state.is_file());
         match is_as_found || self.is_replacement && can_be_replaced {
