@@ -8,6 +8,7 @@ mod console;
 mod failure;
 mod finding;
 mod flags;
+mod probing;
 mod reports;
 mod running;
 mod selecting;

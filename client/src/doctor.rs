@@ -58,6 +58,9 @@ struct Survey {
 }
 
 impl Session {
+    /// Names this build of floodlit by a hash of its sources.
+    pub const BUILD: &str = env!("FLOODLIT_BUILD");
+
     /// It runs no test. It starts each of the main tools as far as `main`, and probes FileCheck.
     pub fn diagnose(&self, plan: Option<&RunPlan>) -> Vec<Diagnosis> {
         let observing = self.executor.can_observe();
@@ -71,8 +74,8 @@ impl Session {
             ),
         }];
         let Some(plan) = plan else { return found };
-        let fix =
-            "Use lit 18 to 23 with ShTest or GoogleTest, and let no config replace a part of lit";
+        let fix = "Use ShTest or GoogleTest, and let no config replace a part of lit. If the \
+                   cause is in lit itself, use a released lit or a newer floodlit";
         let notices = plan.selection.discovery.notices.iter();
         found.extend(notices.map(|it| fails("Format", it.clone(), fix)));
         let survey = Survey::of(plan);

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use crate::scope::Traits;
 use crate::{Pool, ResultCode, Suite, Test};
 
 pub struct Discovery {
@@ -27,6 +28,22 @@ pub struct Discovery {
 }
 
 impl Discovery {
+    pub(crate) fn empty() -> Self {
+        Self {
+            tests: Vec::new(),
+            suites: Vec::new(),
+            lit_version: Traits::NEWEST_VERSION,
+            parallelism_groups: BTreeMap::new(),
+            warnings: 0,
+            errors: 0,
+            modules: Vec::new(),
+            notices: Vec::new(),
+            result_codes: Vec::new(),
+            xpass_is_failure: true,
+            pool: Pool::default(),
+        }
+    }
+
     /// The absolute path of the folder in which lit would make its `lit-tmp-` folder. Python's
     /// `tempfile` chooses it once the configs have run. `None` if no candidate can be written to.
     pub fn temporary_folder(&self) -> Option<&Path> {

@@ -1,16 +1,14 @@
 //! Sends each input to the kind of suite that it is in, and gathers the tests.
 
-use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::Path;
 use std::sync::Arc;
 
 use crate::options::Marker;
 use crate::python_text::absolute_path;
-use crate::scope::Traits;
 use crate::toml_suite::TomlSuites;
 use crate::{
-    Discovery, LoadError, LoadOptions, Loader, Pool, Provenance, python, temporary_folder,
+    Discovery, LoadError, LoadOptions, Loader, Provenance, probes, python, temporary_folder,
 };
 
 /// Finds the tests under the inputs. There may be none.
@@ -28,19 +26,7 @@ impl Loader {
 }
 
 fn gather(loader: &Loader, options: &LoadOptions) -> Result<(Discovery, Provenance), LoadError> {
-    let mut discovery = Discovery {
-        tests: Vec::new(),
-        suites: Vec::new(),
-        lit_version: Traits::NEWEST_VERSION,
-        parallelism_groups: BTreeMap::new(),
-        warnings: 0,
-        errors: 0,
-        modules: Vec::new(),
-        notices: Vec::new(),
-        result_codes: Vec::new(),
-        xpass_is_failure: true,
-        pool: Pool::default(),
-    };
+    let mut discovery = Discovery::empty();
     let marker = Arc::new(Marker::new(options));
     let mut toml = TomlSuites::new(options, marker.clone());
     let mut lit_inputs = Vec::new();
@@ -80,7 +66,17 @@ fn gather(loader: &Loader, options: &LoadOptions) -> Result<(Discovery, Provenan
         discovery.pool.temporary_folder = temporary_folder::choose();
         return Ok((discovery, Provenance::default()));
     }
-    let provenance = python::add_tests(loader, options, &lit_inputs, marker, &mut discovery)?;
+    let lit = python::locate::locate(options, &loader.preferred_lits, &lit_inputs)?;
+    let request = python::Request {
+        lit: &lit,
+        loader,
+        options,
+        inputs: &lit_inputs,
+        marker,
+        purpose: python::Purpose::Tests,
+    };
+    let judge = |identity: &_| probes::judge(loader, &lit, identity);
+    let (provenance, _) = python::add_tests(request, &mut discovery, judge)?;
     Ok((discovery, provenance))
 }
 

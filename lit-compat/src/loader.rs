@@ -1,7 +1,10 @@
 //! Finding tests with the help of a build tree, and learning what that took.
 
 use std::collections::BTreeMap;
+use std::io;
 use std::path::PathBuf;
+
+use floodlit_proto::{Job, Outcome};
 
 /// What [`Loader::find_tests`] takes beyond lit's command line.
 #[derive(Clone, Debug, Default)]
@@ -14,6 +17,35 @@ pub struct Loader {
     pub preferred_lits: Vec<PathBuf>,
     /// Fill in [`Provenance::files_read`] and [`Provenance::started_programs`], which takes time.
     pub traces_configs: bool,
+    /// Without one, a lit that is not a known release runs all tests with its own code.
+    pub prober: Option<Prober>,
+}
+
+/// Makes one plain attempt at a job.
+pub type JobRunner = Box<dyn Fn(&Job) -> Outcome>;
+
+/// What it takes to compare a lit with floodlit, and to remember the answer.
+#[derive(Clone, Debug)]
+pub struct Prober {
+    pub(crate) build: &'static str,
+    pub(crate) cache_folder: Option<PathBuf>,
+    pub(crate) start_runner: fn() -> io::Result<JobRunner>,
+}
+
+impl Prober {
+    /// An answer holds only for the `build` of floodlit that found it. The runner is started only
+    /// if there is no answer yet.
+    pub fn new(
+        build: &'static str,
+        cache_folder: Option<PathBuf>,
+        start_runner: fn() -> io::Result<JobRunner>,
+    ) -> Self {
+        Self {
+            build,
+            cache_folder,
+            start_runner,
+        }
+    }
 }
 
 /// What a discovery was made with. It is empty if no suite has a Python config.

@@ -87,7 +87,7 @@ pub(crate) struct Marks {
 /// The tests that the command line names, by path or by full name.
 pub(crate) struct Marker {
     lists: [HashSet<String>; 4],
-    exclude_xfail: bool,
+    pub exclude_xfail: bool,
 }
 
 impl Marker {

@@ -5,6 +5,7 @@ use std::path::Path;
 
 use floodlit_proto::{Job, ScriptLine, Shell, text};
 
+use crate::construct::{Construct, Usage};
 use crate::options::Marks;
 use crate::plan::{Decided, Plan, base_job, decided, expected};
 use crate::python_text::shlex_quote;
@@ -18,6 +19,54 @@ use crate::{Test, gtest};
 impl Test {
     /// Reads the test's file, and expands its commands.
     pub fn plan(&self) -> Plan {
+        let plan = self.plan_without_doubts();
+        if let Ok(config) = &self.scope.config
+            && !config.doubted.is_empty()
+            && let usage = self.usage(config, &plan)
+            && config.doubted.iter().any(|it| usage.has(it))
+        {
+            return Plan::Python;
+        }
+        plan
+    }
+
+    pub(crate) fn usage(&self, config: &Config, plan: &Plan) -> Usage {
+        let settings = &config.settings;
+        let configured = [
+            (settings.gtest, Construct::GoogleTest),
+            // lit starts a GoogleTest program with the code that starts bash.
+            (
+                settings.gtest || settings.bash.is_some(),
+                Construct::ExternalShell,
+            ),
+            (
+                !settings.limit_to_features.is_empty(),
+                Construct::FeatureLimits,
+            ),
+            (!settings.preamble.is_empty(), Construct::Preamble),
+            (settings.recursion_limit.is_some(), Construct::Recursion),
+            (settings.retries > 0, Construct::Retries),
+            (settings.timeout > 0, Construct::TimeLimit),
+        ];
+        let configured = configured.into_iter().filter(|it| it.0).map(|it| it.1);
+        let mut text = match settings.gtest {
+            true => Vec::new(),
+            false => std::fs::read(self.file()).unwrap_or_default(),
+        };
+        for part in self.configured_text().into_iter().flatten() {
+            text.push(b'\n');
+            text.extend(part.as_bytes());
+        }
+        let mut usage = Usage::new(text, configured.collect(), self.marks());
+        match plan {
+            Plan::Run { job, .. } => usage.add_commands(job),
+            Plan::Decided(decided) => usage.is_malformed = decided.code == "UNRESOLVED",
+            Plan::Python => {}
+        }
+        usage
+    }
+
+    fn plan_without_doubts(&self) -> Plan {
         let planned = match &self.scope.config {
             Err(reason) => Err(Stop::Unsure(reason.clone())),
             Ok(config) if config.settings.gtest => Ok(gtest::plan(self, config)),

@@ -8,11 +8,13 @@ use floodlit_proto::Dialect;
 use serde::Deserialize;
 
 use crate::Suite;
+use crate::construct::Construct;
 use crate::options::Marker;
 use crate::script::builtins::Builtin;
 use crate::script::substitution::Substitution;
 
 /// A suite with one of its configs.
+#[derive(Clone)]
 pub struct Scope {
     /// The Python process's number for it. `None` in a suite from `floodlit.toml`.
     pub python_id: Option<usize>,
@@ -26,15 +28,20 @@ pub struct Scope {
     pub config: Result<Config, String>,
 }
 
+#[derive(Clone)]
 pub struct Config {
     pub traits: Arc<Traits>,
     pub substitutions: Arc<[Substitution]>,
     pub environment: Arc<BTreeMap<String, String>>,
     pub features: Arc<BTreeSet<String>>,
     pub settings: Settings,
+    /// A test that uses one of these is left to lit.
+    pub doubted: Arc<[Construct]>,
+    /// Its attributes, parameters, variables and features. Empty under a known release.
+    pub named_values: Arc<BTreeMap<String, String>>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 pub struct Settings {
     pub gtest: bool,
     /// `None` for the internal shell. Empty when bash is wanted and there is none.
@@ -73,6 +80,7 @@ pub struct Traits {
     tracks_colour: bool,
     label_after_command: bool,
     mkdir_needs_folder: bool,
+    stages_in_process: bool,
 
     /// In the order in which they are applied.
     pub default_substitutions: Vec<Builtin>,
@@ -112,6 +120,7 @@ impl Traits {
             tracks_colour: true,
             label_after_command: true,
             mkdir_needs_folder: true,
+            stages_in_process: false,
             default_substitutions: Builtin::newest(),
             literal_replacements: true,
             escapes_definitions: false,
@@ -143,6 +152,7 @@ impl Config {
             output_limit: self.settings.output_limit,
             label_after_command: traits.label_after_command,
             mkdir_needs_folder: traits.mkdir_needs_folder,
+            stages_in_process: traits.stages_in_process,
             windows: self.settings.windows,
             normalize_slashes: self.settings.normalize_slashes,
         }

@@ -32,9 +32,10 @@ impl Finder {
     /// Settles all that needs no Python.
     pub fn new(
         mut options: LoadOptions,
-        loader: Loader,
+        mut loader: Loader,
         cache_folder: Option<PathBuf>,
     ) -> Result<Finder, Failure> {
+        loader.prober = Some(crate::probing::prober(cache_folder.clone()));
         let (mut found, recent) = (Found::default(), Recent::read(cache_folder));
         if options.inputs.is_empty() {
             found.config = floodlit_config::find(Path::new(".")).map_err(Failure::usage)?;

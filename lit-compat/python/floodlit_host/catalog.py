@@ -11,10 +11,11 @@ import lit.discovery
 import lit.Test
 from lit.TestingConfig import TestingConfig
 
-from floodlit_host import probe, processes, tuning
+from floodlit_host import processes, traits, tuning
 from floodlit_host.launcher import LoadError
 from floodlit_host.loading import HeldFatal
 from floodlit_host.settings import Describer, format_of
+from floodlit_host.watch import Watch
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from floodlit_host.channel import Channel
+    from floodlit_host.package import Package
 
 _BATCH = 1024
 _TEST = lit.Test.Test
@@ -32,7 +34,12 @@ class Catalog:
     path, so they are not kept here; the pool makes them again when it needs them."""
 
     def __init__(
-        self, channel: Channel, lit_config: Any, options: dict[str, Any], doubt: str | None
+        self,
+        channel: Channel,
+        lit_config: Any,
+        options: dict[str, Any],
+        package: Package,
+        doubt: str | None,
     ) -> None:
         """With a doubt, every test is left to lit."""
         self.scopes: list[tuple[Any, Any]] = []
@@ -46,17 +53,26 @@ class Catalog:
         self._scope_numbers: dict[tuple[int, int], int] = {}
         # By id, beside the config, which keeps that id taken.
         self._files: dict[int, tuple[Any, list[str]]] = {}
-        traits, unknown = probe.probe()
+        guessed, unknown = traits.guess(package)
         self._unknown = unknown or doubt
-        self._describer = Describer(channel, lit_config, options, traits or {})
-        channel.send("lit", {"version": probe.version(), "traits": traits})
+        is_release = package.digest in options["releases"]["packages"]
+        self._describer = Describer(channel, lit_config, options, guessed or {}, is_release)
+        body = {
+            "version": traits.version(),
+            "traits": guessed,
+            "digest": package.digest,
+            "python": sys.version,
+            "needs_probes": not is_release and not self._unknown,
+        }
+        channel.send("lit", body)
         processes.replace_psutil()
         # floodlit reads the times itself, and survives a damaged file.
         lit.Test.read_test_times = lambda *_: {}
         self._track_files()
-        if traits:
+        changed = package.changed_files(options["releases"]["files"])
+        if guessed and not changed & {"discovery.py", "formats/base.py"}:
             tuning.list_folders_cheaply()
-        self._watch = probe.Watch()
+        self._watch = Watch()
 
     def discover(self) -> None:
         get_tests = lit.discovery.getTests
@@ -214,7 +230,7 @@ class Catalog:
     def _shard_command(self, test: Any) -> dict[str, Any]:
         try:
             native = not self._unknown and format_of(test.config) == "gtest"
-        except probe.Unknown:
+        except traits.Unknown:
             native = False
         if not native or type(test) is not _TEST:
             return {}

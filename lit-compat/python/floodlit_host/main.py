@@ -12,12 +12,14 @@ import threading
 from floodlit_host import launcher
 from floodlit_host.channel import Channel
 from floodlit_host.loading import Reads
+from floodlit_host.package import Package
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
     from floodlit_host.catalog import Catalog
+    from floodlit_host.tracing import Tracer
 
 
 def _make_lit_config(options: dict[str, Any], params: dict[str, object]) -> Any:
@@ -95,6 +97,24 @@ def _flush() -> None:
             stream.flush()
 
 
+def _find_package() -> Package:
+    """This imports none of lit's modules."""
+    from importlib.util import find_spec
+
+    spec = find_spec("lit")
+    folders = list(spec.submodule_search_locations or []) if spec else []
+    return Package(folders[0] if folders else os.devnull)
+
+
+def _trace(package: Package, options: dict[str, Any]) -> Tracer:
+    from floodlit_host import tracing
+
+    tracer = tracing.Tracer(package, options["releases"]["files"], options["known_statements"])
+    tracing.current = tracer
+    tracer.install()
+    return tracer
+
+
 class Host:
     def __init__(self, options: dict[str, Any], sources: dict[str, str]) -> None:
         self.channel = Channel()
@@ -106,12 +126,19 @@ class Host:
         self.discovering = True
 
     def discover(self) -> dict[str, Any]:
-        script, package = self.options["launcher"], self.options["package_folder"]
+        script, folder = self.options["launcher"], self.options["package_folder"]
         sys.argv = [script or "lit", *self.options["command_line"]]
-        if package:
-            sys.path.insert(0, package)
+        if folder:
+            sys.path.insert(0, folder)
+        is_probing = self.options["known_statements"] is not None
+        if is_probing:
+            # The user has no use for what lit says of the probes.
+            for stream in (1, 2):
+                os.dup2(os.open(os.devnull, os.O_WRONLY), stream)
         params = launcher.run_launcher(script) if script else {}
         doubt = launcher.parts_imported()
+        package = _find_package()
+        tracer = _trace(package, self.options) if is_probing else None
         launcher.import_lit()
 
         import lit.Test
@@ -122,7 +149,7 @@ class Host:
         codes = getattr(lit.Test.ResultCode, "all_codes", list)
         standard = {code.name for code in codes()}
         lit_config = self.lit_config = _make_lit_config(self.options, params)
-        self.catalog = catalog.Catalog(self.channel, lit_config, self.options, doubt)
+        self.catalog = catalog.Catalog(self.channel, lit_config, self.options, package, doubt)
         reads = Reads()
         if self.options["traces_configs"]:
             reads.trace()
@@ -136,6 +163,7 @@ class Host:
                 for name, size in lit_config.parallelism_groups.items()
                 if size is not None
             },
+            "changes": tracer.begin() if tracer else None,
             "warnings": lit_config.numWarnings,
             "errors": lit_config.numErrors,
             "modules": sorted(filter(None, map(_file_of, list(sys.modules.values())))),

@@ -187,7 +187,8 @@ class Pool:
         process, connection = runner
         must_kill, is_reusable = True, False
         try:
-            limit = time_limit(test.config, self._host.lit_config) or 0
+            limit = time_limit(test.config, self._host.lit_config)
+            limit = limit or self._host.options["default_limit"]
             connection.send((pickled, limit))
             result = _await_result(connection, limit)
             must_kill = result["code"]["name"] == "TIMEOUT"

@@ -72,17 +72,38 @@ def _remove_scratch_files(test: Any) -> None:
             os.remove(path)
 
 
+def _result_in(returned: Any) -> Any:
+    """`returned` may be a result, a test that has one, or a collection with either."""
+    for item in returned if isinstance(returned, (list, tuple)) else [returned]:
+        result = _result_in(item) if isinstance(item, (list, tuple)) else item
+        result = getattr(result, "result", result)
+        if isinstance(result, lit.Test.Result):
+            return result
+    return None
+
+
+def _execute(test: Any) -> Any:
+    """Runs the test as lit's worker does, whatever that returns."""
+    returned = _result_in(lit.worker.execute(test))
+    if test.result is None:
+        if returned is None:
+            raise TypeError("lit.worker.execute gave the test no result")
+        # This is where an expected failure gets its code.
+        test.setResult(returned)
+    return test.result
+
+
 def _run(test: Any, limit: float, clock: Clock, updating: bool) -> dict[str, Any]:
     start = time.time()
     try:
         if updating and type(test.config.test_format) is lit.formats.ShTest:
             _remove_scratch_files(test)
         clock.start(test)
-        test = lit.worker.execute(test)
-        if clock.has_passed(limit) and test.result.code is not lit.Test.TIMEOUT:
-            return describe(timed_out(limit, start, _text(test.result.output)))
-        described = describe(test.result)
-        if test.result.code is lit.Test.UNSUPPORTED:
+        result = _execute(test)
+        if clock.has_passed(limit) and result.code is not lit.Test.TIMEOUT:
+            return describe(timed_out(limit, start, _text(result.output)))
+        described = describe(result)
+        if result.code is lit.Test.UNSUPPORTED:
             described["missing_features"] = test.getMissingRequiredFeatures()
         return described
     except (Exception, KeyboardInterrupt):  # noqa: BLE001
@@ -104,6 +125,8 @@ def serve(connection: Any, lit_config: Any, inherited: list[int], only_test: Any
     replace_psutil()
     lit.worker.initialize(lit_config, {})
     clock = Clock(lit_config, lambda running: connection.send(("clock", running)))
+    # It is only imported for the probes.
+    tracing = sys.modules.get("floodlit_host.tracing")
     try:
         while True:
             pickled, limit = connection.recv()
@@ -113,6 +136,8 @@ def serve(connection: Any, lit_config: Any, inherited: list[int], only_test: Any
                 connection.send(("unpicklable", str(error)))
                 continue
             result = _run(test, limit, clock, getattr(lit_config, "update_tests", False))
+            if tracing:
+                result["metrics"] = [{"name": "sites", "text": "", "value": tracing.current.take()}]
             sys.stdout.flush()
             sys.stderr.flush()
             connection.send(("result", result))

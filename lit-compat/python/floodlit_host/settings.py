@@ -5,11 +5,12 @@ from __future__ import annotations
 import copy
 import os
 from itertools import chain
+from pathlib import PurePath
 
 import lit.formats
 import lit.TestingConfig
 
-from floodlit_host.probe import Unknown
+from floodlit_host.traits import Unknown, fault_of_replacement
 from floodlit_host.tuning import only_strings
 
 TYPE_CHECKING = False
@@ -58,17 +59,47 @@ def _strings(items: Any, what: str) -> list[str]:
     return list(items)
 
 
-def _substitutions(pairs: Any) -> tuple[tuple[str, str, bool], ...]:
-    """Each pattern, its replacement, and whether that may name groups."""
-    rows = []
+def _substitutions(pairs: Any) -> tuple[tuple[str, str, bool, str | None], ...]:
+    """Each pattern, its replacement, whether that may name groups, and what lit raises at it."""
+    rows: list[tuple[str, str, bool, str | None]] = []
     for pattern, value in pairs:
         if type(pattern) is str and type(value) is str:
-            rows.append((pattern, value, False))
+            rows.append((pattern, value, False, None))
         elif type(pattern) is str and type(value) is _CAPTURES:
-            rows.append((pattern, str(value), True))
+            rows.append((pattern, str(value), True, None))
+        elif type(pattern) is str and (value is None or isinstance(value, (PurePath, int))):
+            rows.append((pattern, str(value), False, fault_of_replacement(value)))
         else:
             raise Unknown(f"the substitution {pattern!r} is not a pair of strings")
     return tuple(rows)
+
+
+def _brief(value: object) -> str | None:
+    """`None` for a value that is as good as unset."""
+    if isinstance(value, (str, int, float)):
+        return None if value is False else ascii(value)
+    return None if value is None else type(value).__name__
+
+
+def _named_values(config: Any, lit_config: Any) -> tuple[tuple[str, str], ...]:
+    """All that a lit's new code could look up by name."""
+    spaces = {
+        "config": vars(config),
+        "format": vars(config.test_format),
+        "lit": vars(lit_config),
+        "parameter": lit_config.params,
+        "variable": os.environ,
+        "test's variable": config.environment,
+        "feature": dict.fromkeys(config.available_features, True),
+    }
+    values: dict[str, str] = {}
+    for kind, space in spaces.items():
+        for name, value in space.items():
+            is_collection = isinstance(value, (list, tuple, set, dict))
+            brief = f"{len(value)} items" if is_collection else _brief(value)
+            if brief is not None:
+                values[str(name)] = f"{values.get(str(name), '')}{kind} {brief};"
+    return tuple(values.items())
 
 
 class Describer:
@@ -78,11 +109,13 @@ class Describer:
         lit_config: Any,
         options: dict[str, Any],
         traits: dict[str, Any],
+        is_release: bool,
     ) -> None:
         self._channel = channel
         self._lit_config = lit_config
         self._options = options
         self._traits = traits
+        self._is_release = is_release
         self._tables: dict[str, dict[object, int]] = {}
         self._bash: dict[object, str] = {}
 
@@ -126,7 +159,7 @@ class Describer:
             pairs = chain(test_format.extra_substitutions, config.substitutions)
             substitutions = _substitutions(pairs)
             preamble = _strings(test_format.preamble_commands, "preamble_commands")
-            external = bool(test_format.execute_external)
+            external = bool(getattr(test_format, "execute_external", False))
         output_limit = None
         if self._traits["has_output_limit"]:
             output_limit = _count(int(params.get("output_limit", 10240)), "output_limit")
@@ -134,7 +167,9 @@ class Describer:
         if recursion_limit is not None:
             recursion_limit = _count(recursion_limit, "recursiveExpansionLimit")
         valgrind = lit_config.valgrindArgs if lit_config.useValgrind else []
+        named_values = () if self._is_release else _named_values(config, lit_config)
         return {
+            "named_values": self._table("named_values", named_values),
             "substitutions": self._table("substitutions", substitutions),
             "environment": self._table("environment", environment),
             "features": self._table("features", tuple(features)),

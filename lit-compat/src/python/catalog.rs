@@ -5,11 +5,15 @@ use std::sync::Arc;
 
 use floodlit_proto::text;
 
+use super::identity::Identity;
 use super::messages::{Batch, Message, Runner, ScopeMessage, SuiteMessage};
+use crate::construct::Construct;
+use crate::findings::Findings;
 use crate::options::Marker;
 use crate::pyregex::{self, Regex};
 use crate::python_text::repr;
-use crate::scope::{Config, Scope, Traits};
+use crate::scope::{Config, Scope, Settings, Traits};
+use crate::script::builtins::Builtin;
 use crate::script::substitution::Substitution;
 use crate::test::{Extra, Kept};
 use crate::{Discovery, Suite, Test};
@@ -20,6 +24,10 @@ pub struct Catalog<'a> {
     /// The Python process numbers its suites from 0, but others may come before them.
     first_suite: usize,
     traits: Option<Arc<Traits>>,
+    /// `None` for a known release.
+    findings: Option<Findings>,
+    doubted: Arc<[Construct]>,
+    named_values: Vec<Arc<BTreeMap<String, String>>>,
     regexes: HashMap<String, Regex>,
     substitutions: Vec<Result<Arc<[Substitution]>, String>>,
     environments: Vec<Arc<BTreeMap<String, String>>>,
@@ -36,6 +44,9 @@ impl<'a> Catalog<'a> {
             discovery,
             marker,
             traits: None,
+            findings: None,
+            doubted: Arc::default(),
+            named_values: Vec::new(),
             regexes: HashMap::new(),
             substitutions: Vec::new(),
             environments: Vec::new(),
@@ -45,17 +56,53 @@ impl<'a> Catalog<'a> {
         }
     }
 
+    pub fn set_lit(&mut self, identity: &Identity, mut findings: Option<Findings>) {
+        self.discovery.lit_version = identity.version;
+        let inverted = findings.as_ref().map(|it| it.inverted_traits.clone());
+        self.traits = identity.traits(&inverted.unwrap_or_default()).map(Arc::new);
+        if let Some(findings) = &mut findings {
+            let builtins = self.traits.iter().flat_map(|it| &it.default_substitutions);
+            for Builtin { pattern, .. } in builtins.filter(|it| it.meaning.is_none()) {
+                let is_plain = |c: char| c.is_alphanumeric() || "%{}:/_-".contains(c);
+                let construct = match pattern.chars().all(is_plain) {
+                    true => Construct::Text(pattern.clone()),
+                    false => Construct::Core,
+                };
+                let reason =
+                    format!("this lit has a substitution that floodlit does not know ({pattern})");
+                findings.doubt(construct, reason);
+            }
+            self.doubted = findings.constructs().cloned().collect();
+            self.discovery.notices.extend(findings.notices());
+        }
+        self.findings = findings;
+    }
+
+    /// Why the probes' findings do not cover a config.
+    fn objection(&self, settings: &Settings, values: &BTreeMap<String, String>) -> Option<String> {
+        let untried = [
+            (settings.no_execute, "--no-execute"),
+            (settings.per_test_coverage, "--per-test-coverage"),
+            (!settings.valgrind.is_empty(), "--vg"),
+            (settings.normalize_slashes, "use_normalized_slashes"),
+            (self.marker.exclude_xfail, "--exclude-xfail"),
+        ];
+        self.findings.as_ref()?.objection(values).or_else(|| {
+            let (_, option) = untried.iter().find(|it| it.0)?;
+            Some(format!(
+                "this lit is no release that floodlit knows, and no probe tries {option}"
+            ))
+        })
+    }
+
     /// `None` when the message names something that has not been sent.
     pub fn add(&mut self, message: Message) -> Option<()> {
         match message {
-            Message::Lit { version, traits } => {
-                self.discovery.lit_version = version;
-                self.traits = traits.map(Arc::new);
-            }
             Message::Substitutions(rows) => {
                 let literal = self.traits.as_ref()?.literal_replacements;
-                let table = rows.iter().map(|(pattern, value, captures)| {
+                let table = rows.iter().map(|(pattern, value, captures, fault)| {
                     self.substitution(pattern, value, literal && !captures)
+                        .map(|it| it.raising(fault.clone()))
                         .map_err(|error| {
                             format!("the substitution {} needs Python: {error}", repr(pattern))
                         })
@@ -66,11 +113,16 @@ impl<'a> Catalog<'a> {
             Message::Environment(rows) => {
                 self.environments.push(Arc::new(rows.into_iter().collect()));
             }
+            Message::NamedValues(rows) => {
+                self.named_values.push(Arc::new(rows.into_iter().collect()));
+            }
             Message::Features(names) => self.features.push(Arc::new(names)),
             Message::Suite(suite) => self.add_suite(suite),
             Message::Scope(scope) => self.add_scope(scope)?,
             Message::Tests(batch) => self.batches.push(batch),
-            Message::Done(_) | Message::Failed(_) | Message::Reply { .. } => return None,
+            Message::Lit(_) | Message::Done(_) | Message::Failed(_) | Message::Reply { .. } => {
+                return None;
+            }
         }
         Some(())
     }
@@ -133,23 +185,22 @@ impl<'a> Catalog<'a> {
                 substitutions,
                 environment,
                 features,
+                named_values,
                 settings,
             } => {
-                let traits = self.traits.clone()?;
-                let builtins = &traits.default_substitutions;
-                let unknown = builtins.iter().find(|builtin| builtin.meaning.is_none());
-                match (unknown, self.substitutions.get(substitutions)?) {
-                    (Some(builtin), _) => Err(format!(
-                        "this lit has a substitution that floodlit does not know ({})",
-                        builtin.pattern
-                    )),
+                let named_values = self.named_values.get(named_values)?.clone();
+                let objection = self.objection(&settings, &named_values);
+                match (objection, self.substitutions.get(substitutions)?) {
+                    (Some(reason), _) => Err(reason),
                     (None, Err(reason)) => Err(reason.clone()),
                     (None, Ok(substitutions)) => Ok(Config {
                         substitutions: substitutions.clone(),
                         environment: self.environments.get(environment)?.clone(),
                         features: self.features.get(features)?.clone(),
                         settings,
-                        traits,
+                        traits: self.traits.clone()?,
+                        doubted: self.doubted.clone(),
+                        named_values,
                     }),
                 }
             }

@@ -4,20 +4,20 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Deserialize;
 
-use crate::scope::{Settings, Traits};
+use super::identity::{Changes, Identity};
+use crate::scope::Settings;
 use crate::test::Kept;
 use crate::{PythonResult, ResultCode};
 
 #[derive(Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Message {
-    /// Always first. Without traits, every scope is left to Python.
-    Lit {
-        version: [u32; 3],
-        traits: Option<Traits>,
-    },
-    /// The next table of its kind: patterns, replacements, and whether those name groups.
-    Substitutions(Vec<(String, String, bool)>),
+    /// Always first.
+    Lit(Identity),
+    /// The next table of its kind: patterns, replacements, whether those name groups, and the
+    /// exception that lit raises at each.
+    Substitutions(Vec<(String, String, bool, Option<String>)>),
+    NamedValues(Vec<(String, String)>),
     Environment(Vec<(String, String)>),
     Features(BTreeSet<String>),
     /// The next suite. Suites and scopes come after all tests, once no config can change them.
@@ -69,6 +69,7 @@ pub enum Runner {
         substitutions: usize,
         environment: usize,
         features: usize,
+        named_values: usize,
         settings: Settings,
     },
     Python(String),
@@ -86,6 +87,7 @@ pub struct Batch {
 
 #[derive(Deserialize)]
 pub struct Summary {
+    pub changes: Option<Changes>,
     pub parallelism_groups: BTreeMap<String, u32>,
     pub warnings: u32,
     pub errors: u32,

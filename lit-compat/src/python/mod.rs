@@ -1,6 +1,7 @@
 //! The Python process in which the suite's own lit reads configs and runs the pool.
 
 mod catalog;
+mod identity;
 pub mod locate;
 mod messages;
 pub mod pool;
@@ -13,24 +14,57 @@ use std::sync::Arc;
 use floodlit_proto::text;
 use serde_json::json;
 
+use crate::findings::Findings;
 use crate::options::Marker;
 use crate::{Discovery, LoadError, LoadOptions, Loader, Pool, Provenance};
 use catalog::Catalog;
+use identity::KNOWN_PACKAGES;
+pub use identity::{Changes, Identity, KNOWN_STATEMENTS, Site};
+use locate::Lit;
 use messages::Message;
 
-/// Adds the tests under `inputs` to the discovery, and leaves Python running as its pool.
+pub struct Request<'a> {
+    pub lit: &'a Lit,
+    pub loader: &'a Loader,
+    pub options: &'a LoadOptions,
+    pub inputs: &'a [PathBuf],
+    pub marker: Arc<Marker>,
+    pub purpose: Purpose,
+}
+
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    Tests,
+    /// The lit's changes are traced, and each test has this many seconds.
+    Probes(u32),
+}
+
+/// Adds the tests under the inputs to the discovery, and leaves Python running as its pool.
+/// `judge` is asked about a lit that is not a known release.
 pub fn add_tests(
-    loader: &Loader,
-    options: &LoadOptions,
-    inputs: &[PathBuf],
-    marker: Arc<Marker>,
+    request: Request,
     discovery: &mut Discovery,
-) -> Result<Provenance, LoadError> {
-    let lit = locate::locate(options, &loader.preferred_lits, inputs)?;
+    mut judge: impl FnMut(&Identity) -> Findings,
+) -> Result<(Provenance, Option<Changes>), LoadError> {
+    let Request {
+        lit,
+        loader,
+        options,
+        inputs,
+        marker,
+        purpose,
+    } = request;
+    let (known_statements, default_limit) = match purpose {
+        Purpose::Tests => (None, 0),
+        Purpose::Probes(seconds) => (Some(KNOWN_STATEMENTS), seconds),
+    };
     let texts = |paths: &[PathBuf]| paths.iter().map(text::from_os).collect::<Vec<_>>();
     let site_configs = loader.site_configs.iter();
     let site_configs = site_configs.map(|(own, site)| [own, site].map(text::from_os));
     let settings = json!({
+        "releases": serde_json::from_str::<serde_json::Value>(KNOWN_PACKAGES).ok(),
+        "known_statements": known_statements,
+        "default_limit": default_limit,
         "site_configs": Vec::from_iter(site_configs),
         "traces_configs": loader.traces_configs,
         "inputs": texts(inputs),
@@ -75,6 +109,10 @@ pub fn add_tests(
                     held_back: fault.held_back,
                 });
             }
+            Ok(Some(Message::Lit(identity))) => {
+                let findings = identity.needs_probes.then(|| judge(&identity));
+                catalog.set_lit(&identity, findings);
+            }
             Ok(Some(message)) => catalog.add(message).ok_or_else(out_of_order)?,
             Ok(None) => {
                 let status = process
@@ -103,10 +141,14 @@ pub fn add_tests(
     discovery.pool = Pool::serve(process, messages, summary.has_updaters)
         .map_err(|error| LoadError::new(format!("cannot start a thread: {error}")))?;
     discovery.pool.temporary_folder = summary.temporary_folder.as_deref().map(text::to_path);
-    Ok(Provenance {
-        lit: lit.launcher.or(Some(text::to_path(&summary.package))),
-        python: Some(lit.python),
+    let provenance = Provenance {
+        lit: lit
+            .launcher
+            .clone()
+            .or(Some(text::to_path(&summary.package))),
+        python: Some(lit.python.clone()),
         files_read: (summary.files_read.iter().map(|it| text::to_path(it))).collect(),
         started_programs: summary.started_programs,
-    })
+    };
+    Ok((provenance, summary.changes))
 }

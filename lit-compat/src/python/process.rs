@@ -28,17 +28,22 @@ macro_rules! modules {
 fn sources() -> BTreeMap<&'static str, &'static str> {
     let mut sources = BTreeMap::from(modules![
         "catalog",
+        "changes",
         "channel",
         "launcher",
         "loading",
         "main",
+        "package",
         "pool",
-        "probe",
         "processes",
         "runner",
         "settings",
+        "statements",
         "time_limit",
-        "tuning"
+        "tracing",
+        "traits",
+        "tuning",
+        "watch"
     ]);
     sources.insert(
         "floodlit_host",

@@ -156,7 +156,11 @@ fn apply(substitution: &Substitution, line: &str) -> Result<Option<String>, Stop
         pattern,
         regex,
         template,
+        fault,
     } = substitution;
+    if let Some(exception) = fault {
+        return Err(Stop::Exception(exception.clone()));
+    }
     match regex.replace(line, template, MAX_SCRIPT_BYTES) {
         Ok(Some(line)) if line.len() > MAX_SCRIPT_BYTES => Err(too_long()),
         Ok(replaced) => Ok(replaced),

@@ -6,6 +6,8 @@ pub struct Substitution {
     pub(super) pattern: String,
     pub(super) regex: Regex,
     pub(super) template: Template,
+    /// The exception that lit raises at each command, since the value is no string.
+    pub(super) fault: Option<String>,
 }
 
 impl Substitution {
@@ -26,7 +28,12 @@ impl Substitution {
             pattern: pattern.to_owned(),
             regex,
             template,
+            fault: None,
         })
+    }
+
+    pub fn raising(self, fault: Option<String>) -> Self {
+        Self { fault, ..self }
     }
 
     /// The replacement, less the groups that it takes from the match.

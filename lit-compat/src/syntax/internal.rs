@@ -14,7 +14,7 @@ pub struct Quoting {
 }
 
 impl Quoting {
-    pub(super) fn of(dialect: Dialect) -> Quoting {
+    pub(crate) fn of(dialect: Dialect) -> Quoting {
         Quoting {
             plain_backslash: dialect.windows,
             escaped_dollar: dialect.escaped_dollar,

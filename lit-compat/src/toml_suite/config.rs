@@ -84,6 +84,8 @@ pub fn config(described: &Described, root: &Path, options: &LoadOptions) -> Resu
         substitutions: substitutions.collect::<Result<_, _>>()?,
         environment: Arc::new(environment(described, root, options)?),
         features: Arc::new(features),
+        doubted: Arc::default(),
+        named_values: Arc::default(),
         settings: Settings {
             bash,
             pipefail: true,

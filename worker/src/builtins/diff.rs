@@ -47,6 +47,22 @@ pub fn check_regex(args: &[String]) -> Result<(), Error> {
     compiled.map(drop).map_err(unusable)
 }
 
+/// lit's `diff -r` raises an exception at anything but folders. In lit's own process, that ends the
+/// test, and is no exit status for `not` to turn.
+pub fn check_folders(args: &[String], directory: &str) -> Result<(), Error> {
+    let operands = match parse(args.to_vec()) {
+        Ok(parsed) if parsed.has("r") && parsed.operands.len() == 2 => parsed.operands,
+        _ => return Ok(()),
+    };
+    let is_no_folder = |name: &&String| !locate(name, directory.to_owned()).is_dir();
+    match operands.iter().find(is_no_folder) {
+        Some(name) if operands.iter().all(|it| it != "-") => Err(Error::Exception(format!(
+            "diff -r needs folders, and {name} is none"
+        ))),
+        _ => Ok(()),
+    }
+}
+
 /// The error is what it says on stderr.
 pub fn diff(
     args: Vec<String>,

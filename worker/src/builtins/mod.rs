@@ -16,7 +16,7 @@ use floodlit_proto::{Dialect, text};
 use crate::pipeline::Finished;
 use crate::process::{Status, Streams};
 
-pub use diff::check_regex;
+pub use diff::{check_folders, check_regex};
 pub use echo::echo;
 pub use error::{Error, describe};
 pub use reading::{needs_own_process, universal_newlines};

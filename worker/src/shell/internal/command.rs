@@ -110,6 +110,12 @@ impl<'a> Prepared<'a> {
         }))
     }
 
+    /// Whether it is a `cat` or `diff` for which lit starts no program.
+    pub fn runs_in_lit(&self, dialect: Dialect) -> bool {
+        let is_builtin = (self.words.first()).is_some_and(|it| it.is("cat") || it.is("diff"));
+        dialect.stages_in_process && is_builtin && self.env.is_none() && !self.expects_crash()
+    }
+
     /// Then lit leaves every negation to the real `not` program.
     pub fn expects_crash(&self) -> bool {
         self.negations.contains(&Negation::NotCrash)

@@ -150,6 +150,9 @@ impl Stages<'_> {
                 let both = self.output(Stream::Stdout, is_last)?;
                 (both.try_clone()?, both)
             }
+            (End::File(file), End::Piped(1)) if command.runs_in_lit(self.dialect) => {
+                (file.try_clone()?, file)
+            }
             // After `2>&1 >FILE`, stderr takes stdout's place in the pipeline.
             (End::File(file), End::Piped(1)) => (file, self.output(Stream::Stderr, is_last)?),
             (stdout, stderr) => (
@@ -218,12 +221,12 @@ impl Stages<'_> {
             None => {
                 let lines: Vec<_> = env
                     .iter()
-                    .map(|(name, value)| format!("{name}={value}\n"))
+                    .map(|(name, value)| format!("{name}={value}"))
                     .collect();
                 return Ok(Program::Builtin(Box::new(move |mut streams| {
                     streams
                         .stdout
-                        .write_all(&text::to_bytes(&lines.concat()))
+                        .write_all(&text::to_bytes(&lines.join("\n")))
                         .is_err()
                         .into()
                 })));
@@ -232,9 +235,13 @@ impl Stages<'_> {
                 if name == "diff" {
                     builtins::check_regex(&args[1..])?;
                 }
-                // lit starts a program for these, which needs the folder that `cd` named.
                 let folder = text::to_path(&directory);
-                if let Err(error) = folder.join(".").metadata() {
+                if command.runs_in_lit(dialect) {
+                    if name == "diff" {
+                        builtins::check_folders(&args[1..], &directory)?;
+                    }
+                } else if let Err(error) = folder.join(".").metadata() {
+                    // lit starts a program for these, which needs the folder that `cd` named.
                     return Err(not_created(name, &error, &folder));
                 }
                 let builtin =
