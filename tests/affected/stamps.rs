@@ -36,6 +36,24 @@ fn a_new_line_above_an_assertion_changes_nothing() {
 }
 
 #[test]
+fn bytes_that_nothing_uses_count_unless_they_are_copies() {
+    let project = Project::new();
+    let with_unused = |text: &str| {
+        let source = format!(
+            r#"#include <stdio.h>
+            __asm__(".section .rodata\n.type mark, @object\n.size mark, 1\nmark: .byte 1\n{text}\n.text");
+            int main(void) {{ return puts("in use") < 0; }}"#
+        );
+        project.compile("bin/tool", &source, &[]);
+        spared(&project.run(&["--affected"])).len()
+    };
+    project.test("a", &["tool"]);
+    assert_eq!(with_unused(""), 0);
+    assert_eq!(with_unused(r#".string \"in use\""#), 1);
+    assert_eq!(with_unused(r#".string \"in vain\""#), 0);
+}
+
+#[test]
 fn a_commit_s_hash_is_ignored_and_the_reports_say_so() {
     let body = |version: &str, digit: &str| {
         format!(

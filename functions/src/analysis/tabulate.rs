@@ -3,7 +3,7 @@
 use object::LittleEndian as LE;
 use object::elf;
 use object::read::elf::{FileHeader, ProgramHeader};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::content::{Content, Hasher};
 use super::data::Kind;
@@ -241,6 +241,9 @@ fn loading(image: &Image) -> u64 {
 }
 
 /// Bytes that nothing is known to use may be used in a way that was missed.
+///
+/// Further copies of the same bytes do not count. Each source file has its own of a header's
+/// constants, and of the strings of inline functions that the linker took from another file.
 fn unused(image: &Image, layout: &Layout, parts: &[Content], is_used: &[bool]) -> u64 {
     let holds_something = |part: &usize| match part.checked_sub(layout.functions.len()) {
         None => !layout.counts_by_name(&layout.functions[*part]),
@@ -249,9 +252,17 @@ fn unused(image: &Image, layout: &Layout, parts: &[Content], is_used: &[bool]) -
             !matches!(kind, Kind::Slot | Kind::Empty)
         }
     };
-    let unused = (0..layout.part_count())
-        .filter(|it| !is_used[*it])
-        .filter(holds_something);
+    let strings = |part: usize| {
+        let piece = &layout.data.pieces[part.checked_sub(layout.functions.len())?];
+        let strings = image.bytes(piece.range.clone()).split(|it| *it == 0);
+        (piece.kind == Kind::Text).then(|| strings.filter(|it| !it.is_empty()).map(Hash::of))
+    };
+    let parts_where = |wanted| (0..layout.part_count()).filter(move |it| is_used[*it] == wanted);
+    let used_strings: FxHashSet<_> = parts_where(true).filter_map(strings).flatten().collect();
+    let is_copy =
+        |part| strings(part).is_some_and(|mut all| all.all(|it| used_strings.contains(&it)));
+    let unused = parts_where(false).filter(|it| holds_something(it) && !is_copy(*it));
+    let unused: FxHashSet<_> = unused.map(|it| parts[it].hash.0).collect();
     let headers = image
         .headers
         .file
@@ -270,6 +281,6 @@ fn unused(image: &Image, layout: &Layout, parts: &[Content], is_used: &[bool]) -
         start = section.range.end;
     }
     Hash::default()
-        .unordered(unused.map(|it| parts[it].hash.0).chain(between_sections))
+        .unordered(unused.into_iter().chain(between_sections))
         .0
 }
