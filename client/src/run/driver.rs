@@ -20,6 +20,7 @@ use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Way
 use super::plan::RunPlan;
 use super::recording::{Decision, end_contradicted, move_evidence_of_failure};
 use super::records::{Conclusion, Records};
+use super::short_run::ShortRun;
 use super::streak::Streak;
 use super::uncached::Uncached;
 use super::unwritten::{Destinations, Unwritten};
@@ -58,6 +59,7 @@ pub(super) struct Driver {
     stores: Vec<Arc<dyn PassStore>>,
     runner: Option<Arc<dyn RemoteRunner>>,
     streak: Mutex<Streak>,
+    short_run: ShortRun,
     unwritten: Unwritten,
 }
 
@@ -91,6 +93,7 @@ impl Driver {
                 .collect(),
             runner: backends.runner.clone(),
             streak: Mutex::default(),
+            short_run: ShortRun::new(plan.selection.len()),
             stop,
             executor,
             stores,
@@ -310,7 +313,11 @@ impl Driver {
                 return is_worth_it.then(|| self.execute(job, &job.attempt));
             }
             Way::Here if job.declares_inputs => return Some(self.execute_declared(job)),
-            Way::Here => return Some(self.execute(job, &job.attempt)),
+            Way::Here => {
+                let ended = self.execute(job, &self.short_run.attempt(job));
+                self.short_run.learn_from(&ended);
+                return Some(ended);
+            }
             Way::AnyWorker if first.is_none() => Placement::First,
             Way::AnyWorker => Placement::Anywhere,
             Way::SameWorker => Placement::Only(worker_of(first)),

@@ -14,6 +14,7 @@ mod lifecycle_tests;
 mod plan;
 mod recording;
 mod records;
+mod short_run;
 mod slots;
 mod streak;
 mod uncached;
