@@ -12,7 +12,7 @@ use floodlit_report::counted;
 use floodlit_store::{Allowance, NoTable};
 use floodlit_worker::Executor;
 
-use crate::job::PlannedJob;
+use crate::job::{PlannedJob, plan_of};
 use crate::remote::programs::{Start, start_of};
 use crate::{RunPlan, Session};
 
@@ -179,7 +179,7 @@ impl Survey {
             if let Plan::Run {
                 job,
                 expect_failure,
-            } = test.plan()
+            } = plan_of(test)
             {
                 survey.add(test, &plan.job(position, job, expect_failure), plan);
             }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use floodlit_inputs::{Evidence, Standing};
+use floodlit_lit_compat::{Plan, Test};
 use floodlit_proto::{Attempt, Job, Outcome, Shortcuts, Verdict};
 use floodlit_store::{Inputs, Key, Past, Roots};
 use futures_util::future::BoxFuture;
@@ -38,7 +39,23 @@ pub(crate) struct PlannedJob {
     pub expected_seconds: f64,
 }
 
+/// A test's plan, in which a format written in Python has a job if it can be observed.
+pub(crate) fn plan_of(test: &Test) -> Plan {
+    match test.plan() {
+        Plan::Python => test.format_job().map_or(Plan::Python, |job| Plan::Run {
+            job,
+            expect_failure: false,
+        }),
+        plan => plan,
+    }
+}
+
 impl PlannedJob {
+    /// Whether its format is written in Python.
+    pub fn has_format(&self) -> bool {
+        !self.job.format.is_empty()
+    }
+
     /// The only verdict that may be stored for it.
     pub fn expected_verdict(&self) -> Verdict {
         match self.expect_failure {

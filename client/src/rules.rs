@@ -33,6 +33,7 @@ pub(crate) enum Restriction {
     ExpectedToFail,
     NeededRetry,
     Shuffled,
+    FormatKeepsState,
     MarkedPlain,
     ShortcutsFailed,
     TimedOut,
@@ -131,6 +132,9 @@ impl Restriction {
             Restriction::ExpectedToFail => {
                 "None is needed. To leave such tests out, pass --exclude-xfail"
             }
+            Restriction::FormatKeepsState => {
+                "Have the format change none of its modules' variables"
+            }
             Restriction::Shuffled => "Leave out --order=random",
             Restriction::MarkedPlain | Restriction::MarkedUncached => {
                 "Remove the mark under [tests] if it is not needed"
@@ -153,6 +157,7 @@ impl fmt::Display for Restriction {
                 "it is expected to fail, and has retries or is a GoogleTest shard"
             }
             Restriction::NeededRetry => "it has lately needed a retry",
+            Restriction::FormatKeepsState => "its format keeps state between tests",
             Restriction::Shuffled => "its GoogleTest cases run in a random order",
             Restriction::MarkedPlain => "floodlit.toml marks it plain",
             Restriction::ShortcutsFailed => "it has lately failed only with shortcuts",

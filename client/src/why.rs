@@ -11,7 +11,7 @@ use floodlit_store::{Allowance, History, Trace, Variables};
 use crate::RunPlan;
 use crate::affected::Judge;
 use crate::cache::local::LocalCache;
-use crate::job::{Found, PlannedJob, Source};
+use crate::job::{Found, PlannedJob, Source, plan_of};
 use crate::remote::{self, Services};
 
 /// A rebuilt toolchain changes many inputs, and the first few tell the story.
@@ -99,7 +99,7 @@ impl RunPlan {
             reasons,
         };
         let never_cached = |reason: String| explanation("never cached", vec![reason]);
-        let job = match self.test(position).plan() {
+        let job = match plan_of(self.test(position)) {
             Plan::Run {
                 job,
                 expect_failure,
@@ -184,8 +184,12 @@ fn key_changes(
     if !trace.uncacheable.is_empty() {
         changes.push(format!("it cannot be cached: {}", trace.uncacheable));
     }
+    let commands = match job.has_format() {
+        true => "its format's modules, its configs or the parameters have",
+        false => "its commands have",
+    };
     let parts = [
-        (then.commands, now.commands, "its commands have"),
+        (then.commands, now.commands, commands),
         (then.settings, now.settings, "its shell or settings have"),
         (then.version, now.version, "floodlit's build has"),
     ];

@@ -12,6 +12,8 @@ pub enum Reason {
     WroteOutside(String),
     #[error("it was root without root's privileges, and may have needed them")]
     Unprivileged,
+    #[error("it reports a measurement")]
+    Measured,
     /// Where inputs are worked out from the commands, and not observed.
     #[error("an input changed while it ran")]
     DeclaredInputChanged,
@@ -64,7 +66,7 @@ impl Reason {
     pub fn leaves_facts_incomplete(&self) -> bool {
         use Reason::*;
         match self {
-            Network | Unprivileged | LeftProcess | WroteOutside(_) => false,
+            Network | Unprivileged | Measured | LeftProcess | WroteOutside(_) => false,
             DeclaredInputChanged | NotDeclarable { .. } => false,
             Reported { incomplete, .. } => *incomplete,
             _ => true,

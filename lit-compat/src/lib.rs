@@ -7,7 +7,7 @@
 //! [`Loader`] finds the tests of a suite that needs a build's site config. With a [`Prober`], it judges
 //! a lit that is not a known release by what that lit does.
 //!
-//! [`syntax`] parses a job's commands, [`gtest`] reads what a GoogleTest shard left, and [`times`]
+//! [`format`] lets such a test be observed and cached. [`syntax`] parses a job's commands, [`gtest`] reads what a GoogleTest shard left, and [`times`]
 //! keeps lit's timing file. [`pyregex`] and [`python_text`] give Python's meaning to patterns and text.
 
 mod compat;
@@ -17,6 +17,7 @@ mod error;
 mod filters;
 mod find;
 mod findings;
+pub mod format;
 pub mod gtest;
 mod loader;
 mod options;

@@ -6,6 +6,8 @@ use crate::Test;
 use crate::scope::Config;
 
 #[derive(Debug)]
+// Few exist at once, and released programs match on the job as it is.
+#[allow(clippy::large_enum_variant)]
 pub enum Plan {
     /// The test has a result without running.
     Decided(Decided),

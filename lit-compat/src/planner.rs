@@ -206,13 +206,10 @@ fn script_job(
     found: &Directives,
 ) -> Result<Job, Stop> {
     let settings = &config.settings;
-    let exec_path = test.under(&test.suite().exec_root);
-    let directory = exec_path.parent().unwrap_or(&exec_path);
+    let (directory, scratch_base) = test.places();
     let paths = Paths {
         source: source.to_owned(),
-        scratch_base: directory
-            .join("Output")
-            .join(exec_path.file_name().unwrap_or_default()),
+        scratch_base,
         forward_slashes: settings.bash.is_some() || settings.normalize_slashes,
     };
     let mut job = base_job(test, config);
@@ -235,11 +232,18 @@ fn script_job(
         Some(&count) => u32::try_from(count).unwrap_or(u32::MAX).min(u32::MAX - 1),
         None => settings.retries,
     };
+    finish_script_job(&mut job, config, settings.bash.as_deref());
+    Ok(job)
+}
+
+/// Adds what lit does when it starts a script. Without `bash`, the internal shell runs it.
+pub(crate) fn finish_script_job(job: &mut Job, config: &Config, bash: Option<&str>) {
+    let settings = &config.settings;
     if config.traits.names_current_test {
         job.env
             .insert("LIT_CURRENT_TESTCASE".into(), job.name.clone());
     }
-    match settings.bash.as_deref() {
+    match bash {
         None => job.set_shell(Shell::Internal),
         Some("") if settings.windows => job.set_shell(Shell::Cmd),
         Some(bash) => {
@@ -249,7 +253,12 @@ fn script_job(
                 .push(if bash.is_empty() { "/bin/sh" } else { bash }.into());
         }
     }
-    Ok(job)
+}
+
+/// The label in a line's `%dbg(...)`, and the command after it.
+pub(crate) fn split_label(line: &str) -> Option<(&str, &str)> {
+    let parts = line.strip_prefix("%dbg(")?.split_once(')');
+    parts.filter(|(label, _)| !label.contains(['\'', '"']))
 }
 
 fn script_lines(
@@ -276,15 +285,11 @@ fn script_lines(
         if settings.bash.is_some() && config.traits.external_readfile {
             command = readfile_for_bash(command);
         }
-        let (label, command) = command
-            .strip_prefix("%dbg(")
-            .and_then(|rest| rest.split_once(')'))
-            .filter(|(label, _)| !label.contains(['\'', '"']))
-            .ok_or_else(|| {
-                Stop::Unsure(format!(
-                    "a substitution changed a line's %dbg(...) label: {command}"
-                ))
-            })?;
+        let (label, command) = split_label(&command).ok_or_else(|| {
+            Stop::Unsure(format!(
+                "a substitution changed a line's %dbg(...) label: {command}"
+            ))
+        })?;
         let command = if settings.per_test_coverage {
             format!(
                 " export LLVM_PROFILE_FILE={}; {command}",

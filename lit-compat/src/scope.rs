@@ -26,6 +26,16 @@ pub struct Scope {
     pub marker: Arc<Marker>,
     /// Or why only Python can run the tests.
     pub config: Result<Config, String>,
+    /// Set if only Python can run the tests, and it may be observed.
+    pub format: Option<Format>,
+}
+
+#[derive(Clone)]
+pub struct Format {
+    /// Of the format's code and modules, the configs and the parameters.
+    pub fingerprint: String,
+    /// It has no substitutions, and its environment is the Python process's.
+    pub config: Config,
 }
 
 #[derive(Clone)]

@@ -34,6 +34,8 @@ pub(crate) struct Kept {
     pub file: String,
     pub full_name: String,
     pub shard: Option<ShardSpec>,
+    /// Of its own attributes. `None` for a shard, and if one of them has no description.
+    pub fingerprint: Option<String>,
 }
 
 /// How to run one shard of a GoogleTest program, and where its results go.
@@ -148,6 +150,18 @@ impl Test {
 
     pub(crate) fn under(&self, root: &Path) -> PathBuf {
         root.join(text::to_os(&self.path.replace('/', MAIN_SEPARATOR_STR)))
+    }
+
+    /// Its working folder, and lit's `tmpBase`.
+    pub(crate) fn places(&self) -> (PathBuf, PathBuf) {
+        let exec_path = self.under(&self.suite().exec_root);
+        let directory = exec_path.parent().unwrap_or(&exec_path);
+        let name = exec_path.file_name().unwrap_or_default();
+        (directory.to_owned(), directory.join("Output").join(name))
+    }
+
+    pub(crate) fn has_observable_format(&self) -> bool {
+        self.scope.format.is_some() && self.kept().is_none_or(|it| it.fingerprint.is_some())
     }
 
     pub(crate) fn kept(&self) -> Option<&Kept> {

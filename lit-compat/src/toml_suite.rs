@@ -132,6 +132,7 @@ impl<'a> TomlSuites<'a> {
         discovery.suites.push(suite.clone());
         let scope = Arc::new(Scope {
             python_id: None,
+            format: None,
             suite_name: suite.name.clone(),
             suite,
             files: vec![file],

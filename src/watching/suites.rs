@@ -108,6 +108,7 @@ impl Suites {
         self.loaded = Some(Loaded {
             outdated_by: inputs.keys().find(changed_meanwhile).cloned(),
             serves_one_run: !discovery.notices.is_empty()
+                || (discovery.tests.iter()).any(|it| it.configured_text().is_none())
                 || flags.suite.update_tests
                 || discovery.tests.iter().any(Test::is_gtest_shard),
             was_used: false,

@@ -105,11 +105,13 @@ impl Keys {
             dialect,
             preserve_tmp,
             results_file,
+            format,
         } = job;
 
         let mut commands = Fields::new(roots);
         commands.texts(lines.iter().flat_map(|line| [&*line.label, &line.command]));
         commands.texts(argv.iter().map(String::as_str));
+        commands.bytes(format.as_bytes());
 
         let mut environment = Fields::new(roots);
         environment.texts(keyed_variables(job, !declared).flat_map(|(name, value)| [name, value]));

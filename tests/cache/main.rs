@@ -11,6 +11,7 @@ mod errors;
 mod expected_failures;
 mod failures;
 mod fixture;
+mod formats;
 mod fresh_folders;
 mod hits;
 mod indirect;

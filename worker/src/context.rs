@@ -41,9 +41,40 @@ pub struct Context {
     pub recording: Option<Allowance>,
     pub leftovers: Arc<Leftovers>,
     pub stop: Stop,
-    pub tree: ProcessTree,
+    pub tree: Arc<ProcessTree>,
     /// Pipes that a process left running still holds. Closing them might kill it before its time.
     pub held_pipes: Mutex<Vec<File>>,
+}
+
+impl Context {
+    /// For a script that is a part of this try. Its job's environment is complete.
+    pub fn for_script(&self, job: Job) -> Arc<Context> {
+        Arc::new(Context {
+            services: Arc::clone(&self.services),
+            env: Arc::new(job.env.clone()),
+            job: Arc::new(job),
+            allowed: self.allowed,
+            used: Mutex::new(*self.used.lock()),
+            recorder: self.recorder.clone(),
+            recording: self.recording,
+            leftovers: Arc::clone(&self.leftovers),
+            stop: self.stop.clone(),
+            tree: Arc::clone(&self.tree),
+            held_pipes: Mutex::default(),
+        })
+    }
+
+    /// Takes over what such a script has left, once it has ended.
+    pub fn absorb(&self, script: &Context) {
+        *self.used.lock() = *script.used.lock();
+        (self.held_pipes.lock()).append(&mut script.held_pipes.lock());
+    }
+
+    /// Whether a process may be running outside the try's groups.
+    pub fn may_have_left_group(&self) -> bool {
+        !self.held_pipes.lock().is_empty()
+            || (self.recorder.as_ref()).is_some_and(|it| it.saw_detaching())
+    }
 }
 
 impl Services {

@@ -1,5 +1,6 @@
 //! One attempt at a job, from a clean start to its outcome.
 
+mod formats;
 mod trying;
 
 use std::fs;
@@ -29,6 +30,7 @@ use crate::shell::{Halt, Script, Transcript};
 use crate::split;
 use crate::stop::{Cancel, Stop};
 use crate::warm::WarmTools;
+pub use formats::FormatProcesses;
 
 /// For the pipes of a long pipeline, its children and its observer.
 const DESCRIPTORS_PER_SLOT: u64 = 20;
@@ -99,10 +101,23 @@ impl Executor {
     }
 
     pub fn run(&self, job: &Job, attempt: &Attempt, cancel: &Cancel) -> Outcome {
+        self.in_slot(job, attempt, cancel, |temporary| {
+            self.with_retries(&Arc::new(job.clone()), attempt, cancel, temporary)
+        })
+    }
+
+    /// `run` is given the attempt's temporary folder.
+    fn in_slot(
+        &self,
+        job: &Job,
+        attempt: &Attempt,
+        cancel: &Cancel,
+        run: impl FnOnce(Option<&Path>) -> io::Result<Outcome>,
+    ) -> Outcome {
         let _slot = self.services.slots.acquire_blocking();
         let (start, clock) = (SystemTime::now(), Instant::now());
         let ran = catch_unwind(AssertUnwindSafe(|| {
-            self.in_clean_folders(job, attempt, cancel)
+            self.in_clean_folders(job, attempt, cancel, run)
         }));
         self.services.files.begin_epoch();
         let mut outcome = match ran {
@@ -125,11 +140,17 @@ impl Executor {
         leftovers.inspect(|it| it.remove(with_logs));
     }
 
+    /// For a further attempt that lit's own code makes, which would find them.
+    pub fn remove_scratch_files(&self, job: &Job, attempt: &Attempt, cancel: &Cancel) {
+        let _ = (self.services.scratch.output).claim(&job.scratch_base, attempt.run, cancel);
+    }
+
     fn in_clean_folders(
         &self,
         job: &Job,
         attempt: &Attempt,
         cancel: &Cancel,
+        run: impl FnOnce(Option<&Path>) -> io::Result<Outcome>,
     ) -> io::Result<Outcome> {
         let scratch = &self.services.scratch;
         let in_folder = |folder: &str, error: io::Error| {
@@ -146,17 +167,15 @@ impl Executor {
             .then(|| scratch.lend_folder())
             .transpose()?;
         results_file::clear(job).map_err(|error| in_folder(&job.results_file, error))?;
-        let outcome = self.with_retries(
-            &Arc::new(job.clone()),
-            attempt,
-            cancel,
-            temporary.as_deref(),
-        );
+        let outcome = run(temporary.as_deref());
         temporary
             .into_iter()
             .for_each(|folder| scratch.take_back(folder));
         let results = results_file::take(job);
-        outcome.map(|outcome| Outcome { results, ..outcome })
+        outcome.map(|outcome| Outcome {
+            results: results.or(outcome.results),
+            ..outcome
+        })
     }
 
     /// Only the first try takes shortcuts. So the job has as many tries as under lit, and plain
@@ -234,7 +253,7 @@ impl Executor {
             recording: recording.filter(|_| recorder.is_some()),
             recorder,
             stop: Stop::new(cancel.clone(), job.timeout_seconds),
-            tree: ProcessTree::new(Arc::clone(&self.services.cleanup), temporary_name)?,
+            tree: ProcessTree::new(Arc::clone(&self.services.cleanup), temporary_name)?.into(),
             held_pipes: Mutex::default(),
         }))
     }
@@ -254,28 +273,30 @@ impl Executor {
         let context = self.context(job, attempt, cancel, temporary)?;
         let is_stateless = script.lines_share_no_state();
         let ran = if allowed.split && is_stateless && context.recorder.is_some() {
-            split::run_side_by_side(&context, &self.tools, &script)
+            Ok(split::run_side_by_side(&context, &self.tools, &script))
         } else {
             LineRunner::run(&context, &self.tools, move |runner| {
                 script.run(runner, 0..script.line_count())
             })
-            .unwrap_or_else(|fault| Err(Halt::Fault(fault)))
         };
+        self.conclude(&context, outcome_of(&context, ran), is_stateless)
+    }
+
+    /// Ends what the try left running, and adds its evidence to its outcome.
+    fn conclude(
+        &self,
+        context: &Context,
+        outcome: io::Result<Outcome>,
+        is_stateless: bool,
+    ) -> io::Result<Outcome> {
+        let job = &context.job;
         if !context.leftovers.is_empty() {
             (self.leftovers.lock()).insert(own_files(job), Arc::clone(&context.leftovers));
-        } else if allowed.any() {
+        } else if context.allowed.any() {
             self.leftovers.lock().remove(&own_files(job));
         }
-        let may_have_left = !context.held_pipes.lock().is_empty()
-            || (context.recorder.as_ref()).is_some_and(|recorder| recorder.saw_detaching());
-        let leaked = context.tree.kill_leftovers(may_have_left);
-        let mut outcome = match ran {
-            Ok(transcript) => judge(&context, &transcript),
-            Err(Halt::Exception(message)) => {
-                unresolved(format!("Exception during script execution:\n{message}\n\n"))
-            }
-            Err(Halt::Fault(fault)) => return Err(fault),
-        };
+        let leaked = context.tree.kill_leftovers(context.may_have_left_group());
+        let mut outcome = outcome?;
         let used = *context.used.lock();
         if let Some(recorder) = &context.recorder {
             if !leaked.is_empty() {
@@ -335,6 +356,16 @@ fn unresolved(output: String) -> Outcome {
         output,
         exit_code: 1,
         ..Outcome::default()
+    }
+}
+
+fn outcome_of(context: &Context, ran: io::Result<Result<Transcript, Halt>>) -> io::Result<Outcome> {
+    match ran? {
+        Ok(transcript) => Ok(judge(context, &transcript)),
+        Err(Halt::Exception(message)) => Ok(unresolved(format!(
+            "Exception during script execution:\n{message}\n\n"
+        ))),
+        Err(Halt::Fault(fault)) => Err(fault),
     }
 }
 

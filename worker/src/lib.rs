@@ -41,5 +41,5 @@ mod warm;
 pub use compat::{declared_inputs, named_paths};
 pub use declared::declared_evidence;
 pub use elf::loader_of;
-pub use executor::Executor;
+pub use executor::{Executor, FormatProcesses};
 pub use stop::Cancel;

@@ -12,6 +12,7 @@ use super::checkout::Checkout;
 use super::summary::Reason;
 use crate::affected::{self, Effect, Judge, entered};
 use crate::cache::local::PassReader;
+use crate::job::plan_of;
 use crate::{Store, history_id};
 
 struct Search<'a> {
@@ -56,7 +57,7 @@ impl Search<'_> {
     /// `None` if no pass says.
     fn is_affected(&self, index: usize) -> Option<bool> {
         let test = &self.checkout.tests()[index];
-        let job = match test.plan() {
+        let job = match plan_of(test) {
             Plan::Run { job, .. } => job,
             Plan::Decided(_) => return Some(false),
             Plan::Python => return None,

@@ -12,10 +12,11 @@ use floodlit_lit_compat::{Plan, PoolError, gtest};
 use floodlit_proto::{Attempt, Outcome, Verdict};
 use floodlit_report::Code;
 use floodlit_store::Key;
-use floodlit_worker::{Cancel, Executor, declared_evidence};
+use floodlit_worker::{Cancel, Executor, FormatProcesses, declared_evidence};
 use parking_lot::Mutex;
 
 use super::expected_failures::{EvidenceBudget, was_observed_in_vain};
+use super::formats;
 use super::lifecycle::{Basis, Decider, Effect, Event, Finding, Route, State, Way};
 use super::plan::RunPlan;
 use super::recording::{Decision, end_contradicted, move_evidence_of_failure};
@@ -27,8 +28,9 @@ use super::unwritten::{Destinations, Unwritten};
 use crate::affected::{Coverage, Judge, time_for_hashes};
 use crate::cache::local::LocalCache;
 use crate::job::{
-    Attempted, Backends, Found, PassStore, Placement, PlannedJob, RemoteRunner, Source,
+    Attempted, Backends, Found, PassStore, Placement, PlannedJob, RemoteRunner, Source, plan_of,
 };
+use crate::rules::Restriction;
 
 /// What becomes of a test on a slot.
 pub(super) enum Progress {
@@ -49,6 +51,7 @@ pub(super) struct Driver {
     pub cancel: Cancel,
     stop: Arc<AtomicBool>,
     executor: Arc<Executor>,
+    format_processes: FormatProcesses,
     pub judge: Judge,
     pub coverage: Coverage,
     pub uncached: Uncached,
@@ -94,6 +97,7 @@ impl Driver {
             runner: backends.runner.clone(),
             streak: Mutex::default(),
             short_run: ShortRun::new(plan.selection.len()),
+            format_processes: FormatProcesses::default(),
             stop,
             executor,
             stores,
@@ -136,7 +140,7 @@ impl Driver {
     pub async fn run_test(&self, position: usize) -> Option<Progress> {
         let test = self.plan.test(position);
         let mut fallback = String::new();
-        let conclusion: Conclusion = match test.plan() {
+        let conclusion: Conclusion = match plan_of(test) {
             Plan::Decided(decided) => self.records.decided(test, decided).into(),
             Plan::Python => {
                 self.coverage.add(None);
@@ -152,10 +156,14 @@ impl Driver {
                 job,
                 expect_failure,
             } => {
-                let job = Arc::new(match self.was_deferred(position) {
+                let mut job = match self.was_deferred(position) {
                     true => self.plan.deferred_job(position, job, expect_failure),
                     false => self.plan.job(position, job, expect_failure),
-                });
+                };
+                if job.has_format() && self.format_processes.keeps_state(test) {
+                    self.plan.restrict(&mut job, Restriction::FormatKeepsState);
+                }
+                let job = Arc::new(job);
                 let decision = match self.decide(&job, position).await {
                     Ok(decision) => decision,
                     Err(Undecided::Deferred) => return Some(Progress::Deferred),
@@ -181,7 +189,8 @@ impl Driver {
 
     async fn decide(&self, job: &Arc<PlannedJob>, position: usize) -> Result<Decision, Undecided> {
         let runner = self.runner.as_ref().filter(|_| job.may_run_elsewhere);
-        let route = Route {
+        let is_audited = fastrand::f64() * 100.0 < self.plan.settings.audit_percent;
+        let mut route = Route {
             first: match (job.attempt.shortcuts, runner) {
                 (None, _) => Way::Plain,
                 _ if job.expect_failure => Way::ForEvidence,
@@ -189,7 +198,7 @@ impl Driver {
                 (Some(_), Some(_)) => Way::AnyWorker,
             },
             can_choose_worker: runner.is_some_and(|it| it.can_choose_worker()),
-            audited: fastrand::f64() * 100.0 < self.plan.settings.audit_percent,
+            audited: is_audited,
             outlook: self.plan.outlook(job),
         };
         let (mut state, mut key, mut attempts) = (State::start(route), job.key, Vec::new());
@@ -217,11 +226,22 @@ impl Driver {
                         Found::Nothing => None,
                     }
                 }
+                Effect::Attempt(way) if job.has_format() => {
+                    let mut ended = self.attempt_format(way, job, position, attempts.first());
+                    if way == Way::Here && formats::needs_confirming(&ended) {
+                        formats::forget_functions(&mut ended);
+                        route.audited = true;
+                    }
+                    Some(ended)
+                }
                 Effect::Attempt(way) => {
                     let ended = self.attempt(way, job, attempts.first()).await;
                     ended.map(|it| judged_by_results(it, job))
                 }
-                Effect::Decide(decider, finding) => {
+                Effect::Decide(decider, mut finding) => {
+                    if finding == Finding::AuditAgreed && !is_audited {
+                        finding = Finding::Nothing;
+                    }
                     if let (Finding::WorkerToBlame, Some(runner)) = (finding, runner) {
                         runner.refute(&worker_of(attempts.first()));
                     }
@@ -254,7 +274,11 @@ impl Driver {
     }
 
     fn event(&self, state: State, ended: &Attempted, first: Option<&Attempted>) -> Event {
-        let verdict = ended.outcome.verdict();
+        let is_refuting = |first| state == State::Auditing && formats::codes_differ(first, ended);
+        let verdict = match ended.outcome.verdict() {
+            Verdict::Pass if first.is_some_and(is_refuting) => Verdict::Fail,
+            verdict => verdict,
+        };
         let holds =
             |evidence| verdict == Verdict::Pass && self.judge.validator.check(evidence).is_ok();
         // Where it can be, an attempt with shortcuts is observed even if no evidence is wanted.
@@ -299,12 +323,7 @@ impl Driver {
         job: &Arc<PlannedJob>,
         first: Option<&Attempted>,
     ) -> Option<Attempted> {
-        let is_local = |it: &&Attempted| matches!(it.source, Source::ThisMachine);
-        if let Some(first) = first.filter(is_local).filter(|_| way != Way::ForEvidence) {
-            // What an attempt logged is worth keeping, unless it says nothing about the test.
-            let was_aborted = first.outcome.verdict() == Verdict::Aborted;
-            self.executor.remove_leftovers(&job.job, was_aborted);
-        }
+        self.remove_leftovers(job, first.filter(|_| way != Way::ForEvidence));
         let placement = match way {
             Way::Plain => return Some(self.execute(job, &self.plan.plain_attempt)),
             Way::ForEvidence => {
@@ -324,6 +343,45 @@ impl Driver {
             Way::OtherWorker => Placement::Avoid(worker_of(first)),
         };
         self.runner.as_ref()?.attempt(job, placement).await
+    }
+
+    /// Returns whether `first` ran on this machine.
+    fn remove_leftovers(&self, job: &PlannedJob, first: Option<&Attempted>) -> bool {
+        let local = first.filter(|it| matches!(it.source, Source::ThisMachine));
+        if let Some(first) = local {
+            // What an attempt logged is worth keeping, unless it says nothing about the test.
+            let was_aborted = first.outcome.verdict() == Verdict::Aborted;
+            self.executor.remove_leftovers(&job.job, was_aborted);
+        }
+        local.is_some()
+    }
+
+    fn attempt_format(
+        &self,
+        way: Way,
+        job: &PlannedJob,
+        position: usize,
+        first: Option<&Attempted>,
+    ) -> Attempted {
+        let (test, pool) = (
+            self.plan.test(position),
+            &self.plan.selection.discovery.pool,
+        );
+        let has_run = self.remove_leftovers(job, first);
+        if way == Way::Plain {
+            if has_run {
+                (self.executor).remove_scratch_files(&job.job, &job.attempt, &self.cancel);
+            }
+            return formats::attempt_plainly(test, pool);
+        }
+        let (format, attempt) = (
+            (test, pool, &self.format_processes),
+            self.short_run.attempt(job),
+        );
+        let outcome = (self.executor).run_format(format, &job.job, &attempt, &self.cancel);
+        let ended = Attempted::new(outcome, Source::ThisMachine);
+        self.short_run.learn_from(&ended);
+        ended
     }
 
     fn execute(&self, job: &PlannedJob, attempt: &Attempt) -> Attempted {

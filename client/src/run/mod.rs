@@ -7,6 +7,7 @@
 mod driver;
 mod expected_failures;
 mod feed;
+mod formats;
 mod ledger;
 mod lifecycle;
 #[cfg(test)]

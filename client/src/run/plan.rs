@@ -160,6 +160,12 @@ impl RunPlan {
         job
     }
 
+    /// For what only the run itself finds out.
+    pub(super) fn restrict(&self, job: &mut PlannedJob, restriction: Restriction) {
+        (job.attempt, job.is_cached) = (self.plain_attempt, false);
+        job.restriction = Some(restriction);
+    }
+
     /// Jobs are planned one at a time, since all of a large suite's would fill the memory.
     pub(crate) fn job(&self, position: usize, job: Job, expect_failure: bool) -> PlannedJob {
         let (test, chosen) = (self.test(position), self.selection.chosen[position]);
@@ -169,6 +175,7 @@ impl RunPlan {
         // An expected failure is observed only in order to be stored.
         let is_plain = self.settings.plain
             || restriction.is_some_and(|it| !it.allows_shortcuts())
+            || !job.format.is_empty() && !can_observe
             || expect_failure && !(can_observe && has_cache && restriction.is_none());
         let is_cached = (has_cache && !is_plain && restriction.is_none())
             && (can_observe || rules.config.cache.declared_inputs);
@@ -177,6 +184,7 @@ impl RunPlan {
         // first try, and only this machine can make them plainly.
         let may_run_elsewhere = !is_plain
             && !expect_failure
+            && job.format.is_empty()
             && job.retries == 0
             && !rules.is_local(test)
             && restriction != Some(Restriction::MarkedUncached);

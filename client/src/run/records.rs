@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
+use floodlit_lit_compat::format::FormatResult;
 use floodlit_lit_compat::gtest::{self, Shard};
 use floodlit_lit_compat::{Decided, Discovery, PythonMetric, PythonResult, ResultCode, Test};
 use floodlit_proto::{Verdict, text};
@@ -90,14 +91,22 @@ impl Records {
             Verdict::Timeout => "TIMEOUT",
             Verdict::Unresolved | Verdict::Aborted => "UNRESOLVED",
         };
-        let mut record = self.with_output(test, code, &outcome.output);
+        let mut record = match FormatResult::of(outcome).filter(|_| job.has_format()) {
+            Some(FormatResult { mut result, .. }) => {
+                result.output.clone_from(&outcome.output);
+                let mut record = self.python(test, result).record;
+                (record.start, record.elapsed) = (None, None);
+                record
+            }
+            None => self.with_output(test, code, &outcome.output),
+        };
         record.shortcuts = outcome.used.unwrap_or_default().names().collect();
         // A stored pass, and an attempt that was aborted before it started, have no start.
         if outcome.start_seconds > 0.0 {
             record.start = Some(outcome.start_seconds);
             record.elapsed = Some(outcome.elapsed_seconds);
         }
-        if outcome.attempts > 1 {
+        if outcome.attempts > 1 && !job.has_format() {
             record.details_mut().attempts = Some((outcome.attempts, job.job.retries + 1));
         }
         match &decider.source {
@@ -108,8 +117,8 @@ impl Records {
                 record.shortcuts = [&*record.shortcuts, &["remote"]].concat().into();
             }
         }
-        record.cached = decider.is_cached();
-        if decider.is_by_function {
+        record.cached = decider.is_cached() && record.code != Code::UNSUPPORTED;
+        if decider.is_by_function && record.cached {
             record.mark_by_function();
         }
         let shard = (test.is_gtest_shard()).then(|| gtest::finish(test, &job.job, outcome));
@@ -124,7 +133,7 @@ impl Records {
             }
         }
         Conclusion {
-            usual_seconds: record.cached.then_some(outcome.elapsed_seconds),
+            usual_seconds: decider.is_cached().then_some(outcome.elapsed_seconds),
             cases,
             finding,
             record,

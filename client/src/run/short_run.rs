@@ -40,7 +40,7 @@ impl ShortRun {
     /// The job's attempt, without what would not pay if all tests were like it.
     pub fn attempt(&self, job: &PlannedJob) -> Attempt {
         let mut attempt = job.attempt;
-        let is_short = self.tests * job.job.lines.len() < FEWEST_LINES;
+        let is_short = self.tests * job.job.lines.len().max(1) < FEWEST_LINES;
         if let Some(shortcuts) = &mut attempt.shortcuts
             && is_short
             && self.has_large_tools.load(SeqCst)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import copy
 import os
 import sys
@@ -11,7 +12,7 @@ import lit.discovery
 import lit.Test
 from lit.TestingConfig import TestingConfig
 
-from floodlit_host import processes, traits, tuning
+from floodlit_host import fingerprint, processes, traits, tuning
 from floodlit_host.launcher import LoadError
 from floodlit_host.loading import HeldFatal
 from floodlit_host.settings import Describer, format_of
@@ -56,7 +57,7 @@ class Catalog:
         guessed, unknown = traits.guess(package)
         self._unknown = unknown or doubt
         is_release = package.digest in options["releases"]["packages"]
-        self._describer = Describer(channel, lit_config, options, guessed or {}, is_release)
+        self._describer = Describer(channel, lit_config, options, guessed or {}, package)
         body = {
             "version": traits.version(),
             "traits": guessed,
@@ -153,14 +154,14 @@ class Catalog:
 
     def _scope(self, suite: Any, config: Any) -> dict[str, Any]:
         group = getattr(config, "parallelism_group", None)
+        files = list(self._files_of(config) or self._files_of(suite.config))
+        unknown = {"runner": {"python": self._unknown}}
         return {
             "suite": self._suites[suite],
             "suite_name": str(suite.config.name),
-            "files": list(self._files_of(config) or self._files_of(suite.config)),
+            "files": files,
             "group": None if group is None or callable(group) else str(group),
-            "runner": {"python": self._unknown}
-            if self._unknown
-            else self._describer.describe(config),
+            **(unknown if self._unknown else self._describer.describe(config, files)),
         }
 
     def _scope_number(self, suite: Any, config: Any) -> int:
@@ -225,6 +226,10 @@ class Catalog:
                 "case_folder": "".join(part + "/" for part in test.path_in_suite[:-2]),
                 **self._shard_command(test),
             }
+        elif self._describer.may_observe():
+            own = {name: it for name, it in vars(test).items() if name not in ("config", "suite")}
+            with contextlib.suppress(traits.Unknown):
+                kept["fingerprint"] = fingerprint.of(type(test), own)
         return kept
 
     def _shard_command(self, test: Any) -> dict[str, Any]:

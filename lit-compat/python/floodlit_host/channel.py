@@ -12,6 +12,18 @@ if TYPE_CHECKING:
     from typing import Any
 
 
+def encode(kind: str, body: object) -> bytes:
+    line = json.dumps({kind: body}, ensure_ascii=False) + "\n"
+    try:
+        return line.encode("utf-8", "surrogateescape")
+    except UnicodeEncodeError:
+        return line.encode("utf-8", "replace")
+
+
+def decode(line: bytes) -> Any:
+    return json.loads(line.decode("utf-8", "surrogateescape"))
+
+
 class Channel:
     def __init__(self) -> None:
         self._reader = os.fdopen(os.dup(0), "rb")
@@ -29,11 +41,7 @@ class Channel:
         return [self._reader.fileno(), self._writer.fileno()]
 
     def send(self, kind: str, body: object) -> None:
-        line = json.dumps({kind: body}, ensure_ascii=False) + "\n"
-        try:
-            data = line.encode("utf-8", "surrogateescape")
-        except UnicodeEncodeError:
-            data = line.encode("utf-8", "replace")
+        data = encode(kind, body)
         with self._lock:
             try:
                 self._writer.write(data)
@@ -47,6 +55,6 @@ class Channel:
             for line in self._reader:
                 if not line.strip():
                     return
-                yield json.loads(line.decode("utf-8", "surrogateescape"))
+                yield decode(line)
         except OSError:
             return

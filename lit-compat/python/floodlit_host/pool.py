@@ -3,23 +3,23 @@
 from __future__ import annotations
 
 import contextlib
-import copy
 import multiprocessing
 import multiprocessing.reduction
 import os
 import shutil
 import signal
+import socket
 import sys
 import tempfile
 import threading
 import time
 import traceback
 
-import lit.Test
-
+from floodlit_host.fingerprint import TEMPORARY_VARIABLES
 from floodlit_host.processes import kill_tree
+from floodlit_host.requests import apply_marks, requested_test
 from floodlit_host.runner import describe
-from floodlit_host.settings import retries, time_limit
+from floodlit_host.settings import time_limit
 from floodlit_host.time_limit import timed_out
 
 TYPE_CHECKING = False
@@ -34,7 +34,6 @@ install(sources)
 from floodlit_host.runner import serve
 serve(connection, lit_config, inherited, only_test)
 """
-_MARKER = "lit-unsupported-marker"
 # A format that enforces the limit itself has this long to do so, since its log says more.
 _GRACE_SECONDS = 1
 # A longer wait overflows on some systems.
@@ -91,8 +90,7 @@ class Pool:
         self._temp_variables = {}
         if "LIT_PRESERVES_TMP" not in os.environ:
             self._temp = tempfile.mkdtemp(prefix="lit-tmp-")
-            names = ("TMP", "TMPDIR", "TEMP", "TEMPDIR")
-            self._temp_variables = dict.fromkeys(names, self._temp)
+            self._temp_variables = dict.fromkeys(TEMPORARY_VARIABLES, self._temp)
             os.environ.update(self._temp_variables)
 
     def submit(self, request: dict[str, Any]) -> None:
@@ -109,9 +107,12 @@ class Pool:
     def _answer(self, request: dict[str, Any]) -> None:
         reply = {"id": request["id"]}
         try:
-            group = self._groups.get(request["group"]) or contextlib.nullcontext()
-            with group, self._slots:
-                reply["result"] = self._run(request)
+            if "filter" in request:
+                reply["process"] = self._start_observed(request["address"], request["filter"])
+            else:
+                group = self._groups.get(request["group"]) or contextlib.nullcontext()
+                with group, self._slots:
+                    reply["result"] = self._run(request)
         except (EOFError, ConnectionError):
             reply["error"] = "the Python process that ran the test died"
         except _Unpicklable as error:
@@ -125,25 +126,23 @@ class Pool:
             self._host.channel.send("reply", reply)
 
     def _test(self, request: dict[str, Any]) -> Any:
-        catalog = self._host.catalog
-        assert catalog is not None
-        if request["kept"] is None:
-            suite, config = catalog.scopes[request["scope"]]
-            test = lit.Test.Test(suite, tuple(request["path"].split("/")), config)
-            test.allowed_retries = retries(config, self._host.options)
-        else:
-            test = copy.copy(catalog.kept[request["kept"]])
+        test = requested_test(self._host, request)
         test.config.environment.update(self._temp_variables)
-        marks = request["marks"]
-        if marks["xfail"]:
-            test.xfails = [*test.xfails, "*"]
-        if marks["unsupported"] and not marks["unsupported_not"]:
-            test.config.available_features.add(_MARKER)
-            test.unsupported = [*test.unsupported, _MARKER]
-        for name in ("xfail_not", "exclude_xfail", "unsupported_not"):
-            if marks[name]:
-                setattr(test, name, True)
+        apply_marks(test, request["marks"])
         return test
+
+    def _start_observed(self, address: str, wanted_filter: dict[str, Any]) -> int | None:
+        """Returns the process's id. From then on it is floodlit's, to talk to and to end."""
+        from floodlit_host import observed
+
+        # No other fork may hold the socket open.
+        with self._lock, socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(address)
+            arguments = (self._host, connection, wanted_filter)
+            fork = multiprocessing.get_context("fork")
+            process = fork.Process(target=observed.serve, args=arguments)
+            process.start()
+        return process.pid
 
     def _start(self, only_test: Any = None) -> tuple[Any, Any]:
         if self._stopped:

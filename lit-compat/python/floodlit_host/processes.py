@@ -61,16 +61,23 @@ def replace_psutil() -> None:
     util["killProcessAndChildren"] = kill_tree
 
 
-def adopt_orphans(connection: Any) -> None:
-    """Returns in a child. This process stays as the parent of all that the child's tests orphan,
-    so that even a daemon remains in its tree. Only Linux can do that."""
+def become_subreaper() -> bool:
+    """Makes this process the parent of all that its descendants orphan. Only Linux can do that."""
     if not sys.platform.startswith("linux"):
-        return
+        return False
     try:
         import ctypes
 
         ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, ctypes.c_ulong(1))
     except (ImportError, OSError, AttributeError):
+        return False
+    return True
+
+
+def adopt_orphans(connection: Any) -> None:
+    """Returns in a child. This process stays as the parent of all that the child's tests orphan,
+    so that even a daemon remains in its tree."""
+    if not become_subreaper():
         return
     child = os.fork()
     if child == 0:

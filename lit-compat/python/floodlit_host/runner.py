@@ -93,7 +93,7 @@ def _execute(test: Any) -> Any:
     return test.result
 
 
-def _run(test: Any, limit: float, clock: Clock, updating: bool) -> dict[str, Any]:
+def run_test(test: Any, limit: float, clock: Clock, updating: bool) -> dict[str, Any]:
     start = time.time()
     try:
         if updating and type(test.config.test_format) is lit.formats.ShTest:
@@ -135,7 +135,7 @@ def serve(connection: Any, lit_config: Any, inherited: list[int], only_test: Any
             except Exception as error:  # noqa: BLE001
                 connection.send(("unpicklable", str(error)))
                 continue
-            result = _run(test, limit, clock, getattr(lit_config, "update_tests", False))
+            result = run_test(test, limit, clock, getattr(lit_config, "update_tests", False))
             if tracing:
                 result["metrics"] = [{"name": "sites", "text": "", "value": tracing.current.take()}]
             sys.stdout.flush()

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import copy
 import os
+import sys
 from itertools import chain
 from pathlib import PurePath
 
 import lit.formats
 import lit.TestingConfig
 
+from floodlit_host import fingerprint
 from floodlit_host.traits import Unknown, fault_of_replacement
 from floodlit_host.tuning import only_strings
 
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any
 
     from floodlit_host.channel import Channel
+    from floodlit_host.package import Package
 
 # Taken now, because a config may put its own classes under these names.
 _FORMATS = {lit.formats.ShTest: "sh", lit.formats.GoogleTest: "gtest"}
@@ -45,6 +48,11 @@ def retries(config: Any, options: dict[str, Any]) -> Any:
 def time_limit(config: Any, lit_config: Any) -> Any:
     """In seconds, or 0 for none. Older lits have one limit for the whole run."""
     return (config if LIMIT_IS_PER_CONFIG else lit_config).maxIndividualTestTime
+
+
+def _as_reason(error: Exception) -> str:
+    is_worded = isinstance(error, Unknown)
+    return str(error) if is_worded else f"the config holds an unusual value ({error})"
 
 
 def _count(value: object, what: str) -> int:
@@ -109,23 +117,48 @@ class Describer:
         lit_config: Any,
         options: dict[str, Any],
         traits: dict[str, Any],
-        is_release: bool,
+        package: Package,
     ) -> None:
         self._channel = channel
         self._lit_config = lit_config
         self._options = options
         self._traits = traits
-        self._is_release = is_release
+        self._is_release = package.digest in options["releases"]["packages"]
+        self._package = package
+        self._shared_fingerprint: str | None = None
         self._tables: dict[str, dict[object, int]] = {}
         self._bash: dict[object, str] = {}
 
-    def describe(self, config: Any) -> dict[str, Any]:
+    def describe(self, config: Any, files: list[str]) -> dict[str, Any]:
+        """How a scope's tests run. `files` are its configs."""
         try:
-            return {"native": self._describe(config)}
-        except Unknown as reason:
-            return {"python": str(reason)}
+            return {"runner": {"native": self._describe(config, format_of(config))}}
         except Exception as error:  # noqa: BLE001
-            return {"python": f"the config holds an unusual value ({error})"}
+            reason = _as_reason(error)
+        if not self.may_observe():
+            return {"runner": {"python": reason}}
+        try:
+            described = {"reason": reason, "fingerprint": self._fingerprint(config, files)}
+            return {"runner": {"native": self._describe(config, "python")}, "format": described}
+        except Exception as error:  # noqa: BLE001
+            obstacle = _as_reason(error)
+            return {"runner": {"python": reason + f", and {obstacle}" * (obstacle != reason)}}
+
+    def may_observe(self) -> bool:
+        """Whether floodlit may observe and cache what a format's own Python code does."""
+        options = ("no_execute", "per_test_coverage", "update_tests", "valgrind")
+        return sys.platform == "linux" and not any(map(self._options.get, options))
+
+    def _fingerprint(self, config: Any, files: list[str]) -> str:
+        if self._shared_fingerprint is None:
+            modules = filter(None, map(fingerprint.file_of, sys.modules.copy().values()))
+            self._shared_fingerprint = fingerprint.of(
+                (self._package.digest, sys.version, sys.executable, sys.path, os.getcwd()),
+                fingerprint.of_files(sorted(modules)),
+                self._lit_config,
+                modules=fingerprint.suite_modules(),
+            )
+        return fingerprint.of(self._shared_fingerprint, fingerprint.of_files(files), config)
 
     def _table(self, kind: str, rows: tuple[object, ...]) -> int:
         """Sends the rows once, however many configs share them."""
@@ -143,11 +176,11 @@ class Describer:
             self._bash[key] = copy.copy(self._lit_config).getBashPath()
         return self._bash[key]
 
-    def _describe(self, config: Any) -> dict[str, Any]:
+    def _describe(self, config: Any, kind: str) -> dict[str, Any]:
         lit_config, params = self._lit_config, self._lit_config.params
-        kind = format_of(config)
         test_format = config.test_format
-        environment = tuple(config.environment.items())
+        # A format's own code can read any of floodlit's variables.
+        environment = tuple((os.environ if kind == "python" else config.environment).items())
         if not only_strings(chain.from_iterable(environment)):
             raise Unknown("the environment holds something other than strings")
         if any("=" in name or "\0" in name + value for name, value in environment):

@@ -12,7 +12,7 @@ use crate::findings::Findings;
 use crate::options::Marker;
 use crate::pyregex::{self, Regex};
 use crate::python_text::repr;
-use crate::scope::{Config, Scope, Settings, Traits};
+use crate::scope::{Config, Format, Scope, Settings, Traits};
 use crate::script::builtins::Builtin;
 use crate::script::substitution::Substitution;
 use crate::test::{Extra, Kept};
@@ -120,7 +120,7 @@ impl<'a> Catalog<'a> {
             Message::Suite(suite) => self.add_suite(suite),
             Message::Scope(scope) => self.add_scope(scope)?,
             Message::Tests(batch) => self.batches.push(batch),
-            Message::Lit(_) | Message::Done(_) | Message::Failed(_) | Message::Reply { .. } => {
+            Message::Lit(_) | Message::Done(_) | Message::Failed(_) | Message::Reply(_) => {
                 return None;
             }
         }
@@ -136,6 +136,7 @@ impl<'a> Catalog<'a> {
         for test in &self.discovery.tests {
             let scope = &test.scope;
             let reason = match &scope.config {
+                Err(_) if test.has_observable_format() => continue,
                 Err(reason) => reason,
                 Ok(config) if !config.settings.gtest && test.kept().is_some() => {
                     "a test format made or changed them"
@@ -205,6 +206,19 @@ impl<'a> Catalog<'a> {
                 }
             }
         };
+        let (config, format) = match (message.format, config) {
+            (Some(format), Ok(config)) => {
+                let fingerprint = format.fingerprint;
+                (
+                    Err(format.reason),
+                    Some(Format {
+                        fingerprint,
+                        config,
+                    }),
+                )
+            }
+            (_, config) => (config, None),
+        };
         let scope = Scope {
             python_id: Some(self.scopes.len()),
             suite: self
@@ -221,6 +235,7 @@ impl<'a> Catalog<'a> {
             group: message.group,
             marker: self.marker.clone(),
             config,
+            format,
         };
         self.scopes.push(Arc::new(scope));
         Some(())

@@ -26,11 +26,16 @@ pub enum Message {
     Tests(Batch),
     Done(Summary),
     Failed(Fault),
-    Reply {
-        id: u64,
-        result: Option<PythonResult>,
-        error: Option<String>,
-    },
+    Reply(Reply),
+}
+
+#[derive(Deserialize)]
+pub struct Reply {
+    pub id: u64,
+    pub result: Option<PythonResult>,
+    /// The id of the process that was asked for.
+    pub process: Option<i32>,
+    pub error: Option<String>,
 }
 
 #[derive(Default, Deserialize)]
@@ -59,6 +64,14 @@ pub struct ScopeMessage {
     pub files: Vec<String>,
     pub group: Option<String>,
     pub runner: Runner,
+    /// If it is set, `runner` describes only the shell that the format's scripts get.
+    pub format: Option<FormatMessage>,
+}
+
+#[derive(Deserialize)]
+pub struct FormatMessage {
+    pub reason: String,
+    pub fingerprint: String,
 }
 
 #[derive(Deserialize)]

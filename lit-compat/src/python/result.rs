@@ -1,15 +1,15 @@
 //! The result of a test that lit's own code ran.
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
-#[derive(Clone, Debug, Deserialize, PartialEq, Eq)]
+#[derive(Clone, Debug, Deserialize, PartialEq, Eq, Serialize)]
 pub struct ResultCode {
     pub name: String,
     pub label: String,
     pub is_failure: bool,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct PythonMetric {
     pub name: String,
     /// For the console.
@@ -17,7 +17,7 @@ pub struct PythonMetric {
     pub value: serde_json::Value,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, Serialize)]
 pub struct PythonResult {
     /// With expected failures taken into account.
     pub code: ResultCode,

@@ -41,6 +41,8 @@ pub(super) fn keyed_variables(job: &Job, is_observed: bool) -> impl Iterator<Ite
     };
     let is_left_out = move |name: &str| {
         is_observed
+            // The commands of a format written in Python are not known yet.
+            && job.format.is_empty()
             && OF_THE_TERMINAL.contains(&name)
             && !SHOW_ANY_VARIABLE
                 .into_iter()

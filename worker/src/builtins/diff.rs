@@ -54,7 +54,7 @@ pub fn check_folders(args: &[String], directory: &str) -> Result<(), Error> {
         Ok(parsed) if parsed.has("r") && parsed.operands.len() == 2 => parsed.operands,
         _ => return Ok(()),
     };
-    let is_no_folder = |name: &&String| !locate(name, directory.to_owned()).is_dir();
+    let is_no_folder = |name: &&String| !locate(name, directory).is_dir();
     match operands.iter().find(is_no_folder) {
         Some(name) if operands.iter().all(|it| it != "-") => Err(Error::Exception(format!(
             "diff -r needs folders, and {name} is none"

@@ -117,6 +117,8 @@ struct Notes {
     /// It has only the reason, if there is one, until the attempt ends.
     evidence: Evidence,
     detached: bool,
+    /// A folder that has become the test's own since the attempt began.
+    adopted: Option<PathBuf>,
 }
 
 pub struct Recorder {
@@ -204,7 +206,10 @@ impl Walk<'_> {
         let bytes = path.as_os_str().as_encoded_bytes();
         let mut prefixes = self.recorder.scratch_prefixes.iter();
         prefixes.any(|prefix| bytes.starts_with(prefix))
-            || (self.inside_written.as_ref()).is_some_and(|made| path.starts_with(made))
+            || [&self.inside_written, &self.state.adopted]
+                .into_iter()
+                .flatten()
+                .any(|own| path.starts_with(own))
     }
 
     fn found_something_at(&self, path: &Path) -> bool {
@@ -515,6 +520,20 @@ impl Recorder {
     fn is_cleaned(&self, path: &Path) -> bool {
         path.parent() == self.output_folder.as_deref()
             && text::from_os(path.file_name().unwrap_or_default()).contains(".tmp")
+    }
+
+    /// Counts a folder in the output folder among the scratch files, unless the test has used it.
+    /// If this returns true, the caller must empty it.
+    pub fn adopt_folder(&self, folder: &Path) -> bool {
+        let Some((output, name)) = self.output_folder.as_ref().zip(folder.file_name()) else {
+            return false;
+        };
+        let (folder, mut state) = (output.join(name), self.state.lock());
+        let is_free = state.adopted.is_none() && !state.seen.contains_key(folder.as_os_str());
+        if is_free {
+            state.adopted = Some(folder);
+        }
+        is_free
     }
 
     pub fn add_reason(&self, reason: Reason) {

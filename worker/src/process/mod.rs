@@ -45,6 +45,11 @@ impl ProcessTree {
         self.kill();
     }
 
+    /// Call it while no command is running.
+    pub fn may_have_members(&self) -> bool {
+        !self.close()
+    }
+
     /// Kills what is still running after the test, and names it. Unless a process may have left
     /// its group, a quick look spares us the search.
     pub fn kill_leftovers(&self, may_have_left: bool) -> Vec<String> {

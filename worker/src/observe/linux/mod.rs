@@ -8,6 +8,7 @@
 mod caller;
 mod calls;
 mod filter;
+mod foreign;
 mod loading;
 mod privileges;
 mod seccomp;
@@ -27,6 +28,7 @@ use rustix::process::Pid;
 
 use super::work::ObservedWork;
 use filter::Filter;
+pub use foreign::ForeignObserver;
 pub use seccomp::look_from_another_process;
 pub use startup::{SHIM_PATH, Startup};
 use supervisor::CallRouter;

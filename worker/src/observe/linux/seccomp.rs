@@ -19,6 +19,14 @@ const NOTIF_SET_FLAGS: libc::Ioctl = 0x4008_2104;
 const SYNC_WAKE_UP: libc::c_ulong = 1;
 const PAGE: u64 = 4096;
 
+const USUAL_FLAGS: u64 =
+    libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+/// To be tried in order. Since Linux 5.19 a signal need not interrupt a call that is being answered.
+pub const FLAGS: [u64; 2] = [
+    USUAL_FLAGS | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV,
+    USUAL_FLAGS,
+];
+
 const NO_FILE: libc::seccomp_notif_addfd = libc::seccomp_notif_addfd {
     id: 0,
     flags: 0,
@@ -54,25 +62,15 @@ pub fn filter_this_thread(mut program: Vec<libc::sock_filter>) -> io::Result<Lis
         len: program.len() as u16,
         filter: program.as_mut_ptr(),
     };
-    let install = |extra: libc::c_ulong| {
-        let flags = libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_SPEC_ALLOW;
+    let install = |flags: u64| {
         let mode = libc::SECCOMP_SET_MODE_FILTER;
         // SAFETY: `description` and its program are alive, and the kernel copies them.
-        unsafe {
-            libc::syscall(
-                libc::SYS_seccomp,
-                mode,
-                flags | extra,
-                &raw const description,
-            )
-        }
+        unsafe { libc::syscall(libc::SYS_seccomp, mode, flags, &raw const description) }
     };
-    // Since Linux 5.19 a signal need not interrupt a call that is being answered.
-    let (descriptor, holds_received_calls) =
-        match install(libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV) {
-            ..0 => (install(0), false),
-            descriptor => (descriptor, true),
-        };
+    let (descriptor, flags_index) = match install(FLAGS[0]) {
+        ..0 => (install(FLAGS[1]), 1),
+        descriptor => (descriptor, 0),
+    };
     if descriptor < 0 {
         let error = io::Error::last_os_error();
         let hint = match error.raw_os_error() {
@@ -87,13 +85,18 @@ pub fn filter_this_thread(mut program: Vec<libc::sock_filter>) -> io::Result<Lis
     }
     // SAFETY: the kernel has just made this descriptor for us alone.
     let descriptor = unsafe { OwnedFd::from_raw_fd(descriptor as i32) };
-    Ok(Listener {
-        descriptor,
-        holds_received_calls,
-    })
+    Ok(Listener::new(descriptor, flags_index))
 }
 
 impl Listener {
+    /// `flags_index` says with which of [`FLAGS`] the filter was installed.
+    pub fn new(descriptor: OwnedFd, flags_index: usize) -> Listener {
+        Listener {
+            descriptor,
+            holds_received_calls: flags_index == 0,
+        }
+    }
+
     /// Hands the CPU straight from a caller to us, and back. Before Linux 6.6 calls are only slower.
     pub fn wake_on_the_same_cpu(&self) {
         // SAFETY: this request takes a plain number.
