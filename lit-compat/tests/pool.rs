@@ -5,6 +5,8 @@ mod common;
 use common::{Folder, NEWEST, OLDEST, load};
 use floodlit_lit_compat::{LoadOptions, Plan};
 
+const OBSERVED: [&str; 2] = ["not a pair of strings", "ExecutableTest"];
+
 #[test]
 fn what_rust_cannot_be_sure_of_goes_to_the_pool() {
     for (config, notice) in [
@@ -50,11 +52,12 @@ fn what_rust_cannot_be_sure_of_goes_to_the_pool() {
             matches!(discovery.tests[0].plan(), Plan::Python),
             "{config}"
         );
-        assert!(
-            discovery.notices[0].contains(notice),
-            "{:?}",
-            discovery.notices
-        );
+        // What can be observed has a job, and needs no notice.
+        let notices = &discovery.notices;
+        match discovery.tests[0].format_job() {
+            Some(_) => assert!(notices.is_empty() && OBSERVED.contains(&notice), "{config}"),
+            None => assert!(notices[0].contains(notice), "{notices:?}"),
+        }
     }
 }
 

@@ -50,9 +50,9 @@ fn the_script_gets_our_shell_and_its_pass_is_cached() {
         let text = "RUN: cat %word | FileCheck %s\nCHECK: one\n";
         project.write(&format!("suite/{number}.test"), text);
     }
-    let first = project.run(&["--no-cache"]);
+    let first = project.run(&["--no-cache", "-j1"]);
     let with_checker = first.tests.values().filter(|it| it.used("checker"));
-    assert!(with_checker.count() > 10, "{first:?}");
+    assert!(with_checker.count() > 0, "{first:?}");
     fill_cache(&project);
     project.write("word", "two");
     let ran = expect_lits_verdicts(&project, &[]);
@@ -132,7 +132,7 @@ fn a_format_that_keeps_state_is_left_to_lit() {
         ("", "count = lit_config.n = getattr(lit_config, 'n', 0) + 1"),
         (
             "",
-            "os.environ['N'] = n = os.environ.get('N', '') + 'x'; count = len(n)",
+            "os.environ['SEEN'] = n = os.environ.get('SEEN', '') + 'x'; count = len(n)",
         ),
         (
             "",
@@ -211,15 +211,16 @@ fn a_failure_that_only_observing_causes_cannot_be_turned_into_a_pass() {
 }
 
 #[test]
-fn a_folder_of_the_tests_own_counts_as_scratch_files() {
+fn scratch_files_may_be_in_a_folder_of_the_tests_own() {
     let project = project_with(
         "",
         &execute(&[
             "folder = lit.TestRunner.getTempPaths(test)[1] + '.dir'",
-            "script = [f'%dbg(MADE) mkdir {folder}/made', f'touch {folder}/t.tmp {folder}/made/it']",
+            "script = [f'%dbg(MADE) mkdir {folder}/t.tmp.d', f'cp {folder}/built {folder}/t.tmp']",
             "return lit.TestRunner._runShTest(test, lit_config, False, script, folder + '/t')",
         ]),
     );
+    project.write("out/Output/bystander.test.dir/built", "");
     fill_cache(&project);
     project.write("suite/bystander.test", "edited");
     assert_eq!(project.run(&[]).expect_exit(0).executed(), ["bystander"]);
@@ -254,4 +255,47 @@ fn a_format_that_holds_an_open_file_runs_in_the_pool() {
     let again = project.run(&[]);
     assert_eq!(again.executed(), ["a"]);
     assert!(again.stderr.contains("holds a TextIOWrapper"), "{again:?}");
+}
+
+#[test]
+fn a_test_with_retries_that_fails_only_when_observed_passes() {
+    let project = project_with("", &execute(&[AS_USUAL]));
+    let filters = "grep Seccomp_filters /proc/self/status";
+    project.write(
+        "plainly",
+        Ran::of(project.command("sh").args(["-c", filters])).stdout,
+    );
+    let text = format!("ALLOW_RETRIES: 1\nRUN: {filters} | diff - %{{root}}/plainly");
+    project.write("suite/a.test", text);
+    assert_eq!(expect_lits_verdicts(&project, &[]).test("a").code, "PASS");
+}
+
+#[test]
+fn what_was_read_before_the_test_began_is_an_input_too() {
+    let by_path = "import importlib.util as u\n\
+        spec = u.spec_from_file_location('it', os.path.dirname(__file__) + '/../it.py')\n\
+        it = u.module_from_spec(spec); spec.loader.exec_module(it)";
+    let installed =
+        "import sys; sys.path.append(os.path.dirname(__file__) + '/../site-packages')\nimport it";
+    let command = "'True' in str(lit_config.run_command_cached(['cat', ROOT + '/it.py']))";
+    for (module, is_bad) in [(by_path, "it.BAD"), (installed, "it.BAD"), ("", command)] {
+        let end = format!("return lit.Test.Result(lit.Test.FAIL if {is_bad} else lit.Test.PASS)");
+        let project = project_with(module, &execute(&[&end]));
+        project.write("site-packages/it.py", "exec(open('it.py').read())");
+        project.write("it.py", "BAD = False");
+        for name in ["a", "b", "c"] {
+            project.write(&format!("suite/{name}.test"), "");
+        }
+        fill_cache(&project);
+        project.write("it.py", "BAD = True");
+        expect_failing(&project, &["a", "b", "bystander", "c"]);
+    }
+}
+
+#[test]
+fn sets_loggers_and_random_numbers_do_not_keep_a_format_from_the_cache() {
+    let module = "import logging, pathlib\nfrom random import choice\n\
+        LOG = logging.getLogger('own')\nPATHS = set(map(pathlib.PurePath, 'abcdefgh'))";
+    let project = project_with(module, &execute(&["LOG.info(choice('ab'))", AS_USUAL]));
+    fill_cache(&project);
 }

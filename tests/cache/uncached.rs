@@ -68,28 +68,6 @@ fn a_mark_starts_at_the_suite_or_at_the_settings() {
 }
 
 #[test]
-fn a_format_written_in_python() {
-    let project = Project::new();
-    let format = "\
-import lit.formats, lit.Test
-class Always(lit.formats.ShTest):
-    def execute(self, test, lit_config):
-        return lit.Test.Result(lit.Test.PASS, 'by Python')
-";
-    project.write("always.py", format);
-    let config = "\
-import os, sys
-sys.path.append(os.path.dirname(config.test_source_root))
-import always
-config.test_format = always.Always()
-";
-    project.write("suite/own/lit.local.cfg", config);
-    project.test("own/a", &["false"]);
-    let ran = expect_uncached(&project, &["own/a"]);
-    assert_eq!(ran.expect_exit(0).test("own/a").output, "by Python");
-}
-
-#[test]
 fn a_write_outside_the_scratch_files_and_a_process_left_behind() {
     let project = Project::new();
     project.test("leaks", &["sh -c 'sleep 40 >/dev/null 2>&1 &'"]);

@@ -18,7 +18,10 @@ fn check(edit: [&str; 3], witness: &str, codes: [&str; 2], named: &str) {
     assert_eq!(copy.run(&[]).test("witness").code, codes[0]);
     std::fs::remove_dir_all(copy.project.path("out")).unwrap();
     copy.edit(edit[0], edit[1], edit[2]);
-    let (theirs, ours) = (copy.run_lit(), copy.run(&[]));
+    let theirs = copy.run_lit();
+    // lit's own code would find the scratch files that it has just left.
+    std::fs::remove_dir_all(copy.project.path("out")).unwrap();
+    let ours = copy.run(&[]);
     assert_eq!(theirs.test("witness").code, codes[1]);
     assert_eq!(ours.codes(), theirs.codes(), "{}", ours.stderr);
     assert_eq!(ours.exit_code, theirs.exit_code);

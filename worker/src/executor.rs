@@ -142,7 +142,11 @@ impl Executor {
 
     /// For a further attempt that lit's own code makes, which would find them.
     pub fn remove_scratch_files(&self, job: &Job, attempt: &Attempt, cancel: &Cancel) {
-        let _ = (self.services.scratch.output).claim(&job.scratch_base, attempt.run, cancel);
+        let leftovers = self.leftovers.lock().get(&own_files(job)).cloned();
+        let chosen = leftovers.as_ref().and_then(|it| it.scratch_base.get());
+        for base in chosen.into_iter().chain([&job.scratch_base]) {
+            let _ = (self.services.scratch.output).claim(base, attempt.run, cancel);
+        }
     }
 
     fn in_clean_folders(

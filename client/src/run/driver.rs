@@ -265,15 +265,21 @@ impl Driver {
                 end_contradicted(&self.plan, &self.stores, job, &attempts);
                 return Err(Undecided::Stopping);
             }
-            let event = ended
-                .as_ref()
-                .map_or(Event::Nothing, |it| self.event(state, it, attempts.first()));
+            let event = ended.as_ref().map_or(Event::Nothing, |it| {
+                self.event(job, state, it, attempts.first())
+            });
             state = state.next(event, route, &mut self.streak.lock());
             attempts.extend(ended);
         }
     }
 
-    fn event(&self, state: State, ended: &Attempted, first: Option<&Attempted>) -> Event {
+    fn event(
+        &self,
+        job: &PlannedJob,
+        state: State,
+        ended: &Attempted,
+        first: Option<&Attempted>,
+    ) -> Event {
         let is_refuting = |first| state == State::Auditing && formats::codes_differ(first, ended);
         let verdict = match ended.outcome.verdict() {
             Verdict::Pass if first.is_some_and(is_refuting) => Verdict::Fail,
@@ -290,8 +296,8 @@ impl Driver {
             _ if is_for_evidence && first.is_some_and(|it| ended.ended_as(it)) => {
                 Basis::SameAsPlain
             }
-            // The executor makes each retry plainly.
-            Source::ThisMachine if ended.was_retried() => Basis::Plain,
+            // The executor makes each retry plainly. A format makes its own.
+            Source::ThisMachine if ended.was_retried() && !job.has_format() => Basis::Plain,
             Source::ThisMachine if took_shortcut || is_for_evidence => Basis::Shortcut,
             Source::ThisMachine => Basis::Plain,
             // A store gives only a pass that the validator has just accepted.

@@ -13,6 +13,7 @@ import hashlib
 import os
 import sys
 import types
+from pathlib import PurePath
 
 import lit
 from lit.LitConfig import LitConfig
@@ -33,8 +34,8 @@ _SCALARS = {type(None), bool, int, float, complex, str, bytes, range, type(...)}
 _NOT_SETTINGS = {"progname", "quiet", "diagnostic_level", "order", "numErrors", "numWarnings"}
 _NOT_SETTINGS |= {"bashPath"}
 _NOT_VARIABLES = {"__builtins__", "__cached__", "__loader__", "__spec__", "__warningregistry__"}
-_NOT_VARIABLES |= {"__dict__", "__weakref__", "__slotnames__", "_abc_impl", "_abc_registry"}
-_KNOWN_BY_TYPE = {"lock", "RLock", "_lru_list_elem", "_Environ"}
+_NOT_VARIABLES |= {"__dict__", "__weakref__", "__slotnames__", "_abc_impl", "__annotations__"}
+_KNOWN_BY_TYPE = {"lock", "RLock", "_lru_list_elem", "_Environ", "Random"}
 _DESCRIPTORS = (
     types.GetSetDescriptorType,
     types.MemberDescriptorType,
@@ -124,13 +125,22 @@ def _content(cell: Any) -> object:
         return ...
 
 
+def _named_in(space: dict[str, Any], names: list[str], visited: set[int]) -> list[object]:
+    """The variables with these names, and those of the installed packages among them."""
+    visited.add(id(space))
+    found = {name: space[name] for name in names if name in space and name not in _NOT_VARIABLES}
+    modules = (it for it in found.values() if isinstance(it, types.ModuleType))
+    installed = (vars(it) for it in modules if _is_installed(file_of(it) or ""))
+    return [found, *(_named_in(it, names, visited) for it in installed if id(it) not in visited)]
+
+
 def _function_parts(function: Any) -> list[object]:
     parts = [function.__qualname__, list(map(_content, function.__closure__ or ())), vars(function)]
     if _is_versioned(function.__code__.co_filename):
         return parts
     (digest, names), known = _code(function.__code__), function.__globals__
     used = known if "globals" in names or "eval" in names else names
-    variables = {name: known[name] for name in used if name in known and name not in _NOT_VARIABLES}
+    variables = _named_in(known, list(used), set())
     return [*parts, digest, function.__defaults__, function.__kwdefaults__, variables]
 
 
@@ -175,8 +185,13 @@ def _parts(value: Any) -> list[object]:
         return _function_parts(value)
     if isinstance(value, type):
         return _class_parts(value)
-    if isinstance(value, (types.ModuleType, *_DESCRIPTORS)):
+    if isinstance(value, types.ModuleType):
+        is_imported = sys.modules.get(value.__name__) is value
+        return [value.__name__, None if is_imported else _variables(value)]
+    if isinstance(value, _DESCRIPTORS):
         return [value.__name__]
+    if kind.__module__ == "logging" and kind.__name__.endswith("Logger"):
+        return [value.name, value.level]
     if kind is types.BuiltinFunctionType:
         return [value.__qualname__, value.__self__]
     if kind is types.MethodType:
@@ -185,12 +200,16 @@ def _parts(value: Any) -> list[object]:
         return [value.__func__]
     if kind is property:
         return [value.fget, value.fset, value.fdel]
+    if isinstance(value, PurePath):
+        return [str(value)]
     if kind is TestingConfig:
         return _config_parts(value)
     if kind is LitConfig:
         return [{name: it for name, it in vars(value).items() if name not in _NOT_SETTINGS}]
     if kind.__name__ == "_lru_cache_wrapper":
         return gc.get_referents(value)
+    if kind.__module__.startswith("floodlit_host."):
+        return []
     if kind.__name__ in _KNOWN_BY_TYPE or value is sys.__stdout__ or value is sys.__stderr__:
         return []
     return _reduced_parts(value)
@@ -212,7 +231,15 @@ class _Description:
                 raise Unknown(f"it holds over {_MOST_OBJECTS} objects")
             self._numbers[id(value)] = (len(self._numbers), value)
         if kind in (set, frozenset):
-            texts = sorted(map(self.of, value))
-        else:
-            texts = list(map(self.of, value if kind in (list, tuple) else _parts(value)))
+            # Members are numbered as they are met, so their order must not be the set's.
+            value = sorted(value, key=self._without_numbering)
+        is_collection = kind in (list, tuple, set, frozenset)
+        texts = map(self.of, value if is_collection else _parts(value))
         return f"{kind.__name__}({','.join(texts)})"
+
+    def _without_numbering(self, value: object) -> str:
+        known = len(self._numbers)
+        text = self.of(value)
+        while len(self._numbers) > known:
+            self._numbers.popitem()
+        return text

@@ -21,6 +21,7 @@ from importlib.machinery import SourceFileLoader
 
 import lit.Test
 import lit.TestRunner
+import lit.util
 import lit.worker
 
 from floodlit_host import fingerprint
@@ -84,6 +85,16 @@ def _has_leftovers() -> bool:
     return True
 
 
+def _forget_earlier_reads() -> None:
+    """Python and lit remember what they have read, which a later test's evidence would lack."""
+    sys.path_importer_cache.clear()
+    remembering = getattr(lit.util, "runCommandCached", None)
+    getattr(remembering, "cache_clear", list)()
+    for cell in getattr(remembering, "__closure__", None) or ():
+        if isinstance(cell.cell_contents, dict):
+            cell.cell_contents.clear()
+
+
 def _own_copy(test: Any) -> Any:
     """Under lit, each test gets a copy of its configs by being pickled."""
     configs = {id(it): it for it in (test.config, test.suite.config)}
@@ -125,8 +136,7 @@ class _Runner:
             variables = dict.fromkeys(fingerprint.TEMPORARY_VARIABLES, request["temporary_folder"])
             os.environ.update(variables)
             test.config.environment.update(variables)
-        # These remember what another test read, which this one's evidence would then lack.
-        sys.path_importer_cache.clear()
+        _forget_earlier_reads()
         bash = self._lit_config.bashPath
         result = run_test(test, time_limit(test.config, self._lit_config), self._clock, False)
         self._lit_config.bashPath = bash

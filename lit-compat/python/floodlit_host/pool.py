@@ -79,6 +79,7 @@ class Pool:
         self._lock = threading.Lock()
         self._stopped = False
         self._processes: list[Any] = []
+        self._observed: list[Any] = []
         self._idle: list[tuple[Any, Any]] = []
         self._groups = {
             str(name): threading.Semaphore(max(1, size))
@@ -99,7 +100,7 @@ class Pool:
     def stop(self) -> None:
         with self._lock:
             self._stopped = True
-            for process in self._processes:
+            for process in [*self._processes, *self._living_observed()]:
                 _kill(process)
         if self._temp:
             shutil.rmtree(self._temp, ignore_errors=True)
@@ -132,17 +133,23 @@ class Pool:
         return test
 
     def _start_observed(self, address: str, wanted_filter: dict[str, Any]) -> int | None:
-        """Returns the process's id. From then on it is floodlit's, to talk to and to end."""
+        """Returns the process's id. From then on floodlit talks to it directly."""
         from floodlit_host import observed
 
         # No other fork may hold the socket open.
         with self._lock, socket.socket(socket.AF_UNIX) as connection:
+            if self._stopped:
+                raise EOFError
             connection.connect(address)
             arguments = (self._host, connection, wanted_filter)
             fork = multiprocessing.get_context("fork")
             process = fork.Process(target=observed.serve, args=arguments)
             process.start()
+            self._observed = [*self._living_observed(), process]
         return process.pid
+
+    def _living_observed(self) -> list[Any]:
+        return [process for process in self._observed if process.is_alive()]
 
     def _start(self, only_test: Any = None) -> tuple[Any, Any]:
         if self._stopped:

@@ -147,7 +147,13 @@ class Describer:
     def may_observe(self) -> bool:
         """Whether floodlit may observe and cache what a format's own Python code does."""
         options = ("no_execute", "per_test_coverage", "update_tests", "valgrind")
-        return sys.platform == "linux" and not any(map(self._options.get, options))
+        if sys.platform != "linux" or any(map(self._options.get, options)):
+            return False
+        import multiprocessing
+
+        # Otherwise lit's workers lack what the configs left in memory, and a fork would have it.
+        chosen = multiprocessing.get_start_method(allow_none=True)
+        return (chosen or multiprocessing.get_all_start_methods()[0]) == "fork"
 
     def _fingerprint(self, config: Any, files: list[str]) -> str:
         if self._shared_fingerprint is None:

@@ -38,7 +38,6 @@ use rustc_hash::FxHashSet;
 use super::{Executor, outcome_of};
 use crate::context::Context;
 use crate::line_runner::LineRunner;
-use crate::scratch::remove;
 use crate::shell::Script;
 use crate::stop::Cancel;
 
@@ -74,7 +73,7 @@ impl Executor {
             let observed = self.tools.warm.begin_use(&context).observed;
             let ended = process
                 .observe(&observed)
-                .and_then(|()| self.converse(&mut process, test, &context, temporary));
+                .and_then(|()| self.converse(&mut process, test, &context, attempt.run, temporary));
             let ended = process
                 .stop_observing()
                 .and(context.stop.check())
@@ -110,6 +109,7 @@ impl Executor {
         process: &mut Process,
         test: &Test,
         context: &Arc<Context>,
+        run: u64,
         temporary: Option<&Path>,
     ) -> io::Result<Option<(Ending, bool)>> {
         let (channel, mut has_failed) = (process.channel(), false);
@@ -119,8 +119,8 @@ impl Executor {
                 None => return Ok(None),
                 Some(Step::Ended(ending)) => return Ok(Some((ending, has_failed))),
                 Some(Step::Script(script)) => {
-                    let run = |job| self.run_script(context, job);
-                    let outcome = test.job_of_script(script).map(run).transpose()?.flatten();
+                    let start = |job| self.run_script(context, job, run);
+                    let outcome = test.job_of_script(script).map(start).transpose()?.flatten();
                     has_failed |= (outcome.as_ref()).is_none_or(|it| it.verdict() != Verdict::Pass);
                     channel.answer(outcome.as_ref())?;
                 }
@@ -129,11 +129,11 @@ impl Executor {
     }
 
     /// `None` if lit's shell has to say what is wrong with the script.
-    fn run_script(&self, whole: &Arc<Context>, job: Job) -> io::Result<Option<Outcome>> {
+    fn run_script(&self, whole: &Arc<Context>, job: Job, run: u64) -> io::Result<Option<Outcome>> {
         let Ok(script) = Script::parse(&job, whole.allowed) else {
             return Ok(None);
         };
-        prepare_scratch_folder(whole, &job)?;
+        prepare_scratch_files(whole, &job, run)?;
         let context = whole.for_script(job);
         let ran = LineRunner::run(&context, &self.tools, move |runner| {
             script.run(runner, 0..script.line_count())
@@ -155,17 +155,19 @@ impl Executor {
     }
 }
 
-/// A format may give each test a folder in `Output` for its `%t`, named after the test. That folder
-/// then counts as the test's scratch files, unless the format has used it already.
-fn prepare_scratch_folder(whole: &Context, script: &Job) -> io::Result<()> {
+/// A format may put `%t` in a folder of `Output` that is named after the test. Those `%t` files are then
+/// scratch files too, unless the format has used one already.
+fn prepare_scratch_files(whole: &Context, script: &Job, run: u64) -> io::Result<()> {
     let base = text::to_path(&script.scratch_base);
     let folder = base.parent().unwrap_or(&base);
-    let ending = text::from_os(folder);
-    let ending = ending.strip_prefix(&whole.job.scratch_base);
-    if ending.is_some_and(|it| it.starts_with('.') && !it.contains('/'))
-        && (whole.recorder.as_ref()).is_some_and(|it| it.adopt_folder(folder))
+    let name = text::from_os(folder);
+    let is_own_folder =
+        |end: &str| end.starts_with('.') && !end.starts_with(".tmp") && !end.contains('/');
+    if (name.strip_prefix(&whole.job.scratch_base)).is_some_and(is_own_folder)
+        && (whole.recorder.as_ref()).is_some_and(|it| it.adopt_scratch_files(&base))
     {
-        remove(folder)?;
+        let base = (whole.leftovers.scratch_base).get_or_init(|| script.scratch_base.clone());
+        (whole.services.scratch.output).claim(base, run, &Cancel::default())?;
     }
     fs::create_dir_all(folder)
 }

@@ -117,8 +117,9 @@ struct Notes {
     /// It has only the reason, if there is one, until the attempt ends.
     evidence: Evidence,
     detached: bool,
-    /// A folder that has become the test's own since the attempt began.
-    adopted: Option<PathBuf>,
+    /// The folder and the prefixes of further scratch files, which a format has chosen.
+    adopted_folder: Option<PathBuf>,
+    adopted_prefixes: Vec<Vec<u8>>,
 }
 
 pub struct Recorder {
@@ -204,12 +205,15 @@ struct Walk<'a> {
 impl Walk<'_> {
     fn is_own(&self, path: &Path) -> bool {
         let bytes = path.as_os_str().as_encoded_bytes();
-        let mut prefixes = self.recorder.scratch_prefixes.iter();
+        let mut prefixes =
+            (self.recorder.scratch_prefixes.iter()).chain(&self.state.adopted_prefixes);
         prefixes.any(|prefix| bytes.starts_with(prefix))
-            || [&self.inside_written, &self.state.adopted]
-                .into_iter()
-                .flatten()
-                .any(|own| path.starts_with(own))
+            || (self.inside_written.as_ref()).is_some_and(|made| path.starts_with(made))
+    }
+
+    fn is_always_there(&self, folder: &Path) -> bool {
+        self.recorder.is_always_there(folder)
+            || self.state.adopted_folder.as_deref() == Some(folder)
     }
 
     fn found_something_at(&self, path: &Path) -> bool {
@@ -304,7 +308,7 @@ impl Walk<'_> {
         }
         if changes {
             self.begin_write(path, access, depth);
-        } else if depth == Depth::Read || !self.recorder.is_always_there(path) {
+        } else if depth == Depth::Read || !self.is_always_there(path) {
             self.state.need(path, depth, false, &self.recorder.files);
         }
     }
@@ -326,6 +330,16 @@ impl Walk<'_> {
         self.state.need(path, depth, true, files);
         self.state.see(path).write = write;
     }
+}
+
+fn real(path: &Path) -> PathBuf {
+    resolve(path, true, Node::at).whole_path()
+}
+
+/// How the paths of the scratch files with this base start.
+fn prefixes_of(base: PathBuf) -> [Vec<u8>; 2] {
+    let base = base.into_os_string().into_encoded_bytes();
+    [".tmp", ".script"].map(|end| [&base, end.as_bytes()].concat())
 }
 
 fn changed(path: &Path) -> Reason {
@@ -483,7 +497,6 @@ impl Recorder {
         own_folders: Vec<PathBuf>,
         function_log: Option<FunctionLog>,
     ) -> Recorder {
-        let real = |path: &Path| resolve(path, true, Node::at).whole_path();
         let bytes = |path: PathBuf| path.into_os_string().into_encoded_bytes();
         let own_folders: Vec<_> = own_folders.iter().map(|folder| real(folder)).collect();
         let parents = own_folders.iter().filter_map(|folder| folder.parent());
@@ -492,9 +505,7 @@ impl Recorder {
         let base = job.map(|job| text::to_path(&job.scratch_base));
         let mut output_folder = None;
         if let Some((folder, name)) = base.as_ref().and_then(|b| b.parent().zip(b.file_name())) {
-            let base = bytes(output_folder.insert(real(folder)).join(name));
-            scratch_prefixes
-                .extend([".tmp", ".script"].map(|end| [&base, end.as_bytes()].concat()));
+            scratch_prefixes.extend(prefixes_of(output_folder.insert(real(folder)).join(name)));
         }
         let results_file = job.map(|it| &it.results_file).filter(|it| !it.is_empty());
         scratch_prefixes.extend(results_file.map(|it| bytes(real(&text::to_path(it)))));
@@ -522,16 +533,20 @@ impl Recorder {
             && text::from_os(path.file_name().unwrap_or_default()).contains(".tmp")
     }
 
-    /// Counts a folder in the output folder among the scratch files, unless the test has used it.
-    /// If this returns true, the caller must empty it.
-    pub fn adopt_folder(&self, folder: &Path) -> bool {
-        let Some((output, name)) = self.output_folder.as_ref().zip(folder.file_name()) else {
-            return false;
+    /// Counts the `%t` files of a second `base` as scratch files, unless the test has used one. If
+    /// this returns true, the caller must make their folder and remove them.
+    pub fn adopt_scratch_files(&self, base: &Path) -> bool {
+        let (base, mut state) = (real(base), self.state.lock());
+        let prefixes = prefixes_of(base.clone());
+        let is_used = |path: &OsString| {
+            prefixes
+                .iter()
+                .any(|it| path.as_encoded_bytes().starts_with(it))
         };
-        let (folder, mut state) = (output.join(name), self.state.lock());
-        let is_free = state.adopted.is_none() && !state.seen.contains_key(folder.as_os_str());
+        let is_free = state.adopted_folder.is_none() && !state.seen.keys().any(is_used);
         if is_free {
-            state.adopted = Some(folder);
+            state.adopted_folder = base.parent().map(Path::to_owned);
+            state.adopted_prefixes = prefixes.into();
         }
         is_free
     }

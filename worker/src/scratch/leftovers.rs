@@ -3,6 +3,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 
 use floodlit_proto::text;
@@ -20,6 +21,8 @@ pub struct Leftovers {
     made: Mutex<FxHashMap<PathBuf, bool>>,
     /// What it made may then be the only copy of a file that it moved, removed or wrote over.
     changed_existing: AtomicBool,
+    /// The base of further scratch files, which a format has chosen.
+    pub scratch_base: OnceLock<String>,
 }
 
 impl Leftovers {
@@ -29,6 +32,7 @@ impl Leftovers {
             cleaned,
             made,
             changed_existing: AtomicBool::new(false),
+            scratch_base: OnceLock::new(),
         }
     }
 
@@ -56,7 +60,7 @@ impl Leftovers {
     }
 
     pub fn is_empty(&self) -> bool {
-        self.made.lock().is_empty()
+        self.made.lock().is_empty() && self.scratch_base.get().is_none()
     }
 
     /// A folder into which another test has put something stays.

@@ -32,8 +32,8 @@ lit_invert() {
     ),
     (
         ENV,
-        r#"# lit's `env` sorts what it prints.
-lit_env() { env -u _ "$@" | LC_ALL=C sort -t= -k1,1; }
+        r#"# lit's `env` sorts what it prints, and leaves out the last newline.
+lit_env() { printf %s "$(env -u _ "$@" | LC_ALL=C sort -t= -k1,1)"; }
 "#,
     ),
     (
