@@ -112,12 +112,12 @@ fn broken_settings_are_reported_until_they_are_mended() {
 }
 
 #[test]
-fn tests_that_python_runs_run_in_every_round() {
+fn a_saved_test_of_a_format_in_python_runs_again() {
     let project = project("class Own(lit.formats.ShTest): pass\nconfig.test_format = Own()");
     set_build(&project, "");
     let mut watch = Watch::start(&project, &[]);
     assert_says(&watch.round(), "2 tests ran, 0 failed");
     save(&project, "suite/other.test", "RUN: false\n");
-    assert_says(&watch.round(), "2 tests ran, 1 failed");
+    assert_says(&watch.round(), "1 test ran, 1 failed");
     watch.interrupt();
 }
