@@ -4,7 +4,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use crate::fixture::{expect_failing, fill_cache};
-use crate::support::{Project, wait_until};
+use crate::support::{Project, real_filecheck, wait_until};
 
 /// A file that has only just changed is hashed at once, since its stamp proves nothing yet.
 fn write_large(project: &Project, first_line: &str) {
@@ -49,4 +49,19 @@ fn a_run_that_has_time_learns_the_hash_and_its_pass_outlives_a_rewrite() {
         let why = project.call(&["why", "suite/a.test"]);
         why.stdout.contains("a.test: cached")
     });
+}
+
+#[test]
+fn an_outdated_pass_on_a_large_file_keeps_a_short_run_from_probing_filecheck() {
+    let project = project();
+    std::os::unix::fs::symlink(real_filecheck(), project.path("bin/FileCheck")).unwrap();
+    project.write("check", "CHECK: good");
+    let line = "head -c4 %{root}/large | FileCheck %{root}/check";
+    project.test("a", &[line; 4]);
+    assert!(project.run(&[]).expect_exit(0).test("a").used("checker"));
+
+    write_large(&project, "good again");
+    let second = project.run(&[]);
+    assert_eq!(second.expect_exit(0).executed().len(), 1, "{second:?}");
+    assert!(!second.test("a").used("checker"), "{second:?}");
 }

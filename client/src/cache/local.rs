@@ -74,6 +74,12 @@ impl LocalCache {
         }
     }
 
+    /// That of each pass which is stored for the job, whether or not it still holds.
+    pub fn evidence_of(&self, job: &PlannedJob) -> impl Iterator<Item = Evidence> {
+        let read = |results| self.reader.read(results, &job.key, &job.roots, job.suite);
+        (self.store.results.as_deref().into_iter().flat_map(read)).map(|(_, evidence)| evidence)
+    }
+
     pub fn look_up(&self, key: &Key, job: &PlannedJob, judge: &Judge) -> Found {
         let Some(results) = &self.store.results else {
             return Found::Nothing;

@@ -58,6 +58,7 @@ pub(super) struct Driver {
     budget: EvidenceBudget,
     /// By position, whether the test has been put off for having entered no changed code.
     were_deferred: Vec<AtomicBool>,
+    local: Arc<LocalCache>,
     /// This machine's store comes first.
     stores: Vec<Arc<dyn PassStore>>,
     runner: Option<Arc<dyn RemoteRunner>>,
@@ -74,8 +75,8 @@ impl Driver {
         stop: Arc<AtomicBool>,
     ) -> Driver {
         let needs_output = plan.settings.shows_passes || plan.settings.reports_passes;
-        let local = LocalCache::new(Arc::clone(&plan.store), needs_output);
-        let mut stores: Vec<Arc<dyn PassStore>> = vec![Arc::new(local)];
+        let local = Arc::new(LocalCache::new(Arc::clone(&plan.store), needs_output));
+        let mut stores: Vec<Arc<dyn PassStore>> = vec![Arc::clone(&local) as _];
         stores.extend(backends.team_cache.clone());
         let mut judge = Judge::new(&plan.store, &plan.selection, plan.allowance);
         // A pass from another machine may be the first that this one sees of a test, and of its time.
@@ -100,6 +101,7 @@ impl Driver {
             format_processes: FormatProcesses::default(),
             stop,
             executor,
+            local,
             stores,
             plan,
         }
@@ -323,6 +325,12 @@ impl Driver {
         found
     }
 
+    /// Outdated passes tell how large the tools are before any test has ended.
+    fn attempt_that_pays(&self, job: &PlannedJob) -> Attempt {
+        self.short_run.learn_from(|| self.local.evidence_of(job));
+        self.short_run.attempt(job)
+    }
+
     async fn attempt(
         &self,
         way: Way,
@@ -339,8 +347,8 @@ impl Driver {
             }
             Way::Here if job.declares_inputs => return Some(self.execute_declared(job)),
             Way::Here => {
-                let ended = self.execute(job, &self.short_run.attempt(job));
-                self.short_run.learn_from(&ended);
+                let ended = self.execute(job, &self.attempt_that_pays(job));
+                self.short_run.learn_from(|| &ended.evidence);
                 return Some(ended);
             }
             Way::AnyWorker if first.is_none() => Placement::First,
@@ -382,11 +390,11 @@ impl Driver {
         }
         let (format, attempt) = (
             (test, pool, &self.format_processes),
-            self.short_run.attempt(job),
+            self.attempt_that_pays(job),
         );
         let outcome = (self.executor).run_format(format, &job.job, &attempt, &self.cancel);
         let ended = Attempted::new(outcome, Source::ThisMachine);
-        self.short_run.learn_from(&ended);
+        self.short_run.learn_from(|| &ended.evidence);
         ended
     }
 
