@@ -74,7 +74,8 @@ impl LocalCache {
         }
     }
 
-    /// That of each pass which is stored for the job, whether or not it still holds.
+    /// That of each pass which is stored for the job, whether or not it still holds. Nothing is
+    /// read until the iterator is used.
     pub fn evidence_of(&self, job: &PlannedJob) -> impl Iterator<Item = Evidence> {
         let read = |results| self.reader.read(results, &job.key, &job.roots, job.suite);
         (self.store.results.as_deref().into_iter().flat_map(read)).map(|(_, evidence)| evidence)

@@ -327,7 +327,7 @@ impl Driver {
 
     /// Outdated passes tell how large the tools are before any test has ended.
     fn attempt_that_pays(&self, job: &PlannedJob) -> Attempt {
-        self.short_run.learn_from(|| self.local.evidence_of(job));
+        self.short_run.learn_from(self.local.evidence_of(job));
         self.short_run.attempt(job)
     }
 
@@ -348,7 +348,7 @@ impl Driver {
             Way::Here if job.declares_inputs => return Some(self.execute_declared(job)),
             Way::Here => {
                 let ended = self.execute(job, &self.attempt_that_pays(job));
-                self.short_run.learn_from(|| &ended.evidence);
+                self.short_run.learn_from(&ended.evidence);
                 return Some(ended);
             }
             Way::AnyWorker if first.is_none() => Placement::First,
@@ -394,7 +394,7 @@ impl Driver {
         );
         let outcome = (self.executor).run_format(format, &job.job, &attempt, &self.cancel);
         let ended = Attempted::new(outcome, Source::ThisMachine);
-        self.short_run.learn_from(|| &ended.evidence);
+        self.short_run.learn_from(&ended.evidence);
         ended
     }
 

@@ -28,11 +28,8 @@ impl ShortRun {
         }
     }
 
-    /// The evidence is not asked for once it can make no difference.
-    pub fn learn_from<E: Borrow<Evidence>, I: IntoIterator<Item = E>>(
-        &self,
-        evidence: impl FnOnce() -> I,
-    ) {
+    /// The evidence is not iterated once it can make no difference.
+    pub fn learn_from(&self, evidence: impl IntoIterator<Item = impl Borrow<Evidence>>) {
         if self.lines.load(SeqCst) >= FEWEST_LINES || self.has_large_tools.load(SeqCst) {
             return;
         }
@@ -40,7 +37,7 @@ impl ShortRun {
             State::Content { size, .. } | State::Stamped { size, .. } => size >= LARGE_TOOL_BYTES,
             _ => false,
         };
-        if (evidence().into_iter()).any(|it| it.borrow().facts().any(is_large)) {
+        if (evidence.into_iter()).any(|it| it.borrow().facts().any(is_large)) {
             self.has_large_tools.store(true, SeqCst);
         }
     }
