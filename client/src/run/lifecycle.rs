@@ -229,6 +229,8 @@ impl State {
             (Retrying(OtherWorker), _) => by_plain(ShortcutsToBlame),
             (Retrying(_), Some(Pass)) => by_first(Flaky),
             (Retrying(AnyWorker), None) => Retrying(Here),
+            // Nothing blames the shortcuts, and the plain attempt may have met what the first left.
+            (Retrying(Here), None | Some(Aborted)) => by_first(Flaky),
             (Retrying(_), None | Some(Aborted)) => by_plain(Excused),
             (Retrying(SameWorker), _) => Retrying(OtherWorker),
             (Retrying(_), _) => by_plain(ShortcutsToBlame),

@@ -37,7 +37,7 @@ fn the_whole_table() {
         (Confirming(Here), [Retrying(Here), replaced, replaced, replaced, replaced]),
         (Confirming(AnyWorker), [Retrying(SameWorker), replaced, replaced, replaced, replaced]),
         (ConfirmingTimeout, [blamed, replaced, replaced, replaced, replaced]),
-        (Retrying(Here), [first(Flaky), blamed, blamed, excused, excused]),
+        (Retrying(Here), [first(Flaky), blamed, blamed, first(Flaky), first(Flaky)]),
         (Retrying(AnyWorker), [first(Flaky), blamed, blamed, excused, Retrying(Here)]),
         (Retrying(SameWorker), [first(Flaky), Retrying(OtherWorker), Retrying(OtherWorker), excused, excused]),
         (Retrying(OtherWorker), [plain(WorkerToBlame), blamed, blamed, blamed, blamed]),
