@@ -36,13 +36,18 @@ impl<K, V> Default for Table<K, V> {
 
 pub struct OnDemand<K, V> {
     table: Mutex<Table<K, V>>,
+    /// Held while things are dropped, so that when a discard returns, earlier ones are complete too.
+    discarding: Mutex<()>,
     capacity: usize,
 }
 
 impl<K: Clone + Eq + Hash, V> OnDemand<K, V> {
     pub fn new(capacity: usize) -> Self {
-        let table = Mutex::default();
-        OnDemand { table, capacity }
+        OnDemand {
+            table: Mutex::default(),
+            discarding: Mutex::default(),
+            capacity,
+        }
     }
 
     /// Never waits for another thread's `make`: going without is quicker.
@@ -93,8 +98,7 @@ impl<K: Clone + Eq + Hash, V> OnDemand<K, V> {
     }
 
     pub fn discard(&self, key: &K) {
-        // Dropped after the lock is released: ending a process takes time.
-        let _discarded = self.table.lock().entries.remove(key);
+        self.drop_taken(|table| table.entries.remove(key));
     }
 
     /// Discards the things that were made for these keys.
@@ -102,11 +106,18 @@ impl<K: Clone + Eq + Hash, V> OnDemand<K, V> {
     pub fn discard_made(&self, is_meant: impl Fn(&K) -> bool) {
         let is_meant =
             |key: &K, entry: &mut Entry<V>| matches!(entry, Entry::Made { .. }) && is_meant(key);
-        let _discarded: Vec<_> = self.table.lock().entries.extract_if(is_meant).collect();
+        self.drop_taken(|table| Vec::from_iter(table.entries.extract_if(is_meant)));
     }
 
     pub fn discard_all(&self) {
-        let _discarded = std::mem::take(&mut self.table.lock().entries);
+        self.drop_taken(|table| std::mem::take(&mut table.entries));
+    }
+
+    fn drop_taken<T>(&self, take: impl FnOnce(&mut Table<K, V>) -> T) {
+        let _discarding = self.discarding.lock();
+        let taken = take(&mut self.table.lock());
+        // The table is free again, since ending a process takes time.
+        drop(taken);
     }
 
     fn oldest_beyond_capacity(&self) -> Option<K> {
@@ -123,6 +134,10 @@ impl<K: Clone + Eq + Hash, V> OnDemand<K, V> {
 
 #[cfg(test)]
 mod tests {
+    use std::sync::mpsc;
+    use std::thread;
+    use std::time::Duration;
+
     use super::*;
 
     #[test]
@@ -135,5 +150,26 @@ mod tests {
         );
         assert_eq!([5, 6, 7].map(|n| get('b', n)), [None, None, Some(7)]);
         assert_eq!(get('a', 8), None);
+    }
+
+    #[test]
+    fn a_discard_waits_for_what_another_thread_is_dropping() {
+        struct SlowToDrop(mpsc::Sender<&'static str>);
+        impl Drop for SlowToDrop {
+            fn drop(&mut self) {
+                self.0.send("began").unwrap();
+                thread::sleep(Duration::from_millis(100));
+                self.0.send("ended").unwrap();
+            }
+        }
+        let (things, (sender, events)) = (OnDemand::new(1), mpsc::channel());
+        things.make_on_next_use(&'a');
+        things.get(&'a', || Some(SlowToDrop(sender)));
+        thread::scope(|scope| {
+            scope.spawn(|| things.discard_all());
+            assert_eq!(events.recv(), Ok("began"));
+            things.discard_made(|key| *key == 'a');
+            assert_eq!(events.try_recv(), Ok("ended"));
+        });
     }
 }
