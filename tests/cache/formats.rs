@@ -227,6 +227,25 @@ fn scratch_files_may_be_in_a_folder_of_the_tests_own() {
     assert_eq!(project.run(&[]).executed(), NONE);
 }
 
+/// libc++'s format does this.
+#[test]
+fn resolving_the_scratch_files_does_not_count_as_using_them() {
+    let project = project_with(
+        "",
+        &execute(&[
+            "folder = lit.TestRunner.getTempPaths(test)[1] + '.dir'",
+            "lit.TestRunner.getDefaultSubstitutions(test, folder, folder + '/t')",
+            "script = [f'cp {test.getSourcePath()} {folder}/t.tmp.exe']",
+            "return lit.TestRunner._runShTest(test, lit_config, False, script, folder + '/t')",
+        ]),
+    );
+    project.write("suite/a.test", "");
+    project.run(&[]).expect_exit(0);
+    assert_eq!(project.run(&[]).executed(), NONE);
+    std::fs::remove_dir_all(project.path("out/Output")).unwrap();
+    assert_eq!(project.run(&[]).executed(), NONE);
+}
+
 #[test]
 fn a_measurement_and_a_process_left_running_are_not_cached() {
     let project = project_with(

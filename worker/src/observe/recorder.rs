@@ -297,13 +297,23 @@ impl Recorder {
     pub fn adopt_scratch_files(&self, base: &Path) -> bool {
         let (base, mut state) = (real(base), self.state.lock());
         let prefixes = prefixes_of(base.clone());
-        let is_used = |path: &OsString| {
-            prefixes
-                .iter()
-                .any(|it| path.as_encoded_bytes().starts_with(it))
+        let is_scratch = |path: &OsString| {
+            let bytes = path.as_encoded_bytes();
+            prefixes.iter().any(|it| bytes.starts_with(it))
         };
-        let is_free = state.adopted_folder.is_none() && !state.seen.keys().any(is_used);
+        // lit resolves `%t` for its substitutions, which looks at that path and at its folder.
+        let was_only_looked_at = |seen: &Seen| !seen.written && seen.depth < Some(Depth::Read);
+        let is_used = |(path, seen): (&OsString, &Seen)| {
+            is_scratch(path) && !(was_only_looked_at(seen) && seen.found.is_err())
+        };
+        let is_free = state.adopted_folder.is_none() && !state.seen.iter().any(is_used);
         if is_free {
+            let is_folder = |path: &OsString, seen: &Seen| {
+                Some(Path::new(path)) == base.parent() && !matches!(seen.node, Node::Link(_))
+            };
+            state.seen.retain(|path, seen| {
+                !(is_scratch(path) || is_folder(path, seen) && was_only_looked_at(seen))
+            });
             state.adopted_folder = base.parent().map(Path::to_owned);
             state.adopted_prefixes = prefixes.into();
         }
