@@ -74,8 +74,8 @@ impl Session {
             ),
         }];
         let Some(plan) = plan else { return found };
-        let fix = "Use ShTest or GoogleTest, and let no config replace a part of lit. If the \
-                   cause is in lit itself, use a released lit or a newer floodlit";
+        let fix = "If the cause is in lit itself, use a released lit or a newer floodlit. Otherwise \
+                   use ShTest or GoogleTest, and let no config replace a part of lit";
         let notices = plan.selection.discovery.notices.iter();
         found.extend(notices.map(|it| fails("Format", it.clone(), fix)));
         let survey = Survey::of(plan);

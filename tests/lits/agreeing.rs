@@ -53,6 +53,12 @@ fn a_lit_may_rename_things_drop_bash_and_gain_settings() {
     let runner = copy.project.read("copy/lit/TestRunner.py");
     let renamed = runner.replace("proc_not_fail_if_crash", "rejects_signal");
     copy.project.write("copy/lit/TestRunner.py", renamed);
+    let for_windows = "pathext = os.environ.get(\"PATHEXT\", \"\")";
+    copy.edit(
+        "util.py",
+        for_windows,
+        "pathext = os.environ.get('PATHEXT', '.EXE')",
+    );
     copy.edit("formats/shtest.py", " and not force_execute_external", "");
     copy.edit(
         "TestRunner.py",

@@ -22,7 +22,9 @@ _FIXED_NAMES = """
     debug exclude_xfail isWin32CMDEXE isWindows kAvoidDevNull kIsWindows kUseCloseFDs noExecute
     normalize_slashes per_test_coverage update_tests useValgrind
 """
-_FIXED_ATTRIBUTES = ("os.name", "platform.system", "sys.platform", "sys.version_info")
+_FIXED_ATTRIBUTES = """
+    os.linesep os.name os.pathsep os.sep platform.system sys.platform sys.version_info
+"""
 _SETTING_OWNERS = ("config", "environ", "litConfig", "lit_config", "params", "test")
 
 
@@ -204,7 +206,7 @@ class Changes:
         if isinstance(node, (ast.Tuple, ast.List, ast.Set)):
             return all(map(self._is_fixed, node.elts))
         if isinstance(node, ast.Attribute):
-            is_of_system = f"{_last_name(node.value)}.{node.attr}" in _FIXED_ATTRIBUTES
+            is_of_system = f"{_last_name(node.value)}.{node.attr}" in _FIXED_ATTRIBUTES.split()
             return is_of_system or self._is_setting(node.value, ast.Constant(node.attr))
         if not isinstance(node, ast.Call) or node.keywords:
             return False
