@@ -59,12 +59,14 @@ impl GitHub {
         if token.is_empty() || HeaderValue::from_str(token).is_err() {
             return Err(usage("there is no usable token: set GITHUB_TOKEN"));
         }
+        let exceptions = ["NO_PROXY", "no_proxy"].map(|it| std::env::var(it).unwrap_or_default());
+        let is_proxied = !is_local && !exceptions.iter().any(|it| covers(it, authority.host()));
         let config = Agent::config_builder()
             .user_agent(concat!("floodlit/", env!("CARGO_PKG_VERSION")))
             .http_status_as_error(false)
             .max_redirects(0)
             .timeout_global(Some(REQUEST_TIME))
-            .proxy(Proxy::try_from_env().filter(|_| !is_local))
+            .proxy(Proxy::try_from_env().filter(|_| is_proxied))
             .tls_config(system_trust());
         Ok(GitHub {
             agent: config.build().new_agent(),
@@ -235,4 +237,21 @@ fn system_trust() -> TlsConfig {
         .root_certs(RootCerts::Specific(Arc::new(roots.collect())))
         .unversioned_rustls_crypto_provider(Arc::new(ring))
         .build()
+}
+
+/// As for curl, a name in `no_proxy` covers its subdomains too. ureq takes it for that host alone.
+fn covers(no_proxy: &str, host: &str) -> bool {
+    let host = format!(".{}", host.to_ascii_lowercase());
+    let mut names = no_proxy
+        .split(',')
+        .map(|it| it.trim().trim_start_matches('.'));
+    names.any(|name| !name.is_empty() && host.ends_with(&format!(".{}", name.to_ascii_lowercase())))
+}
+
+#[test]
+fn a_name_in_no_proxy_covers_its_subdomains() {
+    for host in ["example.com", "git.EXAMPLE.com"] {
+        assert!(covers("other.test, example.com", host) && covers(".example.com", host));
+    }
+    assert!(!covers("example.com", "notexample.com") && !covers(",", "example.com."));
 }
