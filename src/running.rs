@@ -7,9 +7,11 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
+use floodlit_client::remote::{PendingReport, RunReporter};
 use floodlit_client::{
     Ending, Event, Finished, RunError, Selection, Session, Settings, Store, remote,
 };
+use floodlit_proto::text;
 use floodlit_report::{Run, TestRecord, counted};
 
 use crate::Failure;
@@ -79,6 +81,17 @@ pub fn run_in_rounds(
     let lit_version = discovery.lit_version;
     let has_updaters = discovery.pool.has_updaters();
     let mut console = Console::new(flags, &selection);
+    let services = match rounds.are_asked_for() {
+        true => None,
+        false => flags.remote.options(&selection)?,
+    };
+    let mut reporter = match services.as_ref().and_then(|it| it.service.as_ref()) {
+        Some(remote::Service::Coordinator(target)) if !flags.shortcuts.plain => {
+            Some(RunReporter::start(target.clone(), &selection).map_err(Failure::unfinished)?)
+        }
+        _ => None,
+    };
+    reports.is_sent = reporter.is_some();
     reports.before_tests(&selection, &flags.load_options());
     let left_out = selection.change().and_then(|change| change.left_out());
     let settings = settings(flags, &reports);
@@ -89,14 +102,15 @@ pub fn run_in_rounds(
             Event::Started { .. } => signals.defer(),
             _ => {}
         }
+        reporter.iter_mut().for_each(|it| it.hear(&event));
         console.show(event);
     };
     let finished = if rounds.are_asked_for() {
         signals.defer();
         rounds.run(session, &selection, flags, settings, stop, &mut listener)?
     } else {
-        let services = flags.remote.options(&selection)?;
-        let plan = session.plan(selection, settings, services);
+        let mut plan = session.plan(selection, settings, services);
+        plan.remote_modes = flags.remote.modes();
         plan.notices().iter().for_each(|it| flags.note(it));
         session
             .run(plan, stop, &mut listener)
@@ -120,6 +134,7 @@ pub fn run_in_rounds(
         ..run
     };
     let notes = reports.notes.clone();
+    let reporting = reporter.map(|it| it.finish(&finished, || reports.html(run)));
     reports.write(run)?;
     console.remark_on(&finished, run);
     flags.stale_tools.warn();
@@ -128,6 +143,13 @@ pub fn run_in_rounds(
     }
     notes.iter().for_each(|it| flags.note(it.lines()));
     left_out.into_iter().for_each(|it| flags.note(it));
+    match reporting.map(PendingReport::wait) {
+        Some(Ok(Some(url))) => flags.note(format!("the report is at {}", text::display(&url))),
+        Some(Err(warning)) if flags.output.diagnostics >= Diagnostics::Warning => {
+            say("warning", warning);
+        }
+        _ => {}
+    }
     Ok(Ran {
         exit_code: exit_code(&finished, flags, warnings, errors),
         finished,

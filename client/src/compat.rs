@@ -181,7 +181,7 @@ impl Remote {
     ) -> Result<Remote, Error> {
         let store = &runner.session.store;
         options.choose_keys(store);
-        let services = Services::connect(options, store, selection, &stop)?;
+        let services = Services::connect((options, Default::default()), store, selection, &stop)?;
         let backend = Arc::new(Connected {
             backends: services.backends.clone(),
             runtime: services.runtime.handle().clone(),

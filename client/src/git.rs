@@ -339,6 +339,16 @@ pub(crate) fn head_commit(folder: &Path) -> Option<String> {
     Some(git(folder, &["rev-parse", "HEAD"]).ok()?.trim().to_owned())
 }
 
+/// `None` outside a repository, and on no branch.
+pub(crate) fn branch(folder: &Path) -> Option<String> {
+    Some(
+        git(folder, &["symbolic-ref", "--short", "HEAD"])
+            .ok()?
+            .trim()
+            .to_owned(),
+    )
+}
+
 fn git(folder: &Path, words: &[&str]) -> Result<String, GitError> {
     let mut command = Command::new("git");
     command.arg("-C").arg(folder).args(words);

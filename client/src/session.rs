@@ -78,7 +78,14 @@ impl Session {
         listener: &mut dyn FnMut(Event),
     ) -> Result<Finished, RunError> {
         let (options, is_plain) = (plan.services.clone(), plan.settings.plain);
-        let connect = |options| Services::connect(options, &self.store, &plan.selection, stop);
+        let connect = |options| {
+            Services::connect(
+                (options, plan.remote_modes),
+                &self.store,
+                &plan.selection,
+                stop,
+            )
+        };
         let services = options
             .as_deref()
             .filter(|_| !is_plain)

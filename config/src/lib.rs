@@ -12,6 +12,7 @@ mod marks;
 mod run;
 mod suite;
 mod summary;
+mod tables;
 
 use std::path::PathBuf;
 
@@ -28,10 +29,9 @@ pub use suite::{Shell, Suite};
 pub use summary::*;
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
+#[serde(from = "tables::Tables")]
 pub struct Config {
     /// The folder that holds the file.
-    #[serde(skip)]
     pub root: PathBuf,
     pub suite: Option<Suite>,
     pub run: Run,
@@ -39,6 +39,8 @@ pub struct Config {
     pub changed: Changed,
     pub affected: Affected,
     pub fleet: Fleet,
+    /// `tls_ca` under `[fleet]`, relative to the root.
+    pub tls_ca: Option<PathBuf>,
     pub cache: Cache,
     pub summary: Summary,
 }

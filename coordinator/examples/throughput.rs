@@ -1,36 +1,43 @@
 //! Measures how many results a second a real coordinator passes on, and its peak memory on Linux.
 //!
-//!     cargo run --release -p floodlit-coordinator --features server --example throughput [TASKS]
+//!     cargo run --release -p floodlit-coordinator --features server --example throughput [TASKS [watched]]
 //!
 //! The coordinator is a process of its own. One client queues every task, and then 50 stand-in
-//! workers of 20 slots answer each at once, with an outcome of a usual size.
+//! workers of 20 slots answer each at once, with an outcome of a usual size. With `watched`, the client
+//! also reports its progress, and ten readers ask for the dashboard's data as often as its page does.
 
 use std::error::Error;
-use std::io::{BufRead, BufReader};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::TcpStream;
 use std::process::{Command, Stdio};
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 use std::{env, fs, io, thread};
 
 use floodlit_coordinator::server::{Options, Server};
 use floodlit_proto::grpc::fleet::fleet_client::FleetClient;
+use floodlit_proto::grpc::fleet::runs_client::RunsClient;
 use floodlit_proto::grpc::fleet::{
-    FromWorker, Join, OpenRun, StatusRequest, Task, TaskResult, ToWorker, Version, from_worker,
-    to_worker,
+    FromWorker, Join, OpenRun, RunUpdate, StatusRequest, Task, TaskResult, ToWorker, Version,
+    from_worker, to_worker,
 };
 use floodlit_proto::grpc::{
     Credentials, SharedSet, SharedSets, Status, Target, Unpacked, open_run, pack,
 };
 use floodlit_proto::{
-    Digest, Input, InputSet, Job, Observation, Outcome, ScriptLine, Verdict, sha256,
+    Digest, Input, InputSet, Job, Observation, Outcome, RunSummary, ScriptLine, TestVerdict,
+    Verdict, sha256,
 };
 use futures_util::stream;
+
+static SLOWEST_MICROSECONDS: AtomicU64 = AtomicU64::new(0);
 
 #[tokio::main]
 async fn main() -> Result<(), Box<dyn Error>> {
     let arguments: Vec<String> = env::args().skip(1).collect();
     let tasks = match &arguments[..] {
         [serve, state] if serve == "--serve" => return coordinate(state).await,
-        [tasks] => tasks.parse()?,
+        [tasks, ..] => tasks.parse()?,
         _ => 300_000,
     };
     let state = tempfile::tempdir()?;
@@ -42,7 +49,8 @@ async fn main() -> Result<(), Box<dyn Error>> {
         .spawn()?;
     let mut url = String::new();
     BufReader::new(coordinator.stdout.take().ok_or("no output")?).read_line(&mut url)?;
-    let target = Target::new(url.trim(), &Credentials::default())?;
+    let (url, dashboard) = url.trim().split_once(' ').ok_or("no addresses")?;
+    let target = Target::new(url, &Credentials::default())?;
 
     let started = Instant::now();
     let (sender, mut results) = open_run(target.connect().await?, OpenRun::default()).await?;
@@ -65,6 +73,13 @@ async fn main() -> Result<(), Box<dyn Error>> {
     for number in 0..50 {
         tokio::spawn(work(target.clone(), number));
     }
+    if arguments.get(1).is_some_and(|it| it == "watched") {
+        tokio::spawn(report_progress(target.clone(), tasks));
+        for _ in 0..10 {
+            let address = dashboard.to_owned();
+            thread::spawn(move || watch(&address));
+        }
+    }
     let mut received = 0;
     while received < tasks {
         received += results.next().await?.len() as u64;
@@ -73,6 +88,9 @@ async fn main() -> Result<(), Box<dyn Error>> {
         "{:.0} results a second",
         tasks as f64 / started.elapsed().as_secs_f64()
     );
+    if let slowest @ 1.. = SLOWEST_MICROSECONDS.load(Relaxed) {
+        println!("the dashboard's slowest answer: {} ms", slowest / 1000);
+    }
     if let Ok(status) = fs::read_to_string(format!("/proc/{}/status", coordinator.id())) {
         let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:"));
         println!(
@@ -98,7 +116,7 @@ async fn main() -> Result<(), Box<dyn Error>> {
 
 /// Until standard input closes.
 async fn coordinate(state: &str) -> Result<(), Box<dyn Error>> {
-    let server = Server::bind(&Options {
+    let mut server = Server::bind(&Options {
         listen: ([127, 0, 0, 1], 0).into(),
         metrics_listen: None,
         state: state.into(),
@@ -108,12 +126,46 @@ async fn coordinate(state: &str) -> Result<(), Box<dyn Error>> {
         insecure: false,
         worker_timeout: Duration::from_secs(600),
     })?;
-    println!("grpc://{}", server.address());
+    let dashboard = server.bind_dashboard(([127, 0, 0, 1], 0).into(), |it| it.to_string())?;
+    println!("grpc://{} {dashboard}", server.address());
     thread::spawn(|| {
         io::stdin().lines().count();
         std::process::exit(0)
     });
     Ok(server.serve().await?)
+}
+
+fn watch(address: &str) -> io::Result<()> {
+    loop {
+        let (began, mut answer) = (Instant::now(), String::new());
+        let mut socket = TcpStream::connect(address)?;
+        write!(socket, "GET /api/fleet HTTP/1.0\r\nHost: {address}\r\n\r\n")?;
+        socket.read_to_string(&mut answer)?;
+        assert!(answer.contains("\"busy_slots\""), "{answer}");
+        SLOWEST_MICROSECONDS.fetch_max(began.elapsed().as_micros() as u64, Relaxed);
+        thread::sleep(Duration::from_millis(1500));
+    }
+}
+
+async fn report_progress(target: Target, selected: u64) -> Result<(), Status> {
+    let updates = stream::unfold(0, move |decided| async move {
+        tokio::time::sleep(Duration::from_secs(decided.min(1))).await;
+        let update = RunUpdate {
+            key: vec![1; 16],
+            summary: Some(RunSummary {
+                selected,
+                decided,
+                ..RunSummary::default()
+            }),
+            failures: vec![TestVerdict::default(); 20],
+            ..RunUpdate::default()
+        };
+        Some((update, decided + 1))
+    });
+    let mut client = RunsClient::new(target.connect().await?);
+    let mut receipts = client.report(updates).await?.into_inner();
+    while receipts.message().await?.is_some() {}
+    Ok(())
 }
 
 fn task(id: u64) -> Task {

@@ -12,6 +12,8 @@ pub enum Reason {
     WroteOutside(String),
     #[error("it was root without root's privileges, and may have needed them")]
     Unprivileged,
+    #[error("it asked who its user is, and only one of the client and the worker is root")]
+    AnotherUser,
     #[error("it reports a measurement")]
     Measured,
     /// Where inputs are worked out from the commands, and not observed.
@@ -66,7 +68,9 @@ impl Reason {
     pub fn leaves_facts_incomplete(&self) -> bool {
         use Reason::*;
         match self {
-            Network | Unprivileged | Measured | LeftProcess | WroteOutside(_) => false,
+            Network | Unprivileged | AnotherUser | Measured | LeftProcess | WroteOutside(_) => {
+                false
+            }
             DeclaredInputChanged | NotDeclarable { .. } => false,
             Reported { incomplete, .. } => *incomplete,
             _ => true,

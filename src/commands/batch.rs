@@ -11,11 +11,15 @@ use floodlit_worker::batch;
 pub struct Args {
     /// Given to the process that the first one starts, to run the tests in
     root: Option<PathBuf>,
+    /// Make no namespace
+    #[arg(long)]
+    container: bool,
 }
 
 pub fn run(args: Args) -> ExitCode {
     let ended = match args.root {
         Some(root) => Err((Step::Entering, batch::serve(&root))),
+        None if args.container => batch::run_in_container(),
         None => batch::run(),
     };
     let Err((step, error)) = ended else {

@@ -7,6 +7,8 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use floodlit_coordinator::server::{Options, Server, Tls};
+use gethostname::gethostname;
+use tracing::{error, info};
 
 use super::service::{self, LogArgs, Stops};
 use crate::Failure;
@@ -16,12 +18,15 @@ pub struct Args {
     /// Where to serve gRPC, as IP:PORT. Port 0 picks a free one
     #[arg(long, value_name = "ADDR")]
     listen: SocketAddr,
-    /// The folder for blobs and cached results
+    /// The folder for blobs, cached results and remembered runs
     #[arg(long, value_name = "DIR")]
     state: PathBuf,
-    /// The most that the folder holds, such as 500M or 20G
+    /// The most that blobs and cached results take, such as 500M or 20G
     #[arg(long, value_name = "SIZE", default_value = "50G", value_parser = service::store_size)]
     max_size: u64,
+    /// The most that remembered runs take, beside that
+    #[arg(long, value_name = "SIZE", default_value = "1G", value_parser = service::store_size)]
+    max_runs_size: u64,
     /// A file of lines 'RIGHTS TOKEN'. The rights are submit, work, read and write, with commas
     #[arg(long, value_name = "FILE")]
     tokens: Option<PathBuf>,
@@ -37,6 +42,12 @@ pub struct Args {
     /// Listen beyond loopback even without TLS or tokens
     #[arg(long)]
     insecure: bool,
+    /// Where to serve the dashboard, with the same tokens and TLS
+    #[arg(long, value_name = "ADDR")]
+    web_listen: Option<SocketAddr>,
+    /// The dashboard's address in links [default: from --web-listen and the host's name]
+    #[arg(long, value_name = "URL", requires = "web_listen", value_parser = web_url)]
+    web_url: Option<String>,
     /// Where to serve Prometheus metrics, as plain HTTP at /metrics
     #[arg(long, value_name = "ADDR")]
     metrics_listen: Option<SocketAddr>,
@@ -45,6 +56,15 @@ pub struct Args {
     worker_timeout: u32,
     #[command(flatten)]
     log: LogArgs,
+}
+
+fn web_url(text: &str) -> Result<String, &'static str> {
+    let rest = (text.strip_prefix("https://")).or_else(|| text.strip_prefix("http://"));
+    let is_plain = |it: char| it.is_ascii_alphanumeric() || "-._~:/[]%".contains(it);
+    match rest.is_some_and(|it| !it.is_empty() && it.chars().all(is_plain)) {
+        true => Ok(text.to_owned()),
+        false => Err("write https://HOST, with a port or a path if it has one"),
+    }
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
@@ -57,7 +77,7 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
             key_file,
             client_authority_file: args.tls_client_ca,
         });
-    let scheme = if tls.is_some() { "grpcs" } else { "grpc" };
+    let secure = if tls.is_some() { "s" } else { "" };
     let options = Options {
         listen: args.listen,
         metrics_listen: args.metrics_listen,
@@ -68,12 +88,39 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         insecure: args.insecure,
         worker_timeout: Duration::from_secs(args.worker_timeout.into()),
     };
-    let server = Server::bind(&options).map_err(Failure::usage)?;
+    let mut server = Server::bind(&options).map_err(Failure::usage)?;
+    server.limit_runs(args.max_runs_size);
+    let url = |bound: SocketAddr| match (args.web_url, bound.ip().is_unspecified()) {
+        (Some(url), _) => url,
+        (None, false) => format!("http{secure}://{bound}"),
+        (None, true) => format!(
+            "http{secure}://{}:{}",
+            gethostname().display(),
+            bound.port()
+        ),
+    };
+    let dashboard = args.web_listen.map(|it| server.bind_dashboard(it, url));
+    let dashboard = dashboard.transpose().map_err(Failure::usage)?;
     service::block_on(async {
         let mut stops = Stops::listen()?;
-        writeln!(io::stdout(), "listening on {scheme}://{}", server.address()).ok();
+        let credentials = server.credentials();
+        service::on_hangup(move || match &credentials.reload()[..] {
+            [] => info!("tokens and certificates reloaded"),
+            errors => errors
+                .iter()
+                .for_each(|error| error!(%error, "not reloaded; the last ones stay")),
+        })?;
+        writeln!(
+            io::stdout(),
+            "listening on grpc{secure}://{}",
+            server.address()
+        )
+        .ok();
         if let Some(address) = server.metrics_address() {
             writeln!(io::stdout(), "metrics on http://{address}/metrics").ok();
+        }
+        if let Some(url) = dashboard {
+            writeln!(io::stdout(), "dashboard on {url}").ok();
         }
         tokio::select! {
             ended = server.serve() => ended.map_err(Failure::unfinished)?,

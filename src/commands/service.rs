@@ -1,30 +1,12 @@
-//! What the fleet's commands share: credentials, logs, signals and a runtime.
+//! What the fleet's commands share: logs, signals and a runtime.
 
 use std::io;
 
-use floodlit_proto::grpc::Target;
 use tracing::Level;
 use tracing_subscriber::filter::Targets;
 use tracing_subscriber::prelude::*;
 
 use crate::Failure;
-use crate::flags::CredentialFlags;
-
-#[derive(clap::Args)]
-pub struct CoordinatorArgs {
-    /// grpc://HOST:PORT, or grpcs://HOST:PORT for TLS
-    #[arg(long, value_name = "URL")]
-    coordinator: String,
-    #[command(flatten)]
-    credentials: CredentialFlags,
-}
-
-impl CoordinatorArgs {
-    pub fn target(self) -> Result<Target, Failure> {
-        let credentials = self.credentials.load()?;
-        Target::new(&self.coordinator, &credentials).map_err(Failure::usage)
-    }
-}
 
 #[derive(clap::Args)]
 pub struct LogArgs {
@@ -103,4 +85,22 @@ impl Stops {
             std::future::pending().await
         }
     }
+}
+
+/// Calls `reload` on each SIGHUP, for as long as the runtime lives.
+#[cfg(unix)]
+pub fn on_hangup(reload: impl Fn() + Send + 'static) -> Result<(), Failure> {
+    use tokio::signal::unix::{SignalKind, signal};
+    let mut hangups = signal(SignalKind::hangup()).map_err(Failure::unfinished)?;
+    tokio::spawn(async move {
+        while hangups.recv().await.is_some() {
+            reload();
+        }
+    });
+    Ok(())
+}
+
+#[cfg(not(unix))]
+pub fn on_hangup(_reload: impl Fn()) -> Result<(), Failure> {
+    Ok(())
 }

@@ -1,33 +1,67 @@
 //! `floodlit status`: a coordinator's workers and runs.
 
+use std::path::Path;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use floodlit_proto::grpc::fleet::fleet_client::FleetClient;
-use floodlit_proto::grpc::fleet::{FleetStatus, Standing, StatusRequest, Version};
-use floodlit_proto::grpc::{Status, Target, describe, is_transient};
+use floodlit_proto::grpc::fleet::{FleetStatus, StatusRequest, Version};
+use floodlit_proto::grpc::{Status, Target, is_transient};
+use serde_json::{Value, json};
 
-use super::service::{self, CoordinatorArgs};
+use super::service;
 use crate::failure::{Failure, print};
+use crate::flags::{CredentialFlags, trust_configured_authority};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// grpc://HOST:PORT, or grpcs://HOST:PORT for TLS [default: `fleet.coordinator` in floodlit.toml]
+    #[arg(long, value_name = "URL")]
+    coordinator: Option<String>,
     #[command(flatten)]
-    coordinator: CoordinatorArgs,
+    credentials: CredentialFlags,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Args {
+    fn target(&self) -> Result<Target, Failure> {
+        let mut credentials = self.credentials.load()?;
+        if let Some(url) = &self.coordinator {
+            return Target::new(url, &credentials).map_err(Failure::usage);
+        }
+        let config = floodlit_config::find(Path::new(".")).map_err(Failure::usage)?;
+        let config = config.unwrap_or_default();
+        let url = config.fleet.coordinator.as_ref().ok_or_else(|| {
+            Failure::usage(
+                "no coordinator is named; give --coordinator, or set `coordinator` under [fleet] \
+                 in floodlit.toml",
+            )
+        })?;
+        trust_configured_authority(&mut credentials, &config, url);
+        Target::new(url, &credentials).map_err(Failure::usage)
+    }
 }
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
-    let target = args.coordinator.target()?;
+    let target = args.target()?;
     let status = service::block_on(async {
         ask(&target).await.map_err(|status| {
-            let text = format!("cannot get the status of {target}: {}", describe(&status));
+            let text = format!(
+                "cannot get the status of {target}: {}",
+                target.describe_first_failure(&status)
+            );
             match is_transient(&status) {
                 true => Failure::unfinished(text),
                 false => Failure::usage(text),
             }
         })
     })?;
-    print(&render(&status))?;
+    print(&match args.json {
+        true => format!("{:#}\n", to_json(&status)),
+        false => render(&status),
+    })?;
     Ok(ExitCode::SUCCESS)
 }
 
@@ -42,20 +76,46 @@ async fn ask(target: &Target) -> Result<FleetStatus, Status> {
         .into_inner())
 }
 
+fn to_json(status: &FleetStatus) -> Value {
+    let workers = status.workers.iter().map(|worker| {
+        json!({
+            "name": worker.name,
+            "state": worker.standing().word(),
+            "reason": Some(&worker.reason).filter(|it| !it.is_empty()),
+            "slots": worker.slots,
+            "leased": worker.leases,
+            "finished": worker.finished,
+            "platform": worker.platform,
+        })
+    });
+    let runs = status.runs.iter().map(|run| {
+        json!({
+            "run": run.run,
+            "label": run.label,
+            "queued": run.queued,
+            "leased": run.leased,
+            "finished": run.finished,
+        })
+    });
+    json!({
+        "release": status.version.as_ref().map(|it| &it.release),
+        "stored_bytes": status.stored_bytes,
+        "stored_bytes_limit": status.stored_bytes_limit,
+        "workers": workers.collect::<Value>(),
+        "runs": runs.collect::<Value>(),
+    })
+}
+
 fn render(status: &FleetStatus) -> String {
     let workers = status.workers.iter().map(|worker| {
-        let standing = match worker.standing() {
-            Standing::Active => "active",
-            Standing::Draining => "draining",
-            Standing::SetAside => "set aside",
-        };
+        let standing = [worker.standing().word(), &worker.reason].join(": ");
         let platform = worker
             .platform
             .iter()
             .map(|(name, value)| format!("{name}={value}"));
         [
             worker.name.clone(),
-            standing.to_owned(),
+            standing.trim_end_matches([':', ' ']).to_owned(),
             worker.slots.to_string(),
             worker.leases.to_string(),
             worker.finished.to_string(),

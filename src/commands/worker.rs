@@ -6,17 +6,21 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::{env, thread};
 
+use floodlit_proto::grpc::Target;
 use floodlit_worker::fleet::{Options, Worker};
 use tokio::sync::watch;
 
-use super::service::{self, CoordinatorArgs, LogArgs, Stops};
+use super::service::{self, LogArgs, Stops};
 use crate::Failure;
-use crate::flags::property;
+use crate::flags::{CredentialFlags, Isolation, property};
 
 #[derive(clap::Args)]
 pub struct Args {
+    /// grpc://HOST:PORT, or grpcs://HOST:PORT for TLS
+    #[arg(long, value_name = "URL")]
+    coordinator: String,
     #[command(flatten)]
-    coordinator: CoordinatorArgs,
+    credentials: CredentialFlags,
     /// The folder for blobs and for the files of runs
     #[arg(long, value_name = "DIR")]
     work_dir: PathBuf,
@@ -32,6 +36,12 @@ pub struct Args {
     /// The most that is kept of blobs, such as 500M or 20G
     #[arg(long, value_name = "SIZE", default_value = "20G", value_parser = service::store_size)]
     max_size: u64,
+    /// What keeps tests from this machine and from each other
+    #[arg(long, value_name = "KIND", default_value = "namespaces")]
+    isolation: Isolation,
+    /// With --isolation container, a folder of the image in which clients' files may be put too
+    #[arg(long, value_name = "DIR")]
+    writable: Vec<PathBuf>,
     #[command(flatten)]
     log: LogArgs,
 }
@@ -46,6 +56,16 @@ fn parse_property(text: &str) -> Result<(String, String), &'static str> {
 
 pub fn run(args: Args) -> Result<ExitCode, Failure> {
     args.log.start();
+    let is_container = args.isolation == Isolation::Container;
+    if is_container && !cfg!(target_os = "linux") {
+        return Err(Failure::usage("--isolation container needs Linux"));
+    } else if !is_container && !args.writable.is_empty() {
+        return Err(Failure::usage("--writable needs --isolation container"));
+    } else if is_container && args.credentials.has_token_file() {
+        tracing::warn!(
+            "tests in this container can read --token-file; give FLOODLIT_TOKEN instead"
+        );
+    }
     let default_name = || {
         format!(
             "{}-{}",
@@ -60,7 +80,8 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         false => env::current_exe().map_err(Failure::unfinished)?,
     };
     let options = Options {
-        coordinator: args.coordinator.target()?,
+        coordinator: Target::new(&args.coordinator, &args.credentials.load()?)
+            .map_err(Failure::usage)?,
         name: args.name.unwrap_or_else(default_name),
         platform: args.platform.into_iter().collect(),
         slots: args.workers.unwrap_or_else(cpus),
@@ -70,7 +91,11 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
     };
     service::block_on(async {
         let mut stops = Stops::listen()?;
-        let worker = Worker::new(options).await.map_err(Failure::usage)?;
+        let worker = match is_container {
+            true => Worker::in_container(options, &args.writable).await,
+            false => Worker::new(options).await,
+        };
+        let worker = worker.map_err(Failure::usage)?;
         let (drain, draining) = watch::channel(false);
         let interrupted = async {
             stops.next().await;

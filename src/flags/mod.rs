@@ -17,7 +17,7 @@ use crate::Failure;
 use crate::finding::Found;
 use crate::stale_tools::StaleTools;
 pub use output::{Diagnostics, OutputFlags};
-pub use remote::{CredentialFlags, RemoteFlags, property};
+pub use remote::{CredentialFlags, Isolation, RemoteFlags, property, trust_configured_authority};
 pub use reports::ReportFlags;
 pub use selection::{SelectionFlags, Shard};
 pub use suite::{ConfigFlags, SuiteFlags};

@@ -4,13 +4,19 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use floodlit_client::Selection;
-use floodlit_client::remote::{Options, Service};
-use floodlit_config::Fleet;
+use floodlit_client::remote::{Modes, Options, Service};
+use floodlit_config::{Config, Fleet};
 use floodlit_proto::grpc::{Credentials, Target, Token};
 use tracing::Level;
 
 use crate::failure::say;
 use crate::{Failure, token};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Isolation {
+    Namespaces,
+    Container,
+}
 
 #[derive(clap::Args)]
 pub struct RemoteFlags {
@@ -51,6 +57,14 @@ pub struct RemoteFlags {
     #[arg(value_parser = clap::value_parser!(u32).range(1..))]
     remote_patience: u32,
 
+    /// Run tests here if the coordinator or the engine is down
+    #[arg(long)]
+    remote_fallback: bool,
+
+    /// What keeps the tests of an engine's action from its machine
+    #[arg(long, value_name = "KIND", default_value = "namespaces")]
+    remote_isolation: Isolation,
+
     /// What to log to stderr: debug says why a test was sent again, or ran here
     #[arg(long, value_name = "LEVEL")]
     pub remote_log: Option<Level>,
@@ -63,6 +77,13 @@ impl RemoteFlags {
     fn named_urls(&self) -> impl Iterator<Item = &String> {
         let flags = [&self.coordinator, &self.remote_executor, &self.remote_cache];
         flags.into_iter().flatten().filter(|url| !url.is_empty())
+    }
+
+    pub fn modes(&self) -> Modes {
+        Modes {
+            falls_back: self.remote_fallback,
+            uses_container: self.remote_isolation == Isolation::Container,
+        }
     }
 
     /// `None` if no service is named. A flag overrides `[fleet]`, even when it is empty.
@@ -102,6 +123,10 @@ impl RemoteFlags {
         let has_tls = |url: &String| url.starts_with("grpcs:");
         let target = |url: &String| {
             let mut credentials = credentials.clone();
+            if named.is_empty() {
+                let configs = selection.rules().iter().map(|it| &it.config);
+                configs.for_each(|it| trust_configured_authority(&mut credentials, it, url));
+            }
             if coordinator.as_ref() != Some(url) {
                 credentials.headers.clone_from(&headers);
                 // A coordinator's token is not for other services to see.
@@ -117,7 +142,11 @@ impl RemoteFlags {
             if !named.is_empty() && !named.contains(&url) {
                 withhold_secrets(&mut credentials, url);
             }
-            Target::new(url, &credentials).map_err(Failure::usage)
+            let target = Target::new(url, &credentials).map_err(Failure::usage)?;
+            Ok::<_, Failure>(match coordinator.as_ref() == Some(url) {
+                true => target,
+                false => target.pinging_seldom(),
+            })
         };
         let runs_tests = coordinator.as_ref().or(executor.as_ref());
         let service = |target| match executor {
@@ -144,6 +173,14 @@ impl RemoteFlags {
         let headers = self.remote_header.iter().map(|text| property(text));
         let headers: Result<_, _> = headers.collect();
         headers.map_err(|cause| Failure::usage(format!("argument --remote-header: {cause}")))
+    }
+}
+
+/// Only for an address that the file gave. Otherwise a checkout could vouch for a false service, and
+/// so get the token that was given for the real one.
+pub fn trust_configured_authority(credentials: &mut Credentials, config: &Config, url: &str) {
+    if credentials.authority_file.is_none() && url.starts_with("grpcs:") {
+        credentials.authority_file = config.tls_ca.as_ref().map(|it| config.root.join(it));
     }
 }
 
@@ -182,6 +219,10 @@ pub struct CredentialFlags {
 }
 
 impl CredentialFlags {
+    pub fn has_token_file(&self) -> bool {
+        self.token_file.is_some()
+    }
+
     pub fn load(&self) -> Result<Credentials, Failure> {
         let from_file = self.token_file.as_deref().map(Token::read).transpose();
         Ok(Credentials {

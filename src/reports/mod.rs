@@ -44,6 +44,8 @@ pub struct Reports {
     /// What paths in the pages for reviewers are relative to.
     pub checkout: Option<PathBuf>,
     pub notes: Vec<Note>,
+    /// A coordinator may want the HTML, whatever the flags say.
+    pub is_sent: bool,
 }
 
 /// Those that the flags ask for.
@@ -85,6 +87,7 @@ impl Reports {
             commands_stopped: None,
             checkout: None,
             notes: Vec::new(),
+            is_sent: false,
         };
         let for_stdout = reports.files.iter().filter(|(_, path)| is_stdout(path));
         if for_stdout.count() > 1 {
@@ -126,12 +129,14 @@ impl Reports {
 
     fn has_pages(&self) -> bool {
         let mut formats = self.files.iter().map(|(format, _)| format);
-        self.actions.is_some() || formats.any(|it| matches!(it, Format::Markdown | Format::Html))
+        self.is_sent
+            || self.actions.is_some()
+            || formats.any(|it| matches!(it, Format::Markdown | Format::Html))
     }
 
     fn scan_checkout(&mut self, run: Run) {
-        if let Some(root) = &self.checkout {
-            self.page.checkout = Checkout::scan(root, run);
+        if let Some(root) = self.checkout.take() {
+            self.page.checkout = Checkout::scan(&root, run);
         }
     }
 
@@ -145,6 +150,13 @@ impl Reports {
         .write_markdown(&mut text, &self.page)
         .expect("memory can be written");
         String::from_utf8_lossy(&text).into_owned()
+    }
+
+    pub fn html(&mut self, run: Run) -> Vec<u8> {
+        self.scan_checkout(run);
+        let (mut page, notes) = (Vec::new(), &self.notes);
+        (NotedRun { run, notes }.write_html(&mut page, &self.page)).expect("memory can be written");
+        page
     }
 
     /// Writes every file that it can.

@@ -60,7 +60,7 @@ impl Content {
 pub(crate) struct Layout {
     pub file_name: &'static str,
     /// The SQL that leads from each format version to the next, starting from an empty file. So
-    /// their number is the current version. The first makes the table `contents`, among others.
+    /// their number is the current version. A file that keeps a [`Content`] has the table `contents`.
     /// A released one is never edited.
     pub migrations: &'static [&'static str],
 }

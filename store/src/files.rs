@@ -51,8 +51,13 @@ impl Files {
     /// Starts from the hashes that an earlier run [`learned`](Files::learned).
     pub fn remembered(known: impl IntoIterator<Item = KnownHash>) -> Files {
         let files = Files::default();
-        known.into_iter().for_each(|it| files.shared.hashes.add(it));
+        files.remember(known);
         files
+    }
+
+    /// Adds hashes that were computed elsewhere.
+    pub fn remember(&self, known: impl IntoIterator<Item = KnownHash>) {
+        known.into_iter().for_each(|it| self.shared.hashes.add(it));
     }
 
     /// Shares all that this knows, and spends about `time` in all on hashing large files. It

@@ -4,7 +4,8 @@
 //! [`Results`] to a few [`Pass`]es, each standing while its [`Inputs`] hold. [`History`] has each
 //! test's [`Past`] and the [`Trace`] of its last pass, in a file of its own.
 //! [`Tables`] has the fingerprints of programs' functions, which [`Results`] keeps with the passes.
-//! [`Blobs`] and [`Records`] are the bounded stores of a coordinator and its workers.
+//! [`Blobs`] and [`Records`] are the bounded stores of a coordinator and its workers, and [`Runs`]
+//! has the runs that a coordinator remembers.
 
 mod blobs;
 mod compat;
@@ -13,6 +14,7 @@ mod files;
 mod history;
 mod key;
 mod results;
+mod runs;
 mod tables;
 
 pub use blobs::{BlobWriter, Blobs, Records};
@@ -22,4 +24,5 @@ pub use files::{Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve};
 pub use history::{History, NewTrace, Past, PastVerdict, PastVerdicts, Sighting, Trace};
 pub use key::{Key, KeyParts, Keys, Roots, Variables};
 pub use results::{InputDigests, Inputs, Pass, Results};
+pub use runs::Runs;
 pub use tables::{Allowance, NoTable, Tables};

@@ -91,3 +91,18 @@ fn bad_settings_are_refused() {
     refuses(&project, &["--coordinator", &url], "choose one");
     refuses(&project, &["--remote-batch=nan"], "from 0.01 to 3600");
 }
+
+#[test]
+fn an_action_can_do_without_namespaces() {
+    let engine = BuildBox::engine();
+    let project = Project::new();
+    project.write("suite/Inputs/data", "here");
+    project.test("reads", &["grep here %S/Inputs/data > %t"]);
+    project.test("fails", &["grep there %S/Inputs/data"]);
+    let flags = ["--remote-isolation=container", "--remote-log=debug"];
+    let ran = project.run(&[&["--remote-executor", &engine.url()], &flags[..]].concat());
+    assert_eq!(ran.codes(), [("fails", "FAIL"), ("reads", "PASS")].into());
+    assert!(ran.test("reads").used("remote"), "{}", ran.stderr);
+    // With namespaces, the first action would have failed as root.
+    assert_eq!(ran.stderr.matches("an action gave no results").count(), 0);
+}

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};
+use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 use std::time::Duration;
 
@@ -51,8 +52,17 @@ const DECK: [Fault; 12] = [
 
 #[test]
 fn every_test_gets_its_verdict_once_whatever_goes_wrong() {
+    run_through_deck(DECK.len() / FAULTS_PER_RUN, false);
+}
+
+#[test]
+fn so_it_does_on_workers_in_containers() {
+    run_through_deck(1, true);
+}
+
+fn run_through_deck(default_runs: usize, in_containers: bool) {
     let runs = std::env::var("FLOODLIT_TEST_FAULT_RUNS").ok();
-    let runs = runs.map_or(DECK.len() / FAULTS_PER_RUN, |it| it.parse().unwrap());
+    let runs = runs.map_or(default_runs, |it| it.parse().unwrap());
     let (mut rng, mut deck) = (fastrand::Rng::with_seed(1), Vec::new());
     for _ in 0..runs {
         if deck.is_empty() {
@@ -64,6 +74,7 @@ fn every_test_gets_its_verdict_once_whatever_goes_wrong() {
             faults
                 .map(|it| (it, rng.usize(1..PAUSING_TESTS / 2)))
                 .collect(),
+            in_containers,
         );
     }
 }
@@ -111,11 +122,11 @@ fn results_shown(project: &Project) -> usize {
 }
 
 /// Each fault strikes at the pause with its number, and has a worker of its own.
-fn run_with(faults: Vec<(Fault, usize)>) {
+fn run_with(faults: Vec<(Fault, usize)>, in_containers: bool) {
     let mut fleet = Fleet::start(&["--worker-timeout=2"]);
     let expected = write_suite(&fleet.project);
-    let _steady = fleet.worker("steady");
-    let start = |(fault, _): &(Fault, usize)| Victim::start(&fleet, *fault);
+    let _steady = start_worker(&fleet, &fleet.url, "steady", "true", in_containers);
+    let start = |(fault, _): &(Fault, usize)| Victim::start(&fleet, *fault, in_containers);
     let mut victims: Vec<Victim> = faults.iter().map(start).collect();
 
     let link = Link::to(&fleet.url);
@@ -169,30 +180,46 @@ fn client(project: &Project, url: &str) -> Command {
     command
 }
 
+/// A container here has a small `/tmp` of its own, which hides the project, and can make no namespace.
+fn start_worker(fleet: &Fleet, url: &str, name: &str, setup: &str, in_container: bool) -> Process {
+    let start = match in_container {
+        false => r#"exec "$0" "$@""#,
+        true => {
+            r#"exec 9<"$0" && mount -t tmpfs -o size=64m tmpfs /tmp && cd /tmp &&
+            echo 0 >/proc/sys/user/max_user_namespaces &&
+            exec /proc/self/fd/9 "$@" --isolation=container"#
+        }
+    };
+    // The worker must be root only if the client is.
+    let mut command = fleet.project.command("unshare");
+    command.args([
+        "-cm",
+        "--keep-caps",
+        "sh",
+        "-c",
+        &format!("{setup} && {start}"),
+        FLOODLIT,
+    ]);
+    fleet.join(name, command.args(worker_words(url, name)))
+}
+
 struct Victim {
-    name: String,
     link: Link,
     worker: Process,
     other_client: Option<Process>,
 }
 
 impl Victim {
-    fn start(fleet: &Fleet, fault: Fault) -> Victim {
+    fn start(fleet: &Fleet, fault: Fault, in_container: bool) -> Victim {
         let (name, link) = (format!("{fault:?}"), Link::to(&fleet.url));
         let setup = match fault {
-            DiskFills => format!("mkdir {name} && mount -t tmpfs -o size=64m tmpfs {name}"),
+            DiskFills if !in_container => {
+                format!("mkdir {name} && mount -t tmpfs -o size=64m tmpfs {name}")
+            }
             WorkerIsWrong => format!("ulimit -s {ODD_LIMIT}"),
             _ => "true".to_owned(),
         };
-        let mut command = fleet.project.command("unshare");
-        command.args([
-            "-rm",
-            "sh",
-            "-c",
-            &format!("{setup} && exec \"$0\" \"$@\""),
-            FLOODLIT,
-        ]);
-        let worker = fleet.join(&name, command.args(worker_words(&link.url, &name)));
+        let worker = start_worker(fleet, &link.url, &name, &setup, in_container);
         let other_client = matches!(fault, OtherClientLeaves).then(|| {
             let mut command = client(&fleet.project, &fleet.url);
             command.args([
@@ -203,7 +230,6 @@ impl Victim {
             Process(command.stdout(Stdio::null()).spawn().unwrap())
         });
         Victim {
-            name,
             link,
             worker,
             other_client,
@@ -211,6 +237,7 @@ impl Victim {
     }
 
     fn strike(&mut self, fault: Fault, fleet: &mut Fleet, client_link: &Link) {
+        let work_dir = PathBuf::from(format!("/proc/{}/cwd/{fault:?}", self.worker.0.id()));
         match fault {
             WorkerDies => self.worker.signal("KILL"),
             WorkerHangs => self.worker.signal("STOP"),
@@ -219,13 +246,12 @@ impl Victim {
             WorkerIsCutOff => self.link.cut(),
             WorkerLinkStalls => self.link.stall(LONGER_THAN_A_HEARTBEAT),
             DiskFills => {
-                let filler = format!("/proc/{}/cwd/{}/filler", self.worker.0.id(), self.name);
-                let full = fs::write(filler, vec![1; 64 << 20]).unwrap_err();
+                let full = fs::write(work_dir.join("filler"), vec![1; 64 << 20]).unwrap_err();
                 assert_eq!(full.kind(), std::io::ErrorKind::StorageFull);
             }
             BlobsAreDamaged => {
-                for folder in ["state", &self.name] {
-                    damage_every_blob(&fleet.project, folder);
+                for folder in [fleet.project.path("state"), work_dir] {
+                    damage_every_blob(&folder);
                 }
                 // It must then lay its files out again.
                 self.link.cut();
@@ -238,8 +264,8 @@ impl Victim {
     }
 }
 
-fn damage_every_blob(project: &Project, folder: &str) {
-    let shelves = fs::read_dir(project.path(folder).join("blobs/v1")).unwrap();
+fn damage_every_blob(folder: &Path) {
+    let shelves = fs::read_dir(folder.join("blobs/v1")).unwrap();
     let shelves = shelves.flatten().filter(|it| it.file_name().len() == 2);
     for blob in shelves.flat_map(|it| fs::read_dir(it.path()).unwrap().flatten()) {
         if let Ok(mut file) = File::options().write(true).open(blob.path()) {

@@ -47,6 +47,7 @@ pub struct Fleet {
     flags: Vec<String>,
     pub url: String,
     pub metrics_url: String,
+    pub web_url: String,
     pub project: Project,
 }
 
@@ -56,16 +57,21 @@ impl Fleet {
     }
 
     pub fn start_in(project: Project, flags: &[&str]) -> Fleet {
-        let (url, metrics_url) = Default::default();
+        let (url, metrics_url, web_url) = Default::default();
         let mut fleet = Fleet {
             coordinator: None,
             flags: flags.iter().map(|it| it.to_string()).collect(),
             url,
             metrics_url,
+            web_url,
             project,
         };
         fleet.listen("127.0.0.1:0");
         fleet
+    }
+
+    pub fn signal(&self, name: &str) {
+        self.coordinator.as_ref().unwrap().signal(name);
     }
 
     pub fn kill(&mut self) {
@@ -83,6 +89,7 @@ impl Fleet {
         command.args(["coordinator", "--listen", address, "--state", "state"]);
         command
             .args(["--metrics-listen", "127.0.0.1:0", "--log", "debug"])
+            .args(["--web-listen", "127.0.0.1:0"])
             .args(&self.flags);
         command.stderr(File::create(self.project.path("coordinator.log")).unwrap());
         let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
@@ -93,7 +100,7 @@ impl Fleet {
             urls.next()
                 .unwrap_or_else(|| panic!("{}", self.project.read("coordinator.log")))
         };
-        (self.url, self.metrics_url) = (next(), next());
+        (self.url, self.metrics_url, self.web_url) = (next(), next(), next());
     }
 
     pub fn worker_command(&self, name: &str) -> Command {

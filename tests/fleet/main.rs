@@ -4,9 +4,12 @@
 
 mod access;
 mod chaos;
+mod container;
+mod dashboard;
 mod evidence;
 mod faults;
 mod fixture;
+mod operating;
 mod runs;
 mod sandbox;
 mod storage;

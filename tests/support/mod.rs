@@ -5,6 +5,8 @@
 // Each test crate uses its own part of this module.
 #![allow(dead_code)]
 
+#[cfg(unix)]
+pub mod browser;
 pub mod link;
 #[cfg(unix)]
 pub mod terminal;

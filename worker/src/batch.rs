@@ -8,6 +8,7 @@ use std::fs::{self, File};
 use std::future::pending;
 use std::io::{self, Write};
 use std::path::Path;
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use floodlit_proto::grpc::fleet::{Identity, TaskResult};
@@ -16,7 +17,7 @@ use floodlit_proto::{Digest, InputSet};
 use prost::Message;
 
 pub use crate::compat::batch::*;
-use crate::sandbox::{self, Root, Sandbox};
+use crate::sandbox::{self, Container, Root, Sandbox};
 
 /// However slow the machine, tests get this many times as long as it took to lay out their files.
 const WORK_PER_SETUP: u32 = 10;
@@ -25,16 +26,29 @@ const TICK: Duration = Duration::from_millis(20);
 
 /// Runs the batch in the current folder.
 pub fn run() -> Result<(), (Step, io::Error)> {
+    run_in(None)
+}
+
+/// As [`run`], with the action's container as the sandbox. Actions that share one take turns.
+/// A missing file may be added anywhere, since no one can name the writable folders of an engine.
+pub fn run_in_container() -> Result<(), (Step, io::Error)> {
+    let container = Container::open(&["/".into()], true);
+    let container = container.map_err(|error| (Step::Entering, error))?;
+    run_in(Some(&container))
+}
+
+fn run_in(container: Option<&Arc<Container>>) -> Result<(), (Step, io::Error)> {
     let began = Instant::now();
     let during = |step| move |error| (step, error);
     let entering = during(match Identity::of_this_process().user_id {
-        0 => Step::EnteringAsRoot,
+        0 if container.is_none() => Step::EnteringAsRoot,
         _ => Step::Entering,
     });
     let mut batch = read_batch().map_err(during(Step::LayingOut))?;
     let folder = tempfile::Builder::new().prefix("floodlit-").tempdir();
     let folder = folder.map_err(during(Step::Entering))?;
-    let root = Root::create(&folder.path().join("run")).map_err(during(Step::Entering))?;
+    let root = Root::create_in(&folder.path().join("run"), container);
+    let root = root.map_err(during(Step::Entering))?;
     let mut command: Vec<_> = batch.command.iter().map(OsString::from).collect();
     command.push(root.path().into());
     let sandbox = Sandbox::new(root, command, batch.identity.unwrap_or_default());
@@ -72,6 +86,8 @@ fn lay_out(root: &Root, inputs: &InputSet) -> io::Result<()> {
         let copied = io::copy(&mut File::open(folder.join(&digest.hash))?, file)?;
         Ok(copied == digest.size_bytes as u64)
     };
+    // This process has the container to itself, so no other run is in the way.
+    root.claim(inputs)?;
     let lacking = root.lay_out(inputs, fill).map_err(io::Error::other)?;
     match lacking.first() {
         Some(blob) => Err(io::Error::other(format!("{} is cut short", blob.hash))),
@@ -87,11 +103,13 @@ async fn run_tasks(batch: Batch, sandbox: &Sandbox) -> io::Result<()> {
             task.job.unwrap_or_default(),
             task.attempt.unwrap_or_default(),
         );
+        sandbox.root.claim_folders(&job)?;
         // No input arrives after the first task, so none is disturbed.
         let ran = sandbox.run(task.id, job, attempt, pending::<()>()).await;
         let (mut outcome, _) = ran.map_err(io::Error::other)?;
         let shared = SharedSet::take_from(&mut outcome);
         let mut result = TaskResult {
+            id: task.id,
             outcome: Some(outcome),
             ..TaskResult::default()
         };

@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 use floodlit_proto::Job;
 use floodlit_proto::grpc::fleet::{Disposition, Identity, OpenRun, Task, TaskResult};
 use floodlit_proto::grpc::{
-    Backoff, RunResults, RunSender, SharedSet, Status, Target, describe, is_transient, open_run,
+    Backoff, Code, RunResults, RunSender, SharedSet, Status, Target, describe, is_transient,
+    open_run,
 };
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
@@ -59,7 +60,9 @@ impl Fleet {
         // On two sockets, so that results do not wait behind uploads.
         let run = async { open_run(target.connect().await?, open.clone()).await };
         let ((sender, results), cache) = tokio::try_join!(run, options.open_storage(target))
-            .map_err(|status| Error::of(&format!("the coordinator at {target}"), &status))?;
+            .map_err(|status| {
+                Error::of(&format!("the coordinator at {target}"), target, &status)
+            })?;
         if results.opened.workers == 0 {
             let seconds = patience.as_secs();
             problems.warn(format!(
@@ -98,7 +101,10 @@ impl Fleet {
                     why = describe(&status);
                     break;
                 }
-                Err(status) => return self.give_up(&status).await,
+                Err(status) => {
+                    self.give_up(&status).await;
+                    return None;
+                }
             }
             let (result, shared) = self.submit(&remote).await.ok()?;
             match result.disposition() {
@@ -144,7 +150,7 @@ impl Fleet {
         let mut state = self.state.lock();
         state.submitted += 1;
         let id = state.submitted;
-        if state.sender.submit(task(id, remote)).is_ok() {
+        if !self.problems.is_abandoned() && state.sender.submit(task(id, remote)).is_ok() {
             state.unfinished.insert(id, (Arc::clone(remote), waiter));
         }
         result
@@ -189,10 +195,15 @@ impl Fleet {
         Ok(results)
     }
 
-    async fn give_up<T>(&self, status: &Status) -> T {
+    async fn give_up(&self, status: &Status) {
         let (target, cause) = (&self.target, describe(status));
         let fault = format!("cannot go on with the coordinator at {target}: {cause}");
-        self.problems.give_up(fault).await
+        // The run was let in, so its token has been replaced since. That need not cost the run.
+        match status.code() {
+            Code::Unauthenticated => self.problems.abandon(&fault),
+            _ => self.problems.give_up(fault).await,
+        }
+        self.state.lock().unfinished.clear();
     }
 }
 
@@ -216,16 +227,10 @@ impl RemoteExecutor for Fleet {
 
 fn opening(options: &Options, selection: &Selection) -> OpenRun {
     let discovery = selection.discovery();
-    let suite = discovery.suites.first().map_or("", |suite| &suite.name);
-    let suite: String = suite
-        .chars()
-        .filter(|it| !it.is_control())
-        .take(40)
-        .collect();
     let built_in = [("os", consts::OS), ("arch", consts::ARCH)];
     let built_in = built_in.map(|(name, value)| (name.to_owned(), value.to_owned()));
     OpenRun {
-        label: format!("{} tests of {suite}", selection.len()),
+        label: super::reporter::label(selection),
         platform: built_in
             .into_iter()
             .chain(options.platform.clone())

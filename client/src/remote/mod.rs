@@ -3,7 +3,8 @@
 //! The `runner` sends a job to our `fleet` or to an outside `engine`, with the `bundle`s of files
 //! that `shipping` guesses it needs. It has the validator compare what the test met there with this
 //! machine's files, and corrects the guess until they agree. A test for which they never do runs
-//! here. Where reads cannot be observed, whole `folders` are shipped.
+//! here. Where reads cannot be observed, whole `folders` are shipped. The `reporter` tells a
+//! coordinator the verdicts.
 
 mod attempt;
 mod bundle;
@@ -15,6 +16,7 @@ pub(crate) mod options;
 mod privacy;
 pub(crate) mod problems;
 pub(crate) mod programs;
+mod reporter;
 mod runner;
 mod shipping;
 mod tools;
@@ -36,8 +38,9 @@ use crate::{Selection, Store};
 use attempt::RemoteExecutor;
 use engine::Engine;
 use fleet::Fleet;
-pub use options::{Error, Options, Service};
+pub use options::{Error, Modes, Options, Service};
 use problems::Problems;
+pub use reporter::{PendingReport, RunReporter};
 use runner::ShippingRunner;
 
 /// They only move messages. Files are read on other threads.
@@ -61,20 +64,31 @@ pub struct Aftermath {
 impl Services {
     /// Sets `stop` if the run cannot go on. A cache that cannot be used only costs a warning.
     pub fn connect(
-        options: &Options,
+        (options, modes): (&Options, Modes),
         store: &Arc<Store>,
         selection: &Selection,
         stop: &Arc<AtomicBool>,
     ) -> Result<Services, Error> {
         let runtime = start_runtime()?;
-        let problems = Arc::new(Problems::new(Arc::clone(stop)));
-        let executor = open_executor(options, selection, Arc::clone(&problems));
+        let problems = Arc::new(Problems::new(Arc::clone(stop), modes.falls_back));
+        let executor = open_executor((options, modes), selection, Arc::clone(&problems));
         let team_cache = open_team_cache(options, Arc::clone(&problems));
         let team_cache = async {
             store.results.as_ref()?;
             team_cache.await
         };
         let (executor, team_cache) = runtime.block_on(async { tokio::join!(executor, team_cache) });
+        let executor = match executor {
+            Err(Error::Unreachable(fault)) if modes.falls_back => {
+                // The service's cache is down with it, which needs no warning of its own.
+                if options.has_cache_in_service() {
+                    problems.take_warnings();
+                }
+                problems.abandon(&fault);
+                None
+            }
+            opened => opened?,
+        };
         let runner = |executor| {
             let runtime = runtime.handle().clone();
             ShippingRunner::new(executor, runtime, store, selection, Arc::clone(&problems))
@@ -82,7 +96,7 @@ impl Services {
         let reported = Arc::clone(&problems);
         let backends = Backends {
             team_cache: team_cache.clone().map(|it| Arc::new(it) as _),
-            runner: executor?.map(|it| Arc::new(runner(it)) as _),
+            runner: executor.map(|it| Arc::new(runner(it)) as _),
             take_warnings: Some(Arc::new(move || reported.take_warnings())),
         };
         Ok(Services {
@@ -95,7 +109,10 @@ impl Services {
 
     /// Reaches the team's cache, and starts no run.
     pub fn of_cache_only(options: &Options, stop: &Arc<AtomicBool>) -> Result<Services, Error> {
-        let (runtime, problems) = (start_runtime()?, Arc::new(Problems::new(Arc::clone(stop))));
+        let (runtime, problems) = (
+            start_runtime()?,
+            Arc::new(Problems::new(Arc::clone(stop), false)),
+        );
         let team_cache = runtime.block_on(open_team_cache(options, Arc::clone(&problems)));
         let backends = Backends {
             team_cache: team_cache.clone().map(|it| Arc::new(it) as _),
@@ -150,7 +167,7 @@ fn start_runtime() -> io::Result<Runtime> {
 }
 
 async fn open_executor(
-    options: &Options,
+    (options, modes): (&Options, Modes),
     selection: &Selection,
     problems: Arc<Problems>,
 ) -> Result<Option<Arc<dyn RemoteExecutor>>, Error> {
@@ -162,6 +179,14 @@ async fn open_executor(
         Some(Service::Engine {
             target,
             batch_seconds,
-        }) => Some(Engine::open((target, *batch_seconds), options, selection, problems).await?),
+        }) => Some(
+            Engine::open(
+                (target, *batch_seconds, modes),
+                options,
+                selection,
+                problems,
+            )
+            .await?,
+        ),
     })
 }

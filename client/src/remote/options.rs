@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use floodlit_proto::Message as _;
 use floodlit_proto::grpc::fleet::Identity;
-use floodlit_proto::grpc::{Cache, Status, Target, describe, is_transient};
+use floodlit_proto::grpc::{Cache, Status, Target, is_transient};
 
 /// What runs the tests.
 pub enum Service {
@@ -33,6 +33,15 @@ pub struct Options {
     pub patience: Duration,
 }
 
+/// How a run uses its services, beside its [`Options`].
+#[derive(Clone, Copy, Default)]
+pub struct Modes {
+    /// Tests run here if the coordinator or the engine is down.
+    pub falls_back: bool,
+    /// An engine's actions make no namespace.
+    pub uses_container: bool,
+}
+
 impl Options {
     /// A pass elsewhere says nothing of this machine's processor or kernel, so its key names the
     /// platform in their place.
@@ -43,6 +52,15 @@ impl Options {
         (user.user_id, user.group_id) = (user.user_id.min(1), 0);
         let (user, platform) = (user.encode_to_vec(), &self.platform);
         Some(format!("{OS} {ARCH} {user:?} {platform:?}"))
+    }
+
+    pub(super) fn has_cache_in_service(&self) -> bool {
+        let (Some(cache), Some(Service::Coordinator(target) | Service::Engine { target, .. })) =
+            (&self.cache, &self.service)
+        else {
+            return false;
+        };
+        cache.to_string() == target.to_string()
     }
 
     /// On a socket of its own.
@@ -65,8 +83,8 @@ pub enum Error {
 
 impl Error {
     /// `service` is such as "the coordinator at URL".
-    pub(super) fn of(service: &str, status: &Status) -> Error {
-        let cause = describe(status);
+    pub(super) fn of(service: &str, target: &Target, status: &Status) -> Error {
+        let cause = target.describe_first_failure(status);
         match is_transient(status) {
             true => Error::Unreachable(format!(
                 "cannot reach {service}: {cause}; check the URL, and that it is running"

@@ -2,10 +2,11 @@
 
 use std::collections::HashMap;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
-use floodlit_inputs::{Fact, Validator};
-use floodlit_proto::{Attempt, Job, Outcome};
+use floodlit_inputs::{Fact, Reason, Validator};
+use floodlit_proto::{Attempt, Job, Outcome, text};
 use futures_util::future::BoxFuture;
 use parking_lot::Mutex;
 use tokio::runtime::Handle;
@@ -24,12 +25,18 @@ const ROUNDS: usize = 8;
 /// The machines that run this one's tests have its system.
 const READS_ARE_OBSERVED: bool = cfg!(target_os = "linux");
 
+const ANOTHER_USER: &str = "tests that ask who their user is run here, as those under bash do; run \
+    the workers' containers as root if the clients are root, and otherwise as another user";
+
 pub(super) struct ShippingRunner {
     executor: Arc<dyn RemoteExecutor>,
     runtime: Handle,
     shipper: InputShipper,
     folder_shipper: FolderShipper,
     validator: Validator,
+    problems: Arc<Problems>,
+    /// The user has been told how a container differs from this machine.
+    has_named_image_file: AtomicBool,
     /// Tasks may outlive the run by a moment, and must not keep the store from being closed.
     store: Weak<Store>,
     /// For each worker, the time until which each of its slots was last busy.
@@ -78,7 +85,9 @@ impl ShippingRunner {
             executor,
             runtime,
             shipper: InputShipper::new(files.clone(), roots),
-            folder_shipper: FolderShipper::new(files.clone(), selection, problems),
+            folder_shipper: FolderShipper::new(files.clone(), selection, problems.clone()),
+            problems,
+            has_named_image_file: AtomicBool::new(false),
             validator: Validator::new(files.clone()),
             store: Arc::downgrade(store),
             slots: Mutex::default(),
@@ -90,6 +99,9 @@ impl ShippingRunner {
         job: Arc<PlannedJob>,
         on: Placement,
     ) -> Option<Attempted> {
+        if self.problems.is_abandoned() {
+            return None;
+        }
         let (this, planned) = (Arc::clone(&self), Arc::clone(&job));
         let guess = move || {
             let (store, job) = (this.store.upgrade()?, &planned.job);
@@ -148,7 +160,8 @@ impl ShippingRunner {
         None
     }
 
-    fn judge(&self, ran: RemoteOutcome, shipment: &mut Shipment, job: &Job) -> Round {
+    fn judge(&self, mut ran: RemoteOutcome, shipment: &mut Shipment, job: &Job) -> Round {
+        let image_paths = std::mem::take(&mut ran.outcome.image_paths);
         let (mut ended, test) = (Attempted::new(ran.outcome, Source::ThisMachine), &job.name);
         let shared = ran.shared.and_then(|it| it.decode().ok());
         if let Some(declared) = shipment.declared.take() {
@@ -161,6 +174,11 @@ impl ShippingRunner {
                     .filter(|it| !self.validator.shared_holds(it))
                     .collect(),
             };
+            if let Some(kept) = wrong.all().find(|it| image_paths.contains(&it.path)) {
+                tracing::debug!(test, kept.path, "a container has its own");
+                self.name_image_file(&kept.path, &ran.worker);
+                return Round::OnlyHere;
+            }
             if let Some(first) = wrong.all().next() {
                 let count = wrong.all().count();
                 tracing::debug!(test, first.path, count, "it met other files than are here");
@@ -171,6 +189,9 @@ impl ShippingRunner {
             }
             if let Some(reason) = &evidence.reason {
                 tracing::debug!(test, %reason, "its evidence is not enough");
+                if reason.to_string() == Reason::AnotherUser.to_string() {
+                    self.problems.warn(ANOTHER_USER.to_owned());
+                }
                 // The network, or a folder that it may write, can differ from this machine's.
                 return match evidence.is_incomplete() {
                     true => Round::Inconclusive,
@@ -188,6 +209,16 @@ impl ShippingRunner {
         }
         ended.source = self.source(&ended.outcome, ran.worker.into());
         Round::Ended(Box::new(ended))
+    }
+
+    fn name_image_file(&self, path: &str, worker: &str) {
+        if !self.has_named_image_file.swap(true, Relaxed) {
+            self.problems.warn(format!(
+                "{} is not the same in the container of {worker}, whose own files are never \
+                 replaced, so the tests that use it run here; give the workers this machine's image",
+                text::display(path)
+            ));
+        }
     }
 
     /// Workers do not number their slots, so the first that was free stands for the one used.

@@ -71,6 +71,11 @@ pub enum Event<'a> {
         record: &'a TestRecord,
         expected_seconds: f64,
     },
+    /// It comes before `Decided` for a test that a cache answered, with the time that it once took.
+    Cached {
+        record: &'a TestRecord,
+        seconds: f64,
+    },
     /// Each test that can have been affected is decided, and others are still to run.
     AffectedDecided(AffectedTests),
     /// Something went wrong with a service, and changed no verdict.
@@ -242,6 +247,10 @@ impl Run<'_> {
         let affected = match progress {
             Progress::Deferred => self.feed.defer(position),
             Progress::Concluded(conclusion) => {
+                if let Some(seconds) = conclusion.usual_seconds {
+                    let record = &conclusion.record;
+                    (self.listener)(Event::Cached { record, seconds });
+                }
                 (self.listener)(Event::Decided {
                     record: &conclusion.record,
                     expected_seconds: self.driver.plan.selection.chosen[position]

@@ -45,6 +45,7 @@ pub struct RunPlan {
     pub(crate) selection: Selection,
     pub(crate) settings: Settings,
     pub(crate) services: Option<Arc<remote::Options>>,
+    pub remote_modes: remote::Modes,
     pub(crate) store: Arc<Store>,
     /// Tests that run at once on this machine.
     pub(crate) slots: usize,
@@ -82,6 +83,7 @@ impl RunPlan {
             selection,
             settings,
             services,
+            remote_modes: remote::Modes::default(),
             store,
         }
     }

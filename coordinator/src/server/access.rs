@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::sync::Arc;
 
 use floodlit_proto::{Sha256, sha256};
+use tokio::sync::watch;
 use tonic::service::Interceptor;
 use tonic::{Request, Status};
 
@@ -32,20 +33,66 @@ impl Right {
 
 type Rights = Arc<[Right]>;
 
+/// By the token's hash, so that the time of a look-up says nothing about the tokens.
+pub(super) struct Tokens(HashMap<Sha256, Rights>);
+
 /// Turns away calls without a known token before their messages are read.
 #[derive(Clone)]
 pub(super) struct Gate {
-    /// By the token's hash, so that the time of a look-up says nothing about the tokens.
-    tokens: Option<Arc<HashMap<Sha256, Rights>>>,
+    /// `None` lets anyone do anything.
+    tokens: Option<watch::Sender<Tokens>>,
+}
+
+/// What a call's token allowed when the call began.
+#[derive(Clone)]
+struct Admission {
+    rights: Rights,
+    token: Option<(Sha256, watch::Receiver<Tokens>)>,
 }
 
 impl Gate {
-    pub fn open() -> Gate {
-        Gate { tokens: None }
+    pub fn new(tokens: Option<Tokens>) -> Gate {
+        let tokens = tokens.map(watch::Sender::new);
+        Gate { tokens }
     }
 
+    pub fn is_open(&self) -> bool {
+        self.tokens.is_none()
+    }
+
+    pub fn replace(&self, new: Tokens) {
+        if let Some(tokens) = &self.tokens {
+            tokens.send_replace(new);
+        }
+    }
+
+    pub fn allows(&self, token: Option<&str>, right: Right) -> bool {
+        self.admit(token).is_ok_and(|it| it.rights.contains(&right))
+    }
+
+    fn admit(&self, token: Option<&str>) -> Result<Admission, Status> {
+        let Some(tokens) = self.tokens.as_ref().map(watch::Sender::subscribe) else {
+            let rights = Right::ALL.into();
+            return Ok(Admission {
+                rights,
+                token: None,
+            });
+        };
+        let hash = sha256(
+            token
+                .ok_or_else(|| Status::unauthenticated(NO_TOKEN))?
+                .as_bytes(),
+        );
+        let rights = (tokens.borrow().0.get(&hash).cloned())
+            .ok_or_else(|| Status::unauthenticated("the coordinator does not know this token"))?;
+        let token = Some((hash, tokens));
+        Ok(Admission { rights, token })
+    }
+}
+
+impl Tokens {
     /// An error quotes nothing, since any word may be a token.
-    pub fn parse(text: &str) -> Result<Gate, String> {
+    pub fn parse(text: &str) -> Result<Tokens, String> {
         let mut tokens = HashMap::new();
         for (index, line) in text.trim_start_matches('\u{FEFF}').lines().enumerate() {
             let fault = |cause: &str| format!("line {} {cause}", index + 1);
@@ -70,27 +117,37 @@ impl Gate {
         if tokens.is_empty() {
             return Err("it has no tokens".to_owned());
         }
-        let tokens = Some(Arc::new(tokens));
-        Ok(Gate { tokens })
+        Ok(Tokens(tokens))
     }
 }
 
 impl Interceptor for Gate {
     fn call(&mut self, mut request: Request<()>) -> Result<Request<()>, Status> {
-        let rights: Rights = match &self.tokens {
-            None => Right::ALL.into(),
-            Some(tokens) => {
-                let header = request.metadata().get("authorization");
-                let (_, token) = (header.and_then(|it| it.to_str().ok()?.split_once(' ')))
-                    .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"))
-                    .ok_or_else(|| Status::unauthenticated(NO_TOKEN))?;
-                (tokens.get(&sha256(token.as_bytes())).cloned()).ok_or_else(|| {
-                    Status::unauthenticated("the coordinator does not know this token")
-                })?
-            }
-        };
-        request.extensions_mut().insert(rights);
+        let header = request.metadata().get("authorization");
+        let token = (header.and_then(|it| it.to_str().ok()?.split_once(' ')))
+            .filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer"));
+        let admission = self.admit(token.map(|(_, token)| token))?;
+        request.extensions_mut().insert(admission);
         Ok(request)
+    }
+}
+
+/// Ends once the call's token has lost any of its rights, so that a long call does not outlive them.
+pub(super) fn revocation<T>(request: &Request<T>) -> impl Future<Output = Status> + use<T> {
+    let admission = request.extensions().get::<Admission>().cloned();
+    async move {
+        if let Some(Admission {
+            rights,
+            token: Some((hash, mut tokens)),
+        }) = admission
+        {
+            let has_all = |now: &Rights| rights.iter().all(|right| now.contains(right));
+            let is_revoked = |tokens: &Tokens| !tokens.0.get(&hash).is_some_and(has_all);
+            if tokens.wait_for(is_revoked).await.is_ok() {
+                return Status::unauthenticated("the token was removed, or lost a right");
+            }
+        }
+        std::future::pending().await
     }
 }
 
@@ -98,7 +155,7 @@ const NO_TOKEN: &str = "the coordinator needs a token; set FLOODLIT_TOKEN or giv
 
 /// Any one of the rights is enough.
 pub(super) fn require<T>(request: &Request<T>, any_of: &[Right]) -> Result<(), Status> {
-    let held = request.extensions().get::<Rights>();
+    let held = request.extensions().get::<Admission>().map(|it| &it.rights);
     if held.is_some_and(|held| any_of.iter().any(|right| held.contains(right))) {
         return Ok(());
     }
@@ -114,18 +171,18 @@ mod tests {
     #[test]
     fn a_bad_line_is_named_and_not_quoted() {
         let token = "0123456789abcdef";
-        assert!(Gate::parse(&format!("\u{FEFF}# CI\r\nsubmit,read {token} # forks\r\n")).is_ok());
+        assert!(Tokens::parse(&format!("\u{FEFF}# CI\r\nsubmit,read {token} # forks\r\n")).is_ok());
         for line in [
             format!("{token} read"),
             token.to_owned(),
             "read 0123".to_owned(),
         ] {
-            let error = Gate::parse(&format!("\n{line}")).err().unwrap();
+            let error = Tokens::parse(&format!("\n{line}")).err().unwrap();
             assert!(
                 error.starts_with("line 2 ") && !error.contains("0123"),
                 "{error}"
             );
         }
-        assert!(Gate::parse("# none").is_err());
+        assert!(Tokens::parse("# none").is_err());
     }
 }

@@ -1,6 +1,5 @@
 //! The Fleet service: each call's messages become events for the hub.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -20,10 +19,10 @@ use tokio::time::timeout;
 use tonic::{Request, Response, Status, Streaming};
 use tracing::{info, warn};
 
-use super::access::{Right, require};
+use super::access::{Right, require, revocation};
 use super::hub::{ForClient, ForWorker, Hub};
 use super::tasks::{self, Intake};
-use crate::scheduler::{Lease, Order, RunId, RunSpec, WorkerId, WorkerSpec};
+use crate::scheduler::{Lease, Order, Platform, RunId, RunSpec, WorkerId, WorkerSpec};
 
 const GREETING_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_GREETING_BYTES: usize = 64 << 10;
@@ -48,12 +47,13 @@ impl Fleet for Service {
         require(&request, &[Right::Submit])?;
         // A refutation affects other people's runs, as a cached result does.
         let trusted = require(&request, &[Right::Write]).is_ok();
+        let revoked = revocation(&request);
         let (first, incoming) = Incoming::<FromClient>::greet(request.into_inner()).await?;
         let Some(from_client::Kind::Open(open)) = first.kind else {
             return Err(out_of_place());
         };
         Version::check(open.version.as_ref())?;
-        check_names(&open.label, &open.platform)?;
+        check_names(with_properties(&open.label, &open.platform))?;
         let spec = RunSpec {
             order: Order::LongestFirst,
             platform: open.platform,
@@ -67,8 +67,13 @@ impl Fleet for Service {
         let opened = hub.update(|state| state.open_run(spec, open.label, open.identity, outbox))?;
         let run = RunId(opened.run);
         tokio::spawn(async move {
-            let ended = follow_client(&hub, run, trusted, incoming).await;
-            hub.update(|state| state.close_run(run, ended.err().map(plain)));
+            let error = tokio::select! {
+                ended = follow_client(&hub, run, trusted, incoming) => ended.err(),
+                status = revoked => Some(status),
+            };
+            // A client that has its results just exits, which breaks the connection.
+            let error = error.filter(|it| std::error::Error::source(it).is_none());
+            hub.update(|state| state.close_run(run, error.map(plain)));
         });
 
         let mut sets = SharedSets::default();
@@ -90,12 +95,13 @@ impl Fleet for Service {
 
     async fn work(&self, request: Request<Streaming<Packet>>) -> Result<Response<Packets>, Status> {
         require(&request, &[Right::Work])?;
+        let revoked = revocation(&request);
         let (first, incoming) = Incoming::<FromWorker>::greet(request.into_inner()).await?;
         let Some(from_worker::Kind::Join(join)) = first.kind else {
             return Err(out_of_place());
         };
         Version::check(join.version.as_ref())?;
-        check_names(&join.name, &join.platform)?;
+        check_names(with_properties(&join.name, &join.platform))?;
         if join.name.is_empty() || !(1..=MAX_SLOTS).contains(&join.slots) {
             return Err(Status::invalid_argument(
                 "a worker needs a name, and 1 to 4,096 slots",
@@ -111,7 +117,10 @@ impl Fleet for Service {
         let (hub, silence) = (self.hub.clone(), self.worker_timeout);
         let worker = hub.update(|state| state.add_worker(spec, outbox))?;
         tokio::spawn(async move {
-            let Err(error) = follow_worker(&hub, worker, &join.name, silence, incoming).await;
+            let error = tokio::select! {
+                Err(error) = follow_worker(&hub, worker, &join.name, silence, incoming) => error,
+                status = revoked => status,
+            };
             hub.update(|state| state.lose_worker(worker, plain(error)));
         });
 
@@ -182,7 +191,7 @@ async fn follow_client(
         }
         hub.update(|state| {
             for name in refuted {
-                state.scheduler.refute(&name);
+                state.refute(&name);
             }
             for (spec, task) in accepted {
                 state.scheduler.submit(run, spec, task);
@@ -216,7 +225,7 @@ async fn follow_worker(
                     }
                     Some(from_worker::Kind::Decline(decline)) => {
                         warn!(worker = name, reason = decline.reason, "task declined");
-                        state.scheduler.decline(worker, Lease(decline.lease));
+                        state.decline(worker, Lease(decline.lease), &decline.reason);
                     }
                     Some(from_worker::Kind::Signal(signal)) if signal == Signal::Drain as i32 => {
                         info!(worker = name, "worker draining");
@@ -282,12 +291,16 @@ fn respond<T: Send + 'static, M: Message + 'static>(
     Response::new(packets.map(Ok).chain(end).boxed())
 }
 
+fn with_properties<'a>(
+    name: &'a String,
+    platform: &'a Platform,
+) -> impl Iterator<Item = &'a String> {
+    platform.keys().chain(platform.values()).chain([name])
+}
+
 /// Names reach logs and terminals.
-fn check_names(name: &String, platform: &BTreeMap<String, String>) -> Result<(), Status> {
-    let mut all = [name]
-        .into_iter()
-        .chain(platform.keys())
-        .chain(platform.values());
+pub(super) fn check_names<'a>(names: impl IntoIterator<Item = &'a String>) -> Result<(), Status> {
+    let mut all = names.into_iter();
     if all.any(|name| name.len() > MAX_NAME_BYTES || name.contains(char::is_control)) {
         let text = "a name, label or property is over 200 bytes or has a control character";
         return Err(Status::invalid_argument(text));

@@ -55,12 +55,15 @@ struct RunLink {
 struct WorkerLink {
     name: String,
     outbox: Outbox<ForWorker>,
+    last_fault: String,
 }
 
 pub(super) struct State {
     pub scheduler: Scheduler<Arc<Queued>>,
     runs: HashMap<RunId, RunLink>,
     workers: HashMap<WorkerId, WorkerLink>,
+    /// Why each worker was last set aside, by name, since that outlasts its connection.
+    reasons: HashMap<String, String>,
     counters: Arc<Counters>,
 }
 
@@ -76,6 +79,7 @@ impl Hub {
             scheduler: Scheduler::default(),
             runs: HashMap::new(),
             workers: HashMap::new(),
+            reasons: HashMap::new(),
             counters,
         };
         Hub {
@@ -172,7 +176,14 @@ impl State {
         }
         info!(worker = name, slots = spec.slots, "worker joined");
         let id = self.scheduler.add_worker(spec);
-        self.workers.insert(id, WorkerLink { name, outbox });
+        self.workers.insert(
+            id,
+            WorkerLink {
+                name,
+                outbox,
+                last_fault: String::new(),
+            },
+        );
         Ok(id)
     }
 
@@ -183,6 +194,21 @@ impl State {
             self.scheduler.remove_worker(worker);
             link.outbox.send(Err(error)).ok();
         }
+    }
+
+    pub fn decline(&mut self, worker: WorkerId, lease: Lease, reason: &str) {
+        if let Some(link) = self.workers.get_mut(&worker) {
+            let reason = reason.replace(char::is_control, " ");
+            link.last_fault = format!("it declined tests: {reason:.200}");
+        }
+        self.scheduler.decline(worker, lease);
+    }
+
+    pub fn refute(&mut self, name: &str) {
+        if let Some(link) = self.workers.values_mut().find(|it| it.name == name) {
+            link.last_fault = "it failed tests that pass elsewhere".to_owned();
+        }
+        self.scheduler.refute(name);
     }
 
     pub fn finish(&mut self, worker: WorkerId, mut result: TaskResult, shared: Option<SharedSet>) {
@@ -237,6 +263,9 @@ impl State {
             slots: worker.spec.slots as u32,
             leases: worker.leases as u32,
             finished: worker.finished,
+            reason: (self.reasons.get(&worker.spec.name).cloned())
+                .filter(|_| worker.standing == Standing::SetAside)
+                .unwrap_or_default(),
         });
         let runs = self.scheduler.runs().map(|run| RunStatus {
             run: run.id.0,
@@ -294,7 +323,15 @@ impl State {
                 };
                 self.deliver(run, result, None);
             }
-            Command::SetAside { name } => warn!(worker = name, "worker set aside for 10 minutes"),
+            Command::SetAside { name } => {
+                let link = self.workers.values().find(|it| it.name == name);
+                let reason = link.map(|it| it.last_fault.clone()).unwrap_or_default();
+                warn!(worker = name, reason, "worker set aside for 10 minutes");
+                if self.reasons.len() >= MAX_WORKERS {
+                    self.reasons.clear();
+                }
+                self.reasons.insert(name, reason);
+            }
             Command::Drained { worker } => {
                 if let Some(link) = self.workers.remove(&worker) {
                     info!(worker = link.name, "worker drained");

@@ -7,20 +7,13 @@ use floodlit_proto::grpc::fleet::Standing;
 use prometheus_client::encoding::text::encode;
 use prometheus_client::metrics::gauge::ConstGauge;
 use prometheus_client::registry::Registry;
-use tonic::service::Routes;
-use tonic::transport::Server;
-use tonic::transport::server::TcpIncoming;
 
 use super::hub::Hub;
 use super::storage::Storage;
 
 const CONTENT_TYPE: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-pub(super) async fn serve(
-    incoming: TcpIncoming,
-    hub: Arc<Hub>,
-    storage: Storage,
-) -> Result<(), tonic::transport::Error> {
+pub(super) fn router(hub: Arc<Hub>, storage: Storage) -> axum::Router {
     let page = move || {
         let mut text = String::new();
         std::future::ready(match encode(&mut text, &current_metrics(&hub, &storage)) {
@@ -28,12 +21,7 @@ pub(super) async fn serve(
             Err(_) => Err(StatusCode::INTERNAL_SERVER_ERROR),
         })
     };
-    let router = axum::Router::new().route("/metrics", axum::routing::get(page));
-    let mut server = Server::builder().accept_http1(true);
-    server
-        .add_routes(Routes::from(router))
-        .serve_with_incoming(incoming)
-        .await
+    axum::Router::new().route("/metrics", axum::routing::get(page))
 }
 
 fn current_metrics(hub: &Hub, storage: &Storage) -> Registry {

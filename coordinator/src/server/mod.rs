@@ -2,18 +2,22 @@
 //!
 //! [`Server::bind`] checks the [`Options`] and opens the state; [`Server::serve`] then answers.
 //! `fleet` turns calls into events for the `hub`, which holds the scheduler. `storage` and
-//! `byte_stream` are REAPI's cache. `access` says who may call what.
+//! `byte_stream` are REAPI's cache. `runs` hears how clients' runs go, and the `dashboard` shows it.
+//! `access` says who may call what.
 
 mod access;
 mod byte_stream;
 mod counters;
+mod dashboard;
 mod fleet;
 mod hub;
+mod listener;
 mod metrics;
+mod runs;
 mod storage;
 mod tasks;
 
-use std::net::{SocketAddr, TcpListener};
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -21,20 +25,25 @@ use std::{fs, io};
 
 use floodlit_proto::grpc::MAX_MESSAGE_BYTES;
 use floodlit_proto::grpc::fleet::fleet_server::FleetServer;
+use floodlit_proto::grpc::fleet::runs_server::RunsServer;
 use floodlit_proto::grpc::google::bytestream::byte_stream_server::ByteStreamServer;
 use floodlit_proto::grpc::reapi::action_cache_server::ActionCacheServer;
 use floodlit_proto::grpc::reapi::capabilities_server::CapabilitiesServer;
 use floodlit_proto::grpc::reapi::content_addressable_storage_server::ContentAddressableStorageServer;
-use floodlit_store::{Blobs, Records};
+use floodlit_store::{Blobs, Records, Runs};
+use parking_lot::Mutex;
+use tonic::service::Routes;
 use tonic::service::interceptor::InterceptedService;
-use tonic::transport::server::TcpIncoming;
-use tonic::transport::{Certificate, Identity, ServerTlsConfig};
 
-use access::Gate;
+use access::{Gate, Tokens};
 use hub::Hub;
+pub use listener::Tls;
+use listener::{CurrentTls, Listener};
+use runs::RunBook;
 use storage::Storage;
 
 const TICK: Duration = Duration::from_millis(250);
+const RUNS_LIMIT_BYTES: u64 = 1 << 30;
 
 pub struct Options {
     pub listen: SocketAddr,
@@ -49,14 +58,6 @@ pub struct Options {
     pub insecure: bool,
     /// A worker that is silent for this long loses its leases.
     pub worker_timeout: Duration,
-}
-
-/// PEM files.
-pub struct Tls {
-    pub certificate_file: PathBuf,
-    pub key_file: PathBuf,
-    /// Peers must then show a certificate that it signed.
-    pub client_authority_file: Option<PathBuf>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -81,37 +82,57 @@ pub enum Error {
 }
 
 pub struct Server {
-    transport: tonic::transport::Server,
     listener: Listener,
     metrics_listener: Option<Listener>,
-    gate: Gate,
+    web_listener: Option<Listener>,
+    credentials: Credentials,
+    may_leave_loopback: bool,
     storage: Storage,
+    book: RunBook,
     worker_timeout: Duration,
+}
+
+/// A server's tokens and certificates, with the files that they come from.
+#[derive(Clone)]
+pub struct Credentials {
+    gate: Gate,
+    tokens_file: Option<PathBuf>,
+    tls: Option<(Tls, CurrentTls)>,
+}
+
+impl Credentials {
+    fn load(options: &Options) -> Result<Credentials, Error> {
+        let load = |tls: &Tls| Ok((tls.clone(), Arc::new(Mutex::new(tls.load()?))));
+        Ok(Credentials {
+            gate: Gate::new(
+                options
+                    .tokens_file
+                    .as_deref()
+                    .map(read_tokens)
+                    .transpose()?,
+            ),
+            tokens_file: options.tokens_file.clone(),
+            tls: options.tls.as_ref().map(load).transpose()?,
+        })
+    }
+
+    /// Reads the files again, and ends the calls of tokens that are gone. What cannot be read stays
+    /// as it was, and is returned.
+    pub fn reload(&self) -> Vec<Error> {
+        let tokens =
+            (self.tokens_file.iter()).map(|it| read_tokens(it).map(|it| self.gate.replace(it)));
+        let tls =
+            (self.tls.iter()).map(|(files, current)| files.load().map(|it| *current.lock() = it));
+        tokens.chain(tls).filter_map(Result::err).collect()
+    }
 }
 
 impl Server {
     pub fn bind(options: &Options) -> Result<Server, Error> {
-        let protected = options.tls.is_some() && options.tokens_file.is_some();
-        if !(options.listen.ip().is_loopback() || protected || options.insecure) {
-            return Err(Error::Unprotected(options.listen));
-        }
-        let gate = match &options.tokens_file {
-            Some(file) => Gate::parse(&String::from_utf8_lossy(&read(file)?))
-                .map_err(|cause| Error::Tokens(file.clone(), cause))?,
-            None => Gate::open(),
-        };
-        let mut transport = tonic::transport::Server::builder()
-            .http2_keepalive_interval(Some(Duration::from_secs(15)))
-            .http2_keepalive_timeout(Some(Duration::from_secs(30)))
-            .max_concurrent_streams(128)
-            .initial_stream_window_size(8 << 20)
-            .initial_connection_window_size(32 << 20);
-        if let Some(tls) = &options.tls {
-            transport = transport.tls_config(tls.load()?).map_err(|error| {
-                let cause = std::error::Error::source(&error).unwrap_or(&error);
-                Error::Tls(tls.certificate_file.clone(), cause.to_string())
-            })?;
-        }
+        let may_leave_loopback =
+            options.tls.is_some() && options.tokens_file.is_some() || options.insecure;
+        check_address(options.listen, may_leave_loopback)?;
+        let credentials = Credentials::load(options)?;
         let unusable = |error| Error::File(options.state.clone(), error);
         let tenth = options.state_limit_bytes / 10;
         let storage = Storage {
@@ -121,14 +142,45 @@ impl Server {
             ),
             counters: Arc::default(),
         };
+        let finished = Runs::open(&options.state).map_err(|it| unusable(io::Error::other(it)))?;
         Ok(Server {
-            transport,
             listener: Listener::bind(options.listen)?,
             metrics_listener: options.metrics_listen.map(Listener::bind).transpose()?,
-            gate,
+            web_listener: None,
+            credentials,
+            may_leave_loopback,
             storage,
+            book: RunBook {
+                live: Mutex::default(),
+                finished,
+                limit_bytes: RUNS_LIMIT_BYTES,
+                dashboard_url: None,
+                arriving: Default::default(),
+            },
             worker_timeout: options.worker_timeout,
         })
+    }
+
+    /// The dashboard has the same tokens and TLS. `url` is given the address that was bound, and
+    /// returns the one that people open.
+    pub fn bind_dashboard(
+        &mut self,
+        address: SocketAddr,
+        url: impl FnOnce(SocketAddr) -> String,
+    ) -> Result<String, Error> {
+        check_address(address, self.may_leave_loopback)?;
+        let url = url(self.web_listener.insert(Listener::bind(address)?).address);
+        self.book.dashboard_url = Some(url.trim_end_matches('/').to_owned());
+        Ok(url)
+    }
+
+    /// Remembered runs take at most this, beside the state's own limit.
+    pub fn limit_runs(&mut self, bytes: u64) {
+        self.book.limit_bytes = bytes;
+    }
+
+    pub fn credentials(&self) -> Credentials {
+        self.credentials.clone()
     }
 
     pub fn address(&self) -> SocketAddr {
@@ -140,8 +192,9 @@ impl Server {
     }
 
     /// Answers until it is dropped. Needs tokio's multi-threaded runtime.
-    pub async fn serve(mut self) -> Result<(), Error> {
-        let (storage, gate) = (self.storage, self.gate);
+    pub async fn serve(self) -> Result<(), Error> {
+        let (storage, book) = (self.storage, Arc::new(self.book));
+        let (gate, tls) = (self.credentials.gate, self.credentials.tls.map(|it| it.1));
         let hub = Arc::new(Hub::new(storage.counters.clone()));
         let fleet = fleet::Service {
             hub: hub.clone(),
@@ -158,73 +211,64 @@ impl Server {
                 )
             };
         }
-        let services = (self.transport.add_service(health_service))
+        let services = tonic::transport::Server::builder()
+            .http2_keepalive_interval(Some(Duration::from_secs(15)))
+            .http2_keepalive_timeout(Some(Duration::from_secs(30)))
+            .max_concurrent_streams(128)
+            .initial_stream_window_size(8 << 20)
+            .initial_connection_window_size(32 << 20)
+            .add_service(health_service)
             .add_service(guarded!(FleetServer::new(fleet)))
+            .add_service(guarded!(RunsServer::new(runs::Service(book.clone()))))
             .add_service(guarded!(CapabilitiesServer::new(storage.clone())))
             .add_service(guarded!(ContentAddressableStorageServer::new(
                 storage.clone()
             )))
             .add_service(guarded!(ActionCacheServer::new(storage.clone())))
-            .add_service(guarded!(ByteStreamServer::new(storage.clone())))
-            .serve_with_incoming(self.listener.incoming()?);
-        let metrics_incoming = self.metrics_listener.map(Listener::incoming).transpose()?;
-        let metrics = async {
-            match metrics_incoming {
-                Some(incoming) => metrics::serve(incoming, hub.clone(), storage).await,
-                None => std::future::pending().await,
-            }
-        };
+            .add_service(guarded!(ByteStreamServer::new(storage.clone())));
+        let dashboard = dashboard::router(hub.clone(), book, storage.blobs.clone(), gate);
+        let metrics = metrics::router(hub.clone(), storage);
         let clock = async {
             loop {
                 tokio::time::sleep(TICK).await;
                 hub.tick();
             }
         };
-        let ended = tokio::select! {
-            ended = services => ended,
-            ended = metrics => ended,
+        tokio::select! {
+            ended = self.listener.serve(services, tls.clone()) => ended,
+            ended = serve_http(self.web_listener, dashboard, tls) => ended,
+            ended = serve_http(self.metrics_listener, metrics, None) => ended,
             ended = clock => ended,
-        };
-        ended.map_err(|error| Error::Stopped(error.to_string()))
+        }
     }
 }
 
-impl Tls {
-    fn load(&self) -> Result<ServerTlsConfig, Error> {
-        let identity = Identity::from_pem(read(&self.certificate_file)?, read(&self.key_file)?);
-        let config = ServerTlsConfig::new()
-            .identity(identity)
-            .timeout(Duration::from_secs(15));
-        Ok(match &self.client_authority_file {
-            Some(file) => config.client_ca_root(Certificate::from_pem(read(file)?)),
-            None => config,
-        })
+async fn serve_http(
+    listener: Option<Listener>,
+    pages: axum::Router,
+    tls: Option<CurrentTls>,
+) -> Result<(), Error> {
+    let Some(listener) = listener else {
+        return std::future::pending().await;
+    };
+    let mut server = tonic::transport::Server::builder().accept_http1(true);
+    listener
+        .serve(server.add_routes(Routes::from(pages)), tls)
+        .await
+}
+
+fn check_address(address: SocketAddr, may_leave_loopback: bool) -> Result<(), Error> {
+    match address.ip().is_loopback() || may_leave_loopback {
+        true => Ok(()),
+        false => Err(Error::Unprotected(address)),
     }
+}
+
+fn read_tokens(file: &Path) -> Result<Tokens, Error> {
+    Tokens::parse(&String::from_utf8_lossy(&read(file)?))
+        .map_err(|cause| Error::Tokens(file.to_owned(), cause))
 }
 
 fn read(file: &Path) -> Result<Vec<u8>, Error> {
     fs::read(file).map_err(|error| Error::File(file.to_owned(), error))
-}
-
-struct Listener {
-    socket: TcpListener,
-    address: SocketAddr,
-}
-
-impl Listener {
-    fn bind(address: SocketAddr) -> Result<Listener, Error> {
-        let bind = || {
-            let socket = TcpListener::bind(address)?;
-            socket.set_nonblocking(true)?;
-            let address = socket.local_addr()?;
-            Ok(Listener { socket, address })
-        };
-        bind().map_err(|error| Error::Listen(address, error))
-    }
-
-    fn incoming(self) -> Result<TcpIncoming, Error> {
-        let socket = tokio::net::TcpListener::from_std(self.socket)
-            .map_err(|error| Error::Listen(self.address, error))?;
-        Ok(TcpIncoming::from(socket).with_nodelay(Some(true)))
-    }
 }

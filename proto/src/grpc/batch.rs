@@ -12,7 +12,7 @@ use crate::InputSet;
 pub const BATCH_FILE: &str = "batch";
 /// Each blob is in a folder of this one, named by the first digit of its hash.
 pub const BLOBS_FOLDER: &str = "blobs";
-/// A length-delimited `TaskResult` for each task, in order, as far as the action got. It is made
+/// A length-delimited `TaskResult` for each task, under its id, as far as the action got. It is made
 /// when the first task starts.
 pub const RESULTS_FILE: &str = "results";
 
@@ -25,7 +25,7 @@ pub struct Batch {
     pub identity: Option<Identity>,
     #[prost(message, optional, tag = "3")]
     pub inputs: Option<InputSet>,
-    /// Only their jobs and attempts count.
+    /// Only their ids, jobs and attempts count.
     #[prost(message, repeated, tag = "4")]
     pub tasks: Vec<Task>,
     /// No further task is started after this long, unless starting the batch was slow.

@@ -85,9 +85,9 @@ impl Cache {
         let mut missing = HashSet::new();
         for chunk in wanted.chunks(DIGESTS_PER_QUERY) {
             let request = reapi::FindMissingBlobsRequest {
+                digest_function: super::SHA256,
                 instance_name: self.instance.to_string(),
                 blob_digests: chunk.to_vec(),
-                ..Default::default()
             };
             let call = || async { self.cas().find_missing_blobs(request.clone()).await };
             let response = self.call(call).await?;
@@ -167,6 +167,7 @@ impl Cache {
 
     pub async fn get_action_result(&self, action: &Digest) -> Result<Option<ActionResult>, Status> {
         let request = reapi::GetActionResultRequest {
+            digest_function: super::SHA256,
             instance_name: self.instance.to_string(),
             action_digest: Some(action.clone().into()),
             inline_stdout: true,
@@ -185,6 +186,7 @@ impl Cache {
         result: ActionResult,
     ) -> Result<(), Status> {
         let request = reapi::UpdateActionResultRequest {
+            digest_function: super::SHA256,
             instance_name: self.instance.to_string(),
             action_digest: Some(action.clone().into()),
             action_result: Some(result),
@@ -259,9 +261,9 @@ impl Cache {
             })
         };
         let request = reapi::BatchUpdateBlobsRequest {
+            digest_function: super::SHA256,
             instance_name: self.instance.to_string(),
             requests: transfer::blocking(move || batch.into_iter().map(entry).collect()).await?,
-            ..Default::default()
         };
         let response = in_time(self.cas().batch_update_blobs(request)).await?;
         let mut entries = response.into_inner().responses.into_iter();
@@ -270,10 +272,10 @@ impl Cache {
 
     async fn read_batch(&self, batch: &[(Digest, ())]) -> Result<Vec<(Digest, Vec<u8>)>, Status> {
         let request = reapi::BatchReadBlobsRequest {
+            digest_function: super::SHA256,
             instance_name: self.instance.to_string(),
             digests: batch.iter().map(|it| it.0.clone().into()).collect(),
             acceptable_compressors: Vec::from_iter(self.zstd_streams.then_some(ZSTD)),
-            ..Default::default()
         };
         let response = in_time(self.cas().batch_read_blobs(request)).await?;
         let mut found = Vec::new();
@@ -306,7 +308,7 @@ impl Cache {
 
 fn as_result(status: Option<google::rpc::Status>) -> Result<(), Status> {
     match status {
-        Some(status) if status.code != 0 => Err(Status::new(status.code.into(), status.message)),
+        Some(status) if status.code != 0 => Err(super::status_from(status)),
         _ => Ok(()),
     }
 }

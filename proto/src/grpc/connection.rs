@@ -120,6 +120,25 @@ impl Target {
         })
     }
 
+    /// For a service other than a coordinator. By default a gRPC server hangs up on a client that
+    /// pings more often than every five minutes.
+    pub fn pinging_seldom(mut self) -> Target {
+        self.endpoint = (self.endpoint).http2_keep_alive_interval(Duration::from_secs(330));
+        self
+    }
+
+    /// As [`describe`], for a first call. A port with TLS answers plain gRPC with an alert and hangs
+    /// up, and which of the two is noticed is a matter of chance.
+    pub fn describe_first_failure(&self, status: &Status) -> String {
+        match self.url.starts_with("grpc:") && status.source().is_some() {
+            true => format!(
+                "it hung up, or gave no gRPC answer ({}); if the port has TLS, write grpcs://",
+                describe(status)
+            ),
+            false => describe(status),
+        }
+    }
+
     /// Opens a socket of its own. Failure is `UNAVAILABLE`.
     pub async fn connect(&self) -> Result<Connection, Status> {
         let connecting = tokio::time::timeout(Duration::from_secs(15), self.endpoint.connect());
@@ -150,8 +169,31 @@ fn causes(mut error: &dyn Error) -> String {
     while let Some(source) = error.source() {
         error = source;
     }
-    error.to_string()
+    let text = error.to_string();
+    let explained = EXPLANATIONS.iter().find(|(sign, _)| text.contains(sign));
+    explained.map_or(text, |(_, explanation)| (*explanation).to_owned())
 }
+
+/// The libraries' words for what commonly goes wrong, with the cause and the way out.
+const EXPLANATIONS: [(&str, &str); 4] = [
+    (
+        "CaUsedAsEndEntity",
+        "the certificate is an authority's (CA:TRUE), as `openssl req -x509` makes by default, and \
+         cannot serve as a host's; use one that an authority signed, as in the fleet guide",
+    ),
+    (
+        "UnknownIssuer",
+        "no trusted authority signed the certificate; name the authority with --tls-ca",
+    ),
+    (
+        "InvalidContentType",
+        "the answer is not TLS, most likely because the port has none; write grpc://",
+    ),
+    (
+        "without sending TLS close_notify",
+        "the connection was closed",
+    ),
+];
 
 fn read(file: &Path) -> Result<Vec<u8>, ConnectError> {
     fs::read(file).map_err(|error| ConnectError(format!("cannot read {}: {error}", file.display())))

@@ -11,7 +11,7 @@ use super::reapi::execution_client::ExecutionClient;
 use super::reapi::{
     ExecuteRequest, ExecuteResponse, RequestMetadata, ToolDetails, WaitExecutionRequest,
 };
-use super::{Backoff, Connection, MAX_MESSAGE_BYTES, is_transient};
+use super::{Backoff, Connection, MAX_MESSAGE_BYTES, is_transient, retry_delay, status_from};
 use crate::Digest;
 
 const METADATA_HEADER: &str = "build.bazel.remote.execution.v2.requestmetadata-bin";
@@ -63,6 +63,7 @@ impl Execution {
         let request = ExecuteRequest {
             instance_name: self.instance.clone(),
             skip_cache_lookup: true,
+            digest_function: super::SHA256,
             action_digest: Some(action.clone().into()),
             ..ExecuteRequest::default()
         };
@@ -85,7 +86,7 @@ impl Execution {
             if std::mem::take(&mut progress.was_updated) {
                 backoff = Backoff::new(self.patience);
             }
-            if !backoff.wait().await {
+            if !backoff.wait_at_least(retry_delay(&status)).await {
                 return Err(Unanswered::Gone(status));
             }
             let name = progress.name.clone();
@@ -131,7 +132,7 @@ fn response_in(operation: Operation) -> Result<ExecuteResponse, Status> {
     match operation.result {
         Some(operation::Result::Response(any)) => ExecuteResponse::decode(&any.value[..])
             .map_err(|error| Status::data_loss(format!("a response is malformed: {error}"))),
-        Some(operation::Result::Error(error)) => Err(Status::new(error.code.into(), error.message)),
+        Some(operation::Result::Error(error)) => Err(status_from(error)),
         None => Err(Status::data_loss("an action ended with no response")),
     }
 }

@@ -28,7 +28,7 @@ pub use cache::Cache;
 pub use connection::{ConnectError, Connection, Credentials, Target, Token, describe};
 pub use execution::{Execution, Unanswered};
 pub use packet::{Unpacked, pack};
-pub use retry::{Backoff, is_transient};
+pub use retry::{Backoff, is_transient, retry_delay, status_from};
 pub use run::{RunResults, RunSender, open_run};
 pub use shared::{SharedSet, SharedSets};
 pub use tonic::{self, Code, Status};
@@ -38,6 +38,9 @@ use crate::Digest;
 
 /// The most that one message may hold, on the wire or unpacked.
 pub const MAX_MESSAGE_BYTES: usize = 16 << 20;
+
+/// Named in each request, so that no server must guess it from the length of a hash.
+const SHA256: i32 = reapi::digest_function::Value::Sha256 as i32;
 
 /// Changes when peers of the last one could no longer be understood.
 const PROTOCOL: u32 = 1;
@@ -63,6 +66,16 @@ impl fleet::Version {
             peer.protocol,
             env!("CARGO_PKG_VERSION"),
         )))
+    }
+}
+
+impl fleet::Standing {
+    pub fn word(self) -> &'static str {
+        match self {
+            fleet::Standing::Active => "active",
+            fleet::Standing::Draining => "draining",
+            fleet::Standing::SetAside => "set aside",
+        }
     }
 }
 

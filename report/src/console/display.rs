@@ -2,7 +2,8 @@
 
 use std::io::{self, Write};
 
-use super::progress::{DottedLine, Estimate, TerminalBar};
+use super::forecast::Forecast;
+use super::progress::{DottedLine, TerminalBar};
 use super::result::write_result;
 use super::{Level, Options, RunningTest};
 use crate::TestRecord;
@@ -13,7 +14,7 @@ pub struct Display {
     out: Box<dyn Write + Send>,
     /// One result's text, so that it takes one write.
     pending: Vec<u8>,
-    estimate: Estimate,
+    forecast: Forecast,
     progress: Progress,
 }
 
@@ -39,7 +40,7 @@ impl Display {
         let bar = wants_bar.then(|| TerminalBar::on_stdout(options.min_output_interval));
         match bar.flatten() {
             Some(mut bar) => {
-                bar.tick(&display.estimate, &[]);
+                bar.tick(&display.forecast, &[]);
                 display.progress = Progress::Terminal(bar);
             }
             None => display.start_dotted_line(),
@@ -64,18 +65,18 @@ impl Display {
 
     /// Takes one finished test, and the time that it was expected to take.
     pub fn update(&mut self, test: &TestRecord, expected_seconds: f64) {
-        self.estimate.complete(expected_seconds);
+        self.forecast.complete(expected_seconds);
         if self.options.print_result_after.covers(test) {
             if let Progress::Dotted(line) = &mut self.progress {
                 line.end(&mut self.pending);
             }
-            let position = (self.estimate.completed, self.estimate.total);
+            let position = (self.forecast.completed, self.forecast.total);
             let _ = write_result(&mut self.pending, test, position, &self.options);
         }
         match &mut self.progress {
             Progress::Hidden => {}
-            Progress::Dotted(line) => line.advance(&mut self.pending, self.estimate.fraction()),
-            Progress::Terminal(bar) => bar.advance(&self.estimate, test),
+            Progress::Dotted(line) => line.advance(&mut self.pending, self.forecast.fraction()),
+            Progress::Terminal(bar) => bar.advance(&self.forecast, test),
         }
         self.flush();
     }
@@ -84,7 +85,7 @@ impl Display {
     /// starts with the test that has run the longest.
     pub fn tick(&mut self, running: &[RunningTest]) {
         if let Progress::Terminal(bar) = &mut self.progress {
-            bar.tick(&self.estimate, running);
+            bar.tick(&self.forecast, running);
         }
     }
 
@@ -129,7 +130,7 @@ impl Display {
             options,
             out,
             pending: Vec::new(),
-            estimate: Estimate::new(selected, expected_seconds),
+            forecast: Forecast::new(selected, expected_seconds),
             progress: Progress::Hidden,
         }
     }
@@ -138,7 +139,7 @@ impl Display {
         if self.options.print_result_after == Level::Off && !self.options.progress_bar {
             return;
         }
-        let count = match self.estimate.total {
+        let count = match self.forecast.total {
             selected if selected == discovered => selected.to_string(),
             selected => format!("{selected} of {discovered}"),
         };

@@ -4,6 +4,7 @@
 mod digest;
 mod display;
 mod failed_attempts;
+mod forecast;
 mod histogram;
 mod progress;
 mod result;
@@ -13,6 +14,7 @@ mod summary;
 pub use digest::write_digest;
 pub use display::Display;
 pub use failed_attempts::write_passed_only_plainly;
+pub use forecast::Forecast;
 pub use histogram::write_histogram;
 pub use running::{RunningTest, write_stopped};
 pub use summary::write_summary;

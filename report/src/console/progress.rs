@@ -1,46 +1,13 @@
-//! How far the run has come, and the two ways to show it.
+//! The two ways to show how far the run has come.
 
 use std::time::{Duration, Instant};
 
 use console::{Term, truncate_str};
 use indicatif::{HumanDuration, ProgressBar, ProgressDrawTarget, ProgressStyle};
 
+use super::forecast::Forecast;
 use super::running::{RunningTest, whole_seconds};
 use crate::TestRecord;
-
-pub(super) struct Estimate {
-    pub completed: usize,
-    pub total: usize,
-    completed_seconds: f64,
-    total_seconds: f64,
-}
-
-impl Estimate {
-    pub fn new(total: usize, total_seconds: f64) -> Estimate {
-        Estimate {
-            completed: 0,
-            total,
-            completed_seconds: 0.0,
-            total_seconds,
-        }
-    }
-
-    pub fn complete(&mut self, expected_seconds: f64) {
-        self.completed += 1;
-        self.completed_seconds += expected_seconds.max(0.0);
-    }
-
-    /// By expected time where there is any, as slow tests run first. 1 only at the end.
-    pub fn fraction(&self) -> f64 {
-        if self.completed >= self.total {
-            1.0
-        } else if self.total_seconds > 0.0 {
-            (self.completed_seconds / self.total_seconds).min(0.999)
-        } else {
-            self.completed as f64 / self.total as f64
-        }
-    }
-}
 
 /// lit's `Testing:  0.. 10.. 20..`, for output that cannot be redrawn.
 #[derive(Default)]
@@ -78,8 +45,6 @@ pub(super) struct TerminalBar {
     drawn: Option<Instant>,
     interval: Duration,
     failures: usize,
-    /// The time that the whole run seemed to need, when the last test ended.
-    expected: Duration,
     slow: Vec<RunningTest>,
 }
 
@@ -107,30 +72,27 @@ impl TerminalBar {
             drawn: None,
             interval: interval.max(Self::SHORTEST_INTERVAL),
             failures: 0,
-            expected: Duration::ZERO,
             slow: Vec::new(),
         })
     }
 
-    pub fn advance(&mut self, estimate: &Estimate, ended: &TestRecord) {
+    pub fn advance(&mut self, forecast: &Forecast, ended: &TestRecord) {
         self.slow.retain(|test| !test.is(ended));
         let failed = ended.code.is_failure;
         self.failures += usize::from(failed);
         if failed && self.failures == 1 {
             self.bar.set_style(style("red"));
         }
-        let expected = self.started.elapsed().as_secs_f64() / estimate.fraction();
-        self.expected = Duration::try_from_secs_f64(expected).unwrap_or_default();
         if failed || self.is_due() {
-            self.draw(estimate);
+            self.draw(forecast);
         }
     }
 
-    pub fn tick(&mut self, estimate: &Estimate, running: &[RunningTest]) {
+    pub fn tick(&mut self, forecast: &Forecast, running: &[RunningTest]) {
         let slow = running.iter().filter(|test| test.elapsed() >= Self::SLOW);
         self.slow = slow.cloned().collect();
         if self.is_due() {
-            self.draw(estimate);
+            self.draw(forecast);
         }
     }
 
@@ -138,16 +100,15 @@ impl TerminalBar {
         self.drawn.is_none_or(|at| at.elapsed() >= self.interval)
     }
 
-    fn draw(&mut self, estimate: &Estimate) {
+    fn draw(&mut self, forecast: &Forecast) {
         self.drawn = Some(Instant::now());
         let elapsed = self.started.elapsed();
-        let mut status = format!("{} of {}", estimate.completed, estimate.total);
+        let mut status = format!("{} of {}", forecast.completed, forecast.total);
         if self.failures > 0 {
             status += &format!(", {} failed", self.failures);
         }
         status += &format!(", {}", whole_seconds(elapsed));
-        // Once the expected end has passed, nothing is known about the time that is left.
-        if let Some(left) = self.expected.checked_sub(elapsed) {
+        if let Some(left) = forecast.time_left() {
             status += &format!(", {:#} left", HumanDuration(left));
         }
 
@@ -159,7 +120,7 @@ impl TerminalBar {
         if let more @ 1.. = self.slow.len().saturating_sub(Self::SLOW_NAMED) {
             lines.push(format!("{:9}and {more} more", ""));
         }
-        let position = (estimate.fraction() * Self::STEPS as f64) as u64;
+        let position = (forecast.fraction() * Self::STEPS as f64) as u64;
         self.bar.set_position(position);
         self.bar.set_message(lines.join("\n"));
     }

@@ -99,6 +99,16 @@ impl Diagnosis {
         diagnosis
     }
 
+    /// The cause in one line. Empty if the log says nothing.
+    pub fn headline(&self) -> String {
+        let check = |it: &Mismatch| format!("line {}: {}: {}", it.line, it.directive, it.message);
+        (self
+            .error
+            .clone()
+            .or_else(|| self.mismatches.first().map(check)))
+        .unwrap_or_default()
+    }
+
     pub(crate) fn checks(&self) -> impl Iterator<Item = Check<'_>> {
         let checks = self.mismatches.iter().zip(&self.values);
         checks.map(|(mismatch, values)| Check {

@@ -10,7 +10,7 @@ use floodlit_proto::{Digest, InputSet, Message as _};
 use tokio::task::block_in_place;
 
 use super::resources::Resources;
-use crate::sandbox::{LayoutError, Root};
+use crate::sandbox::{Holder, LayoutError, Root};
 
 const MAX_SET_BYTES: i64 = 64 << 20;
 /// A larger blob goes straight to disk.
@@ -26,6 +26,8 @@ pub(super) enum TaskError {
     Refused(String),
     /// This worker's own.
     Fault(String),
+    /// Another run in the container has one of its folders.
+    Taken(Holder),
 }
 
 impl From<LayoutError> for TaskError {
@@ -95,10 +97,11 @@ impl Inputs {
             }
             self.laid.insert(digest);
         }
-        match &task.inputs {
-            Some(own) => self.lay_out_set(root, own).await,
-            None => Ok(()),
+        if let Some(own) = &task.inputs {
+            self.lay_out_set(root, own).await?;
         }
+        let in_the_way = task.job.as_ref().map(|job| root.claim_folders(job));
+        (in_the_way.transpose()?.flatten()).map_or(Ok(()), |it| Err(TaskError::Taken(it)))
     }
 
     /// The task's sets that are still to be laid out.
@@ -125,6 +128,9 @@ impl Inputs {
 
     /// In rounds, since the set may be larger than the store.
     async fn lay_out_set(&self, root: &Root, set: &InputSet) -> Result<(), TaskError> {
+        if let Some(holder) = block_in_place(|| root.claim(set))? {
+            return Err(TaskError::Taken(holder));
+        }
         let blobs = &self.worker.blobs;
         let (mut fewest, mut idle_rounds) = (usize::MAX, 0);
         loop {

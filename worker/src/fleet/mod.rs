@@ -18,6 +18,7 @@ use floodlit_proto::grpc::{Backoff, Code, describe, is_transient};
 use tokio::sync::watch;
 use tracing::{info, warn};
 
+use crate::sandbox::{Container, hide_memory};
 pub use resources::Options;
 use resources::Resources;
 use session::Session;
@@ -37,8 +38,21 @@ pub struct Worker(Arc<Resources>);
 impl Worker {
     /// Opens the work folder, and checks that sandboxes can be made here.
     pub async fn new(options: Options) -> Result<Worker, Error> {
+        Worker::open(options, None).await
+    }
+
+    /// A worker that makes no namespace, since its container is the sandbox. It puts the clients'
+    /// files in folders that the image lacks, and in the `writable` ones.
+    pub async fn in_container(options: Options, writable: &[PathBuf]) -> Result<Worker, Error> {
+        let container = hide_memory().and_then(|()| Container::open(writable, false));
+        Worker::open(options, Some(container.map_err(Error::Sandbox)?)).await
+    }
+
+    async fn open(options: Options, container: Option<Arc<Container>>) -> Result<Worker, Error> {
         let work_dir = options.work_dir.clone();
-        let resources = Resources::open(options).map_err(|it| Error::WorkDir(work_dir, it))?;
+        let resources = Resources::open(options, container);
+        let resources = resources.map_err(|it| Error::WorkDir(work_dir, it))?;
+        resources.show_joined(false);
         let sandbox = resources
             .new_sandbox(Identity::default())
             .map_err(Error::Sandbox)?;
@@ -64,14 +78,17 @@ impl Worker {
                     info!(coordinator, name = worker.options.name, "joined");
                     backoff = Backoff::new(Duration::MAX);
                     last_cause.clear();
-                    match session.work(drain.clone()).await {
+                    worker.show_joined(true);
+                    let ended = session.work(drain.clone()).await;
+                    worker.show_joined(false);
+                    match ended {
                         Ok(()) => return Ok(()),
                         Err(status) => describe(&status),
                     }
                 }
                 // The name is taken until the coordinator notices that its last holder is gone.
                 Err(status) if is_transient(&status) || status.code() == Code::AlreadyExists => {
-                    describe(&status)
+                    worker.options.coordinator.describe_first_failure(&status)
                 }
                 Err(status) => {
                     let cause = describe(&status);

@@ -13,7 +13,7 @@ use floodlit_proto::grpc::Target;
 use floodlit_proto::grpc::fleet::Identity;
 use floodlit_store::Blobs;
 
-use crate::sandbox::{Root, Sandbox, remove_tree};
+use crate::sandbox::{Container, Root, Sandbox, remove_tree};
 use crate::scratch::create_private_folder;
 
 pub struct Options {
@@ -36,13 +36,16 @@ pub(super) struct Resources {
     pub slots: Arc<Semaphore>,
     /// Held while fetching a large blob, so that two runs fetch it once.
     pub fetching: Mutex<()>,
+    /// Runs that have had to give way in the container queue here for their next turn.
+    pub turns: tokio::sync::Mutex<()>,
+    container: Option<Arc<Container>>,
     runs_folder: PathBuf,
     roots_made: AtomicU64,
 }
 
 impl Resources {
     /// Opens the work folder, and removes the runs that an earlier worker left there.
-    pub fn open(options: Options) -> io::Result<Resources> {
+    pub fn open(options: Options, container: Option<Arc<Container>>) -> io::Result<Resources> {
         let blobs = Blobs::open(&options.work_dir.join("blobs"), options.blobs_limit_bytes)?;
         let runs_folder = fs::canonicalize(&options.work_dir)?.join("floodlit-runs");
         if runs_folder.exists() {
@@ -56,14 +59,26 @@ impl Resources {
             runs_folder,
             roots_made: AtomicU64::new(0),
             fetching: Mutex::new(()),
+            turns: tokio::sync::Mutex::new(()),
+            container,
         })
+    }
+
+    /// Keeps a file for a readiness probe to look at.
+    pub fn show_joined(&self, has_joined: bool) {
+        let file = self.options.work_dir.join("joined");
+        match has_joined {
+            true => fs::write(file, "").ok(),
+            false => fs::remove_file(file).ok(),
+        };
     }
 
     pub fn new_sandbox(&self, identity: Identity) -> io::Result<Sandbox> {
         let number = self.roots_made.fetch_add(1, Ordering::Relaxed);
         // Someone may have emptied the work folder meanwhile.
         create_private_folder(&self.runs_folder)?;
-        let root = Root::create(&self.runs_folder.join(number.to_string()))?;
+        let folder = self.runs_folder.join(number.to_string());
+        let root = Root::create_in(&folder, self.container.as_ref())?;
         let (program, arguments) = &self.options.host_command;
         let last = [root.path().into(), self.options.slots.to_string().into()];
         let command = [&[program.into()], &arguments[..], &last].concat();

@@ -6,19 +6,24 @@ use std::time::Duration;
 use floodlit_proto::grpc::fleet::{Identity, Task};
 use floodlit_proto::grpc::{Cache, MAX_MESSAGE_BYTES};
 use floodlit_proto::{Message as _, Outcome, text};
-use tokio::sync::{mpsc, watch};
+use tokio::sync::{MutexGuard, mpsc, watch};
 use tokio::task::{JoinSet, block_in_place};
-use tokio::time::{Instant, sleep_until};
+use tokio::time::{Instant, sleep, sleep_until};
 use tracing::{Instrument as _, debug, info_span};
 
 use super::inputs::{Inputs, TaskError};
 use super::resources::Resources;
-use crate::sandbox::{Relocation, Sandbox, SandboxError};
+use crate::sandbox::{Holder, Relocation, Sandbox, SandboxError};
 
 /// How often a job is run while inputs keep arriving under it.
 const TRIES: usize = 3;
 /// The stamp of a newer file is not trusted, so a tool that new would never be warmed.
 const SETTLING: Duration = Duration::from_millis(25);
+const BATCH: usize = 1024;
+/// Long enough that laying out a compiler again costs little beside it.
+const TURN: Duration = Duration::from_secs(20);
+/// Long enough for the client to answer a result with the next task.
+const IDLE: Duration = Duration::from_millis(250);
 /// Of each end of a log.
 const OUTPUT_KEPT_BYTES: usize = 4 << 20;
 
@@ -45,52 +50,98 @@ pub(super) struct Run {
     pub finished: mpsc::UnboundedSender<Finished>,
 }
 
+/// A lease whose inputs are in place. It may not start before the moment, and the `Arc` counts it.
+type Startable = (Leased, Option<Instant>, Arc<()>);
+
 impl Run {
     /// Ends, and removes the run's files, when `leases` closes.
     pub async fn work(self, mut leases: mpsc::UnboundedReceiver<Leased>) {
-        let sandbox = match self.worker.new_sandbox(self.identity) {
-            Ok(sandbox) => Arc::new(sandbox),
-            Err(error) => {
-                let fault = TaskError::Fault(format!("cannot make a folder for the run: {error}"));
-                while let Some(leased) = leases.recv().await {
-                    self.finished.send((leased.lease, Err(fault.clone()))).ok();
+        let (run, mut waiting) = (Arc::new(self), Vec::new());
+        let (mut in_the_way, mut is_first) = (None::<Holder>, true);
+        while !waiting.is_empty() || leases.recv_many(&mut waiting, BATCH).await > 0 {
+            let place = match std::mem::take(&mut is_first) {
+                true => None,
+                false => Some(run.worker.turns.lock().await),
+            };
+            if let Some(holder) = in_the_way.take().filter(|_| !leases.is_closed()) {
+                debug!(run = run.id, "waiting for folders that another run has");
+                holder.ask_to_leave().await;
+            }
+            match run.worker.new_sandbox(run.identity) {
+                Ok(sandbox) => {
+                    in_the_way = run
+                        .take_turn(sandbox, &mut waiting, &mut leases, place)
+                        .await
                 }
+                Err(error) => {
+                    let text = format!("cannot make a folder for the run: {error}");
+                    for leased in waiting.drain(..) {
+                        let fault = Err(TaskError::Fault(text.clone()));
+                        run.finished.send((leased.lease, fault)).ok();
+                    }
+                }
+            }
+            if leases.is_closed() {
                 return;
             }
-        };
+        }
+    }
+
+    /// Runs leases until the run ends, another run needs its folders, or it needs another's, which
+    /// it then returns. It gives up all its folders, so that no two runs wait for each other.
+    async fn take_turn(
+        self: &Arc<Self>,
+        sandbox: Sandbox,
+        waiting: &mut Vec<Leased>,
+        leases: &mut mpsc::UnboundedReceiver<Leased>,
+        mut place: Option<MutexGuard<'_, ()>>,
+    ) -> Option<Holder> {
+        let (sandbox, unfinished) = (Arc::new(sandbox), Arc::new(()));
         let mut inputs = Inputs::new(self.worker.clone(), self.cache.clone());
-        let run = Arc::new(self);
         let (ready, startable) = mpsc::unbounded_channel();
-        let starter = tokio::spawn(run.clone().start_in_order(sandbox.clone(), startable));
-        let mut batch = Vec::new();
-        while leases.recv_many(&mut batch, 1024).await > 0 {
-            batch.retain(Leased::is_wanted);
-            let tasks: Vec<_> = batch.iter().map(|leased| &leased.task).collect();
+        let starter = tokio::spawn(self.clone().start_in_order(sandbox.clone(), startable));
+        let in_the_way = 'turn: loop {
+            waiting.retain(Leased::is_wanted);
+            let tasks: Vec<_> = waiting.iter().map(|leased| &leased.task).collect();
             let sets = inputs.prefetch(&tasks).await;
-            for leased in batch.drain(..).filter(Leased::is_wanted) {
+            let mut batch = std::mem::take(waiting)
+                .into_iter()
+                .filter(Leased::is_wanted);
+            while let Some(leased) = batch.next() {
                 let brings_tools = inputs.wanted(&leased.task).next().is_some();
                 match inputs.lay_out(&sandbox.root, &leased.task, &sets).await {
                     Ok(()) => {
                         let not_before = brings_tools.then(|| Instant::now() + SETTLING);
-                        ready.send((leased, not_before)).ok();
+                        ready.send((leased, not_before, unfinished.clone())).ok();
                     }
-                    Err(error) => drop(run.finished.send((leased.lease, Err(error)))),
+                    Err(TaskError::Taken(holder)) => {
+                        waiting.extend([leased].into_iter().chain(batch));
+                        break 'turn Some(holder);
+                    }
+                    Err(error) => drop(self.finished.send((leased.lease, Err(error)))),
                 }
             }
-        }
-        drop(ready);
+            place = None;
+            tokio::select! {
+                biased;
+                () = end_of_turn(&sandbox, &unfinished) => break None,
+                count = leases.recv_many(waiting, BATCH) => if count == 0 { break None },
+            }
+        };
+        drop((ready, place));
         starter.await.ok();
         sandbox.stop().await;
         block_in_place(|| drop(sandbox));
+        in_the_way
     }
 
     async fn start_in_order(
         self: Arc<Self>,
         sandbox: Arc<Sandbox>,
-        mut startable: mpsc::UnboundedReceiver<(Leased, Option<Instant>)>,
+        mut startable: mpsc::UnboundedReceiver<Startable>,
     ) {
         let mut running = JoinSet::new();
-        while let Some((mut leased, not_before)) = startable.recv().await {
+        while let Some((mut leased, not_before, unfinished)) = startable.recv().await {
             if let Some(moment) = not_before.filter(|it| *it > Instant::now()) {
                 sleep_until(moment).await;
             }
@@ -105,13 +156,26 @@ impl Run {
             let execute = async move {
                 let lease = leased.lease;
                 let result = run_task(&sandbox, leased).await;
-                drop(slot);
+                drop((slot, unfinished));
                 run.finished.send((lease, result)).ok();
             };
             running.spawn(execute.instrument(span));
             while running.try_join_next().is_some() {}
         }
         while running.join_next().await.is_some() {}
+    }
+}
+
+/// Once another run waits for its folders, a turn ends when it is idle or has lasted long enough.
+async fn end_of_turn(sandbox: &Sandbox, unfinished: &Arc<()>) {
+    let since = sandbox.root.wanted().await;
+    let mut was_idle = false;
+    while since.elapsed() < TURN {
+        let is_idle = Arc::strong_count(unfinished) == 1;
+        if std::mem::replace(&mut was_idle, is_idle) && is_idle {
+            return;
+        }
+        sleep(IDLE).await;
     }
 }
 
@@ -134,6 +198,9 @@ async fn run_task(sandbox: &Sandbox, mut leased: Leased) -> Result<Outcome, Task
         let (mut outcome, is_disturbed) = match ran.await {
             Ok(ran) => ran,
             Err(SandboxError::Unusable(error)) => return Err(error.into()),
+            Err(error @ SandboxError::NoFolder(_)) => {
+                return Err(TaskError::Refused(error.to_string()));
+            }
             Err(error) => return Ok(aborted(&error.to_string())),
         };
         if is_disturbed && tries < TRIES && leased.is_wanted() {

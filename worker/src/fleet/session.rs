@@ -195,6 +195,8 @@ impl Session {
                 result.set_disposition(Disposition::Refused);
                 result.detail = detail;
             }
+            // A run waits for its turn, and reports no such error.
+            Err(TaskError::Taken(_)) => result.set_disposition(Disposition::NoWorker),
             Err(TaskError::Fault(reason)) => {
                 warn!(reason, "declining a task");
                 return self.send(from_worker::Kind::Decline(Decline { lease, reason }));

@@ -38,6 +38,8 @@ use floodlit_inputs::Reason;
 use floodlit_store::Files;
 use parking_lot::Mutex;
 
+#[cfg(all(target_os = "linux", feature = "fleet"))]
+pub use platform::stand_in_for;
 pub use platform::{Observer, unobserved};
 pub use recorder::{Recorder, WritePolicy, Writers};
 pub use work::ObservedWork;

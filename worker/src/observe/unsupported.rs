@@ -25,3 +25,6 @@ pub fn look_from_another_process() -> bool {
 pub fn unobserved<T>(work: impl FnOnce() -> T) -> io::Result<T> {
     Ok(work())
 }
+
+#[cfg(all(target_os = "linux", feature = "fleet"))]
+pub fn stand_in_for(_user_id: u32) {}

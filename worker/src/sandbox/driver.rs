@@ -3,14 +3,16 @@
 use std::ffi::OsString;
 use std::io;
 use std::sync::Arc;
+use std::time::Instant;
 
 use floodlit_proto::grpc::fleet::Identity;
 use floodlit_proto::{Attempt, Job, Observation, Outcome};
 use tokio::sync::Mutex;
 
 use super::changes::Moment;
+use super::messages::JobRequest;
 use super::process::SandboxProcess;
-use super::root::Root;
+use super::root::{Root, facts};
 
 /// Why a job has no outcome.
 #[derive(Debug, thiserror::Error)]
@@ -19,6 +21,11 @@ pub(crate) enum SandboxError {
     Ended,
     #[error("the test may have filled the worker's disk")]
     FilledDisk,
+    #[error(
+        "the worker's container has no folder {0}, and its user may not make it; \
+         add the folder above the clients' files to the image, for that user"
+    )]
+    NoFolder(String),
     /// The machine's own fault, whatever the job.
     #[error(transparent)]
     Unusable(#[from] io::Error),
@@ -58,17 +65,29 @@ impl Sandbox {
         attempt: Attempt,
         cancelled: impl Future,
     ) -> Result<(Outcome, bool), SandboxError> {
-        self.root.check_room()?;
+        let folder = job.directory.clone();
+        self.root.check_folder(&folder)?;
         let ((process, since), started) = (self.process().await?, self.root.now());
-        let outcome = process.run(id, job, attempt, cancelled).await;
-        self.root.check_room()?;
-        let outcome = outcome.ok_or(SandboxError::Ended)?;
+        let clock = Instant::now();
+        let request = JobRequest {
+            id,
+            job: Some(job),
+            attempt: Some(attempt),
+            hashed: self.root.take_hashed(),
+        };
+        let outcome = process.run(request, cancelled).await;
+        self.root.check_folder(&folder)?;
+        let mut outcome = outcome.ok_or(SandboxError::Ended)?;
         // The tool may have removed what filled the disk.
         if outcome.output.contains("No space left on device") {
             return Err(SandboxError::FilledDisk);
         }
         let seen = outcome.observation.as_ref();
-        let is_disturbed = seen.is_some_and(|it| self.root.disturbed(it, started));
+        let mut is_disturbed = seen.is_some_and(|it| self.root.disturbed(it, started));
+        if let Some((tenant, seen)) = self.root.tenant().zip(seen) {
+            is_disturbed |= tenant.met_others(facts(seen), clock);
+            outcome.image_paths = tenant.image_paths(facts(seen));
+        }
         let outdates = |it: &Observation| self.root.outdates(it, since);
         let is_outdated = !is_disturbed && seen.is_some_and(outdates);
         if is_outdated {

@@ -3,6 +3,7 @@
 use std::io::{self, Read};
 
 use floodlit_proto::{Attempt, Job, Outcome};
+use floodlit_store::{KnownHash, Stamp};
 use prost::Message;
 use tokio_util::bytes::{Bytes, BytesMut};
 use tokio_util::codec::{Decoder, Encoder, LengthDelimitedCodec};
@@ -18,6 +19,47 @@ pub struct JobRequest {
     pub job: Option<Job>,
     #[prost(message, tag = "3")]
     pub attempt: Option<Attempt>,
+    /// The large files that were laid out since the last request, which need no second hashing.
+    #[prost(message, repeated, tag = "4")]
+    pub hashed: Vec<HashedFile>,
+}
+
+#[derive(Clone, Message)]
+pub struct HashedFile {
+    #[prost(string, tag = "1")]
+    path: String,
+    #[prost(uint64, repeated, tag = "2")]
+    stamp: Vec<u64>,
+    #[prost(bytes, tag = "3")]
+    sha256: Vec<u8>,
+}
+
+impl HashedFile {
+    pub fn new(path: String, stamp: Stamp, sha256: &[u8]) -> HashedFile {
+        let (modified, changed) = (stamp.modified_ns as u64, stamp.changed_ns as u64);
+        HashedFile {
+            path,
+            stamp: vec![stamp.device, stamp.inode, stamp.size, modified, changed],
+            sha256: sha256.to_vec(),
+        }
+    }
+
+    pub fn into_known(self) -> Option<KnownHash> {
+        let [device, inode, size, modified, changed] = self.stamp.try_into().ok()?;
+        let stamp = Stamp {
+            device,
+            inode,
+            size,
+            modified_ns: modified as i64,
+            changed_ns: changed as i64,
+        };
+        let (path, sha256) = (self.path, self.sha256.try_into().ok()?);
+        Some(KnownHash {
+            path,
+            stamp,
+            sha256,
+        })
+    }
 }
 
 /// The first is empty, and says that the process is ready.

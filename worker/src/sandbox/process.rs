@@ -8,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use floodlit_proto::grpc::fleet::Identity;
-use floodlit_proto::{Attempt, Job, Message, Outcome};
+use floodlit_proto::{Message, Outcome};
 use parking_lot::Mutex;
 use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
 use tokio::process::{ChildStdin, Command};
@@ -20,6 +20,7 @@ use tokio_util::codec::FramedRead;
 use super::messages::{JobRequest, JobResponse, codec, frame};
 
 const START_TIMEOUT: Duration = Duration::from_secs(60);
+const EXIT_TIMEOUT: Duration = Duration::from_secs(3);
 const CANCEL_TIMEOUT: Duration = Duration::from_secs(20);
 
 /// `None` once the process has ended.
@@ -90,6 +91,9 @@ impl SandboxProcess {
                 _ = stopped.changed() => {}
             }
             waiting.lock().take();
+            // At the end of its input it ends its tests, which in a container nothing else would.
+            drop(input);
+            timeout(EXIT_TIMEOUT, child.wait()).await.ok();
             child.kill().await.ok();
             // The pipe closes when the processes inside have ended.
             if let Ok(Ok(complaint)) = timeout(CANCEL_TIMEOUT, complaint).await
@@ -107,20 +111,10 @@ impl SandboxProcess {
     }
 
     /// `None` if the process ended. After `cancelled` it still waits, for the job to stop.
-    pub async fn run(
-        &self,
-        id: u64,
-        job: Job,
-        attempt: Attempt,
-        cancelled: impl Future,
-    ) -> Option<Outcome> {
+    pub async fn run(&self, request: JobRequest, cancelled: impl Future) -> Option<Outcome> {
+        let id = request.id;
         let (waiter, mut outcome) = oneshot::channel();
         self.waiting.lock().as_mut()?.insert(id, waiter);
-        let request = JobRequest {
-            id,
-            job: Some(job),
-            attempt: Some(attempt),
-        };
         self.requests.send(request).ok()?;
         tokio::select! {
             outcome = &mut outcome => return outcome.ok(),

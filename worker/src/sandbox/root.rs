@@ -4,18 +4,24 @@ use std::collections::HashMap;
 use std::fs::{self, File};
 use std::io::{self, ErrorKind};
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
+use std::sync::Arc;
+use std::time::{Duration, Instant, UNIX_EPOCH};
 
 use floodlit_inputs::{Fact, State};
-use floodlit_proto::{Digest, Input, InputSet, Kind, Observation, text};
+use floodlit_proto::{Digest, Input, InputSet, Job, Kind, Observation, text};
+use floodlit_store::Stamp;
 use parking_lot::Mutex;
 
 use super::changes::{Changes, Moment};
+use super::container::{Container, Holder, Tenant};
+use super::driver::SandboxError;
 use super::entry::{Entry, Found};
+use super::messages::HashedFile;
 use super::platform::{self, Folder};
 
 const MAX_PATH_BYTES: usize = 4096;
 const MAX_FILE_BYTES: u64 = 8 << 30;
+const LARGE_FILE_BYTES: u64 = 1 << 20;
 const LEAST_FREE_BYTES: u64 = 16 << 20;
 /// Without the set-user and set-group bits, for a file.
 const FILE_MODE_BITS: u32 = 0o1777;
@@ -39,18 +45,15 @@ pub struct Root {
     laid: Mutex<HashMap<String, (State, Found)>>,
     /// Locked across each change, so that a change is wholly before or after any moment.
     changes: Mutex<Changes>,
+    hashed: Mutex<Vec<HashedFile>>,
+    /// In a container the root is `/`, and only what this holds may be changed.
+    tenant: Option<Tenant>,
 }
 
 impl Root {
     /// Makes `folder`, which must not exist.
     pub fn create(folder: &Path) -> io::Result<Root> {
-        fs::create_dir(folder)?;
-        let root = Root {
-            folder: folder.to_owned(),
-            path: folder.join("root"),
-            laid: Mutex::default(),
-            changes: Mutex::default(),
-        };
+        let root = Root::at(folder, folder.join("root"), None)?;
         let make = |parent: &Path, name, mode| {
             Folder::open(parent)?.put(name, &Found::Absent, &Entry::Folder { mode })
         };
@@ -64,6 +67,62 @@ impl Root {
             make(&root.path, name, mode)?;
         }
         Ok(root)
+    }
+
+    /// As [`Root::create`], but in a `container` the folder serves only for staging.
+    pub(crate) fn create_in(folder: &Path, container: Option<&Arc<Container>>) -> io::Result<Root> {
+        match container {
+            Some(container) => Root::at(folder, "/".into(), Some(Tenant::new(container.clone()))),
+            None => Root::create(folder),
+        }
+    }
+
+    fn at(folder: &Path, path: PathBuf, tenant: Option<Tenant>) -> io::Result<Root> {
+        fs::create_dir(folder)?;
+        Ok(Root {
+            folder: folder.to_owned(),
+            path,
+            laid: Mutex::default(),
+            changes: Mutex::default(),
+            hashed: Mutex::default(),
+            tenant,
+        })
+    }
+
+    pub(super) fn tenant(&self) -> Option<&Tenant> {
+        self.tenant.as_ref()
+    }
+
+    /// In a container, call it before [`Root::lay_out`]. Returns the run that is in the way, if any.
+    pub(crate) fn claim(&self, set: &InputSet) -> io::Result<Option<Holder>> {
+        let inputs = (set.inputs.iter()).filter(|it| !is_skipped(it) && fault(it).is_none());
+        let make = |path: &str| {
+            let mut changes = self.changes.lock();
+            fs::create_dir(text::to_path(path))?;
+            changes.record(path, &State::Folder { mode: 0o755 });
+            Ok(())
+        };
+        (self.tenant.as_ref()).map_or(Ok(None), |tenant| tenant.claim(inputs, make))
+    }
+
+    /// As [`Root::claim`], for the folders that the executor makes for a job if they are missing.
+    pub(crate) fn claim_folders(&self, job: &Job) -> io::Result<Option<Holder>> {
+        let output = job.scratch_base.rsplit_once('/').unwrap_or_default().0;
+        let folder = |path: &str| Input {
+            path: path.to_owned(),
+            kind: Kind::Folder.into(),
+            ..Input::default()
+        };
+        let inputs = [&job.directory, output].map(folder).into();
+        self.claim(&InputSet { inputs })
+    }
+
+    /// Waits until another run wants one of this one's folders, and returns since when.
+    pub(crate) async fn wanted(&self) -> Instant {
+        match &self.tenant {
+            Some(tenant) => tenant.wanted().await,
+            None => std::future::pending().await,
+        }
     }
 
     /// What to [`enter`](super::enter).
@@ -88,7 +147,13 @@ impl Root {
         }
         let mut laid = self.laid.lock();
         let mut lacking = Vec::new();
-        for input in set.inputs.iter().filter(|input| !is_skipped(input)) {
+        let is_ours = |input: &&Input| self.tenant().is_none_or(|it| it.holds(&input.path));
+        for input in set
+            .inputs
+            .iter()
+            .filter(|it| !is_skipped(it))
+            .filter(is_ours)
+        {
             let placed = self.place(input, &mut laid, &mut fill).map_err(|error| {
                 let text = format!("cannot lay out {}: {error}", text::display(&input.path));
                 match error.kind() {
@@ -106,10 +171,26 @@ impl Root {
 
     /// On a full disk a test fails, or under `not` passes, for no reason of its own.
     pub fn check_room(&self) -> io::Result<()> {
-        match platform::free_bytes(&self.folder)? < LEAST_FREE_BYTES {
-            true => Err(io::Error::other("the worker's disk is full")),
-            false => Ok(()),
+        check_room_in(&self.folder)
+    }
+
+    /// Whether a test can work in `folder`.
+    pub(super) fn check_folder(&self, folder: &str) -> Result<(), SandboxError> {
+        let Some(tenant) = &self.tenant else {
+            return Ok(self.check_room()?);
+        };
+        let path = text::to_path(folder);
+        if !path.is_dir() && !tenant.holds(folder) {
+            return Err(SandboxError::NoFolder(folder.to_owned()));
         }
+        let nearest = path.ancestors().find(|it| it.is_dir()).unwrap_or(&path);
+        let folders = [&*self.folder, nearest, Path::new("/tmp")];
+        Ok(folders.into_iter().try_for_each(check_room_in)?)
+    }
+
+    /// The large files that were laid out since the last call.
+    pub(super) fn take_hashed(&self) -> Vec<HashedFile> {
+        std::mem::take(&mut self.hashed.lock())
     }
 
     pub fn now(&self) -> Moment {
@@ -205,10 +286,32 @@ impl Root {
             }
         };
         self.change(&path, &state, || folder.put(name, &found, &entry))?;
+        (self.tenant.iter()).try_for_each(|tenant| tenant.note_placed(&path))?;
         if state.is_file() {
-            laid.insert(path.clone(), (state, folder.look(name)?));
+            let found = folder.look(name)?;
+            self.hashed.lock().extend(self.vouch_for(input, &found));
+            laid.insert(path.clone(), (state, found));
         }
         Ok(None)
+    }
+
+    /// A test's write would move the file's time to the present, so an old time shows there was none.
+    fn vouch_for(&self, input: &Input, placed: &Found) -> Option<HashedFile> {
+        let Found::File {
+            stamp: [inode, ..],
+            size: LARGE_FILE_BYTES..,
+            ..
+        } = placed
+        else {
+            return None;
+        };
+        let path = self.path.join(text::to_os(input.path.strip_prefix('/')?));
+        let stamp = Stamp::of(&fs::symlink_metadata(path).ok()?);
+        let [modified, changed] =
+            [stamp.modified_ns, stamp.changed_ns].map(|it| it / 1_000_000_000);
+        let is_untouched = modified as u64 == input.modified_seconds && modified + 2 < changed;
+        (stamp.inode == *inode && is_untouched && !input.sha256.is_empty())
+            .then(|| HashedFile::new(input.path.clone(), stamp, &input.sha256))
     }
 
     fn descend(&self, path: &str, make: bool) -> io::Result<Folder> {
@@ -251,7 +354,14 @@ impl Drop for Root {
     }
 }
 
-fn facts(observation: &Observation) -> impl Iterator<Item = Fact> {
+fn check_room_in(folder: &Path) -> io::Result<()> {
+    match platform::free_bytes(folder)? < LEAST_FREE_BYTES {
+        true => Err(io::Error::other("the worker's disk is full")),
+        false => Ok(()),
+    }
+}
+
+pub(super) fn facts(observation: &Observation) -> impl Iterator<Item = Fact> {
     let sets = observation.own.iter().chain(&observation.shared);
     sets.flat_map(|set| &set.inputs).cloned().map(Fact::from)
 }

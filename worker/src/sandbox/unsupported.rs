@@ -23,6 +23,22 @@ pub(super) fn enter_nested(_root: &Path, _identity: Identity) -> io::Result<()> 
 
 pub(super) fn detach() {}
 
+pub(super) fn enter_container(_identity: Identity) -> io::Result<()> {
+    unsupported()
+}
+
+pub(crate) fn hide_memory() -> io::Result<()> {
+    unsupported()
+}
+
+pub(super) fn may_write(_folder: &Path) -> bool {
+    false
+}
+
+pub(super) fn open_own_file(_path: &Path) -> io::Result<File> {
+    unsupported()
+}
+
 pub(crate) fn remove_tree(folder: &Path) -> io::Result<()> {
     fs::remove_dir_all(folder)
 }

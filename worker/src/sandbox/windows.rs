@@ -47,6 +47,22 @@ pub(super) fn detach() {
     unsafe { SetConsoleCtrlHandler(None, true.into()) };
 }
 
+pub(super) fn enter_container(_identity: Identity) -> io::Result<()> {
+    Err(ErrorKind::Unsupported.into())
+}
+
+pub(crate) fn hide_memory() -> io::Result<()> {
+    Err(ErrorKind::Unsupported.into())
+}
+
+pub(super) fn may_write(_folder: &Path) -> bool {
+    false
+}
+
+pub(super) fn open_own_file(_path: &Path) -> io::Result<File> {
+    Err(ErrorKind::Unsupported.into())
+}
+
 pub(crate) fn remove_tree(folder: &Path) -> io::Result<()> {
     crate::scratch::remove(folder)
 }

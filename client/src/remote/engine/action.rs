@@ -30,7 +30,7 @@ pub(super) struct Program {
 }
 
 impl Program {
-    pub fn of_this_process() -> io::Result<Program> {
+    pub fn of_this_process(uses_container: bool) -> io::Result<Program> {
         let program = env::current_exe()?;
         let library_path = env::var("LD_LIBRARY_PATH").ok();
         let Some(Start::Binary(linked)) = start_of(&program, library_path.as_deref()) else {
@@ -46,6 +46,7 @@ impl Program {
             command.extend([loader, "--library-path".to_owned(), folder.clone()]);
         }
         command.extend([format!("{folder}/{PROGRAM}"), "run-batch".to_owned()]);
+        command.extend(uses_container.then(|| "--container".to_owned()));
         let hashed = |(name, path): (String, PathBuf)| {
             let (hash, size) = sha256_of_reader(File::open(&path)?)?;
             Ok((name, (Digest::from_hash(&hash, size), Source::File(path))))
@@ -74,7 +75,8 @@ impl Inputs {
             let folder = by_digit.entry(file.0.hash[..1].to_owned()).or_default();
             folder.insert(file.0.hash.clone(), file);
         }
-        let task = |test: &QueuedAttempt| Task {
+        let task = |(id, test): (u64, &QueuedAttempt)| Task {
+            id,
             job: Some(Job::clone(&test.remote.job)),
             attempt: Some(test.remote.attempt),
             ..Task::default()
@@ -83,7 +85,7 @@ impl Inputs {
             command: program.command.clone(),
             identity: Some(Identity::of_this_process()),
             inputs: Some(files.to_set()),
-            tasks: tests.iter().map(task).collect(),
+            tasks: (0..).zip(tests).map(task).collect(),
             seconds,
         });
 

@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use floodlit_proto::grpc::batch::Step;
 use floodlit_proto::grpc::{
-    Backoff, Cache, Code, Execution, Target, Unanswered, describe, is_transient,
+    Backoff, Cache, Code, Execution, Target, Unanswered, describe, is_transient, retry_delay,
 };
 use futures_util::future::{BoxFuture, try_join_all};
 use tokio::sync::{Semaphore, mpsc, oneshot};
@@ -23,7 +23,7 @@ use tokio::task::{JoinHandle, block_in_place};
 use tokio::time::{sleep, timeout};
 
 use super::attempt::{RemoteAttempt, RemoteExecutor, RemoteOutcome};
-use super::options::{Error, Options};
+use super::options::{Error, Modes, Options};
 use super::problems::Problems;
 use super::uploads::{Uploads, is_unsendable};
 use crate::Selection;
@@ -72,8 +72,8 @@ pub(super) struct Engine {
 
 /// Why a try gave no results.
 enum ActionFailure {
-    /// It may pass within the run's patience.
-    Busy(String),
+    /// It may pass within the run's patience, though no sooner than this.
+    Busy(String, Duration),
     Failed(String),
     /// Some of the files cannot be sent.
     Unsendable(String),
@@ -83,7 +83,7 @@ enum ActionFailure {
 impl Engine {
     /// An engine that is down ends the run at the first test that needs it, so that there are reports.
     pub async fn open(
-        (target, batch_seconds): (&Target, f64),
+        (target, batch_seconds, modes): (&Target, f64, Modes),
         options: &Options,
         selection: &Selection,
         problems: Arc<Problems>,
@@ -91,7 +91,7 @@ impl Engine {
         let service = format!("the executor at {target}");
         let sockets = try_join_all((0..SOCKETS).map(|_| target.connect()));
         let opened = tokio::try_join!(options.open_storage(target), sockets);
-        let (cache, sockets) = match opened.map_err(|status| Error::of(&service, &status)) {
+        let (cache, sockets) = match opened.map_err(|status| Error::of(&service, target, &status)) {
             Err(Error::Unreachable(fault)) => {
                 return Ok(Arc::new(UnreachableEngine { fault, problems }));
             }
@@ -103,7 +103,7 @@ impl Engine {
                 "{target} does not execute actions; check --remote-instance, or use --remote-cache"
             )));
         }
-        let program = Program::of_this_process().map_err(|error| {
+        let program = Program::of_this_process(modes.uses_container).map_err(|error| {
             Error::Refused(format!("cannot send floodlit to {service}: {error}"))
         })?;
 
@@ -167,15 +167,18 @@ impl Engine {
             places.push(limit.acquire().await);
         }
 
+        if self.problems.is_abandoned() {
+            return;
+        }
         let seconds = self.batch_seconds * OVERRUN;
         let inputs = block_in_place(|| Inputs::of(&tests, &self.program, seconds));
         let (mut backoff, mut failures) = (Backoff::new(self.patience), 0);
         let cause = loop {
             let (epoch, began) = (self.uploads.epoch(), Instant::now());
-            let (cause, counts) = match self.execute(&inputs).await {
+            let (cause, counts, delay) = match self.execute(&inputs).await {
                 Ok(response) => return self.deliver(tests, response),
-                Err(ActionFailure::Busy(cause)) => (cause, false),
-                Err(ActionFailure::Failed(cause)) => (cause, true),
+                Err(ActionFailure::Busy(cause, delay)) => (cause, false, delay),
+                Err(ActionFailure::Failed(cause)) => (cause, true, Duration::ZERO),
                 Err(ActionFailure::Unsendable(cause)) => {
                     return self.requeue_sendable(tests, &cause).await;
                 }
@@ -186,7 +189,7 @@ impl Engine {
             self.uploads.doubt(epoch);
             backoff.excuse(began.elapsed());
             failures += usize::from(counts);
-            match failures < TRIES && backoff.wait().await {
+            match failures < TRIES && backoff.wait_at_least(delay).await {
                 true => {}
                 false if counts && self.has_worked.load(Relaxed) => break cause,
                 false => return self.give_up(&cause).await,
@@ -216,19 +219,26 @@ impl Engine {
         };
         let response = Response::read(response, &self.cache).await;
         let response = response.map_err(|status| ActionFailure::Fatal(describe(&status)))?;
-        let (tests, seconds) = (response.results.as_ref().map(Vec::len), began.elapsed());
+        let (tests, seconds) = (
+            response.results.as_ref().map(BTreeMap::len),
+            began.elapsed(),
+        );
         tracing::debug!(action.hash, tests, ?seconds, "an action ended");
 
         if response.results.is_some() || response.exit_code == Step::LayingOut as i32 {
             self.has_worked.store(true, Relaxed);
         }
         if response.was_turned_away() {
-            Err(ActionFailure::Busy(response.cause()))
+            let delay = response.failure.as_ref().map(retry_delay);
+            Err(ActionFailure::Busy(
+                response.cause(),
+                delay.unwrap_or_default(),
+            ))
         } else if response.results.is_some() {
             Ok(response)
         } else if response.exit_code == Step::EnteringAsRoot as i32 && root_failure.is_none() {
             self.root_failure.get_or_init(|| response.cause());
-            Err(ActionFailure::Busy(response.cause()))
+            Err(ActionFailure::Busy(response.cause(), Duration::ZERO))
         } else {
             Err(ActionFailure::Failed(response.cause()))
         }
@@ -248,13 +258,18 @@ impl Engine {
     }
 
     fn deliver(&self, tests: Vec<QueuedAttempt>, mut response: Response) {
-        let mut tests = tests.into_iter();
-        let results = response.results.take().unwrap_or_default();
+        let mut results = response.results.take().unwrap_or_default();
         // Each action settles a test, so that none goes round for ever.
-        let was_cut_off = response.failure.is_some() || results.is_empty();
-        for (ran, test) in results.into_iter().zip(&mut tests) {
-            test.answer.send(ran).ok();
+        let has_any = results.keys().any(|id| *id < tests.len() as u64);
+        let was_cut_off = response.failure.is_some() || !has_any;
+        let mut unanswered = Vec::new();
+        for (id, test) in (0..).zip(tests) {
+            match results.remove(&id) {
+                Some(ran) => drop(test.answer.send(ran)),
+                None => unanswered.push(test),
+            }
         }
+        let mut tests = unanswered.into_iter();
         if was_cut_off && let Some(test) = tests.next() {
             let (name, cause) = (&test.remote.job.name, response.cause());
             self.problems.warn(format!("{name} ran here: {cause}"));
@@ -306,7 +321,9 @@ fn classify(unanswered: Unanswered) -> ActionFailure {
             Code::Unauthenticated | Code::PermissionDenied => {
                 ActionFailure::Fatal(describe(&status))
             }
-            _ if is_transient(&status) => ActionFailure::Busy(describe(&status)),
+            _ if is_transient(&status) => {
+                ActionFailure::Busy(describe(&status), retry_delay(&status))
+            }
             _ => ActionFailure::Failed(describe(&status)),
         },
     }
@@ -320,6 +337,9 @@ struct UnreachableEngine {
 
 impl RemoteExecutor for UnreachableEngine {
     fn run(&self, _: RemoteAttempt) -> BoxFuture<'_, Option<RemoteOutcome>> {
-        Box::pin(self.problems.give_up(self.fault.clone()))
+        Box::pin(async {
+            self.problems.give_up(self.fault.clone()).await;
+            None
+        })
     }
 }

@@ -1,9 +1,11 @@
 //! What an engine's response says of a batch.
 
+use std::collections::BTreeMap;
+
 use floodlit_proto::grpc::batch::RESULTS_FILE;
 use floodlit_proto::grpc::fleet::TaskResult;
 use floodlit_proto::grpc::reapi::{self, ActionResult, ExecuteResponse};
-use floodlit_proto::grpc::{Cache, Code, SharedSets, Status, describe};
+use floodlit_proto::grpc::{Cache, Code, SharedSets, Status, describe, status_from};
 use floodlit_proto::{Digest, Message as _};
 
 use crate::remote::attempt::RemoteOutcome;
@@ -13,8 +15,8 @@ const MAX_STDERR_BYTES: i64 = 1 << 20;
 const SHOWN_CHARACTERS: usize = 600;
 
 pub(super) struct Response {
-    /// Of the first tests, in order. `None` if no test was started, or the results are lost.
-    pub results: Option<Vec<RemoteOutcome>>,
+    /// By the task's id. `None` if no test was started, or the results are lost.
+    pub results: Option<BTreeMap<u64, RemoteOutcome>>,
     pub exit_code: i32,
     /// The engine's own, or else `UNKNOWN` for the command's.
     pub failure: Option<Status>,
@@ -25,7 +27,7 @@ impl Response {
         let result = response.result.unwrap_or_default();
         let status = response.status.filter(|status| status.code != 0);
         let failure = match (status, result.exit_code) {
-            (Some(status), _) => Some(Status::new(status.code.into(), status.message)),
+            (Some(status), _) => Some(status_from(status)),
             (None, 0) => None,
             (None, code) => {
                 let stderr = stderr(&result, cache).await?;
@@ -82,15 +84,16 @@ async fn download(
 }
 
 /// As far as they are whole: the action may have been killed in the middle of one.
-fn decode(mut encoded: &[u8], worker: &str) -> Vec<RemoteOutcome> {
+fn decode(mut encoded: &[u8], worker: &str) -> BTreeMap<u64, RemoteOutcome> {
     let mut sets = SharedSets::default();
     let next = || {
         let mut result = TaskResult::decode_length_delimited(&mut encoded).ok()?;
-        Some(RemoteOutcome {
+        let ran = RemoteOutcome {
             shared: sets.detach(&mut result).ok()?,
             outcome: result.outcome?,
             worker: worker.to_owned(),
-        })
+        };
+        Some((result.id, ran))
     };
     std::iter::from_fn(next).collect()
 }
@@ -111,17 +114,20 @@ mod tests {
 
     #[test]
     fn results_that_are_cut_short_give_only_the_whole_ones() {
-        let result = TaskResult {
+        let result = |id| TaskResult {
+            id,
             outcome: Some(Outcome {
                 output: "log".to_owned(),
                 ..Outcome::default()
             }),
             ..TaskResult::default()
         };
-        let one = result.encode_length_delimited_to_vec();
-        let encoded = one.repeat(3);
+        let each = [3, 1, 2].map(|id| result(id).encode_length_delimited_to_vec());
+        let encoded = each.concat();
         for length in 0..=encoded.len() {
-            assert_eq!(decode(&encoded[..length], "").len(), length / one.len());
+            let ids = Vec::from_iter(decode(&encoded[..length], "").into_keys());
+            let whole: [&[u64]; 4] = [&[], &[3], &[1, 3], &[1, 2, 3]];
+            assert_eq!(ids, whole[length / each[0].len()]);
         }
     }
 }

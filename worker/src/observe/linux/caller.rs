@@ -14,7 +14,7 @@ use libc::seccomp_notif;
 
 use super::calls::{ARCHITECTURE, Follow, Meaning, Place, meanings, open_mode};
 use super::loading::{Load, is_from_loader};
-use super::privileges::{IS_POWERLESS_ROOT, is_refused, may_need_privilege};
+use super::privileges::{IS_POWERLESS_ROOT, is_refused, may_need_privilege, shows_another_user};
 use super::seccomp::{is_our_thread, read_memory, read_string};
 use crate::functions::Copies;
 use crate::observe::recorder::{Access, Recorder, is_virtual};
@@ -54,7 +54,9 @@ pub fn note_call(call: &seccomp_notif, work: &ObservedWork) -> Noted {
         work,
         noted: Noted::default(),
     };
-    if *IS_POWERLESS_ROOT && may_need_privilege(call) {
+    if shows_another_user(call) {
+        caller.add_reason(Reason::AnotherUser);
+    } else if *IS_POWERLESS_ROOT && may_need_privilege(call) {
         caller.add_reason(Reason::Unprivileged);
     }
     for &meaning in meanings(&call.data) {

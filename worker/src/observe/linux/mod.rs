@@ -29,6 +29,8 @@ use rustix::process::Pid;
 use super::work::ObservedWork;
 use filter::Filter;
 pub use foreign::ForeignObserver;
+#[cfg(feature = "fleet")]
+pub use privileges::stand_in_for;
 pub use seccomp::look_from_another_process;
 pub use startup::{SHIM_PATH, Startup};
 use supervisor::CallRouter;

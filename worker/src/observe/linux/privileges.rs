@@ -1,7 +1,8 @@
 //! Noticing what a root without capabilities is refused, and a real root would not be.
 //!
 //! A worker shows a root client's tests the user id 0, and gives them no capability. The supervisor
-//! has the same rights as they have, so it can ask the kernel what they will be told.
+//! has the same rights as they have, so it can ask the kernel what they will be told. In a container
+//! they have the worker's user instead, so a test that asks about it is noticed too.
 #![allow(
     non_upper_case_globals,
     reason = "the C library's names for system calls"
@@ -9,7 +10,7 @@
 
 use std::os::unix::fs::MetadataExt;
 use std::path::Path;
-use std::sync::LazyLock;
+use std::sync::{LazyLock, OnceLock};
 
 use libc::*;
 use rustix::fs::Access as Right;
@@ -19,11 +20,29 @@ use rustix::thread::{CapabilitySet, capabilities};
 use super::seccomp::read_memory;
 use crate::observe::recorder::Access;
 
+/// Whether the client is root, where the tests cannot be given its user.
+static IS_CLIENT_ROOT: OnceLock<bool> = OnceLock::new();
+
 pub static IS_POWERLESS_ROOT: LazyLock<bool> = LazyLock::new(|| {
     let may_override =
         capabilities(None).map(|it| it.effective.contains(CapabilitySet::DAC_OVERRIDE));
-    rustix::process::geteuid().is_root() && may_override != Ok(true)
+    *IS_CLIENT_ROOT.get_or_init(is_root) && may_override != Ok(true)
 });
+
+static IS_ANOTHER_USER: LazyLock<bool> =
+    LazyLock::new(|| *IS_CLIENT_ROOT.get_or_init(is_root) != is_root());
+
+fn is_root() -> bool {
+    rustix::process::geteuid().is_root()
+}
+
+/// Call it before the first test, in a process that could not take on the client's user.
+#[cfg(feature = "fleet")]
+pub fn stand_in_for(user_id: u32) {
+    IS_CLIENT_ROOT.get_or_init(|| user_id == 0);
+}
+
+const ID_QUESTIONS: [c_long; 3] = [SYS_getuid, SYS_geteuid, SYS_getresuid];
 
 /// The calls that need a privilege unless these arguments name root, or nobody.
 const ID_CALLS: &[(c_long, &[usize])] = &[
@@ -74,7 +93,14 @@ pub fn numbers() -> impl Iterator<Item = c_long> {
         .iter()
         .map(|(number, _)| *number)
         .chain(OTHER_CALLS);
-    all.chain([SYS_prlimit64]).filter(|_| *IS_POWERLESS_ROOT)
+    let all = all.chain([SYS_prlimit64]).filter(|_| *IS_POWERLESS_ROOT);
+    all.chain(ID_QUESTIONS.into_iter().filter(|_| *IS_ANOTHER_USER))
+}
+
+/// Whether the call would show that the test's user is root and the client's is not, or the reverse.
+pub fn shows_another_user(call: &seccomp_notif) -> bool {
+    let number = c_long::from(call.data.nr);
+    *IS_ANOTHER_USER && (ID_QUESTIONS.contains(&number) || ID_CALLS.iter().any(|it| it.0 == number))
 }
 
 pub fn may_need_privilege(call: &seccomp_notif) -> bool {

@@ -1,5 +1,5 @@
 mod cleanup;
-pub(super) mod listing;
+pub(crate) mod listing;
 mod spawn;
 mod timeout;
 mod wait;

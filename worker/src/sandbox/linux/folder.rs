@@ -77,7 +77,10 @@ impl Folder {
         }
         match entry {
             Entry::Absent => {}
-            Entry::File { staged } => calls::renameat(CWD, *staged, &self.0, &os_name)?,
+            Entry::File { staged } => match calls::renameat(CWD, *staged, &self.0, &os_name) {
+                Err(Errno::XDEV) => self.copy_in(staged, name)?,
+                renamed => renamed?,
+            },
             Entry::Link { target } => calls::symlinkat(text::to_os(target), &self.0, &os_name)?,
             Entry::Folder { mode } => match calls::mkdirat(&self.0, &os_name, Mode::RWXU) {
                 Ok(()) | Err(Errno::EXIST) => self.descend(name)?.set_mode(*mode)?,
@@ -85,6 +88,19 @@ impl Folder {
             },
         }
         Ok(())
+    }
+
+    /// In a container, the worker's folder is often on a volume of its own.
+    fn copy_in(&self, staged: &Path, name: &str) -> io::Result<()> {
+        let (name, found) = (text::to_os(name), fs::metadata(staged)?);
+        calls::unlinkat(&self.0, &name, AtFlags::empty()).ok();
+        let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | OFlags::CLOEXEC;
+        let mut copy = File::from(calls::openat(&self.0, &name, flags, Mode::empty())?);
+        calls::chmod(staged, Mode::RUSR)?;
+        io::copy(&mut File::open(staged)?, &mut copy)?;
+        copy.set_modified(found.modified()?)?;
+        copy.set_permissions(found.permissions())?;
+        fs::remove_file(staged)
     }
 
     fn at(folder: impl std::os::fd::AsFd, name: impl Arg) -> io::Result<Folder> {

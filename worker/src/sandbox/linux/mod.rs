@@ -1,10 +1,13 @@
 //! The sandbox on Linux.
 
+mod container;
 mod folder;
 mod identity;
 mod mounts;
 mod namespaces;
 
+pub(crate) use container::hide_memory;
+pub(super) use container::{enter_container, may_write, open_own_file};
 pub(crate) use folder::remove_tree;
 pub(super) use folder::{Folder, free_bytes, set_mode};
 pub use namespaces::enter;

@@ -17,7 +17,8 @@ use super::{context, mounts};
 
 const HINT: &str = "hint: this needs unprivileged user namespaces. See the sysctls \
     user.max_user_namespaces and kernel.apparmor_restrict_unprivileged_userns, or the \
-    container's seccomp profile and masked paths";
+    container's seccomp profile and masked paths. In a container that is there for floodlit alone, \
+    give the worker --isolation container, or an engine's client --remote-isolation container";
 
 /// Makes `root` the caller's `/`, as `identity`, with no capabilities and only a loopback network.
 /// `root` must have the folders `dev`, `proc` and `sys`.
@@ -27,13 +28,13 @@ const HINT: &str = "hint: this needs unprivileged user namespaces. See the sysct
 /// so does all that was started inside.
 pub fn enter(root: &Path, identity: Identity) -> io::Result<()> {
     leave_machine(identity, libc::CLONE_NEWPID)?;
-    continue_in_child()?;
+    continue_in_child(|| ())?;
     mounts::switch_root(root, mounts::mount_proc).map_err(explain)?;
     drop_capabilities().map_err(context("drop capabilities"))?;
     take_on(identity).map_err(context("set limits"))?;
     process::set_parent_process_death_signal(Some(Signal::KILL))?;
     // The namespace's first process stays behind to reap orphans.
-    continue_in_child()
+    continue_in_child(|| ())
 }
 
 /// As [`enter`], but in the calling process, which stays among its neighbours. Linux refuses a new
@@ -108,12 +109,13 @@ fn raise_loopback() -> io::Result<()> {
     }
 }
 
-/// With an empty bounding set, even user 0 gains none by running a program.
-fn drop_capabilities() -> io::Result<()> {
+/// After this, even user 0 gains none by running a program.
+pub(super) fn drop_capabilities() -> io::Result<()> {
     for bit in 0..u64::BITS {
         match thread::remove_capability_from_bounding_set(CapabilitySet::from_bits_retain(1 << bit))
         {
-            Err(Errno::INVAL) => break,
+            // A container may lack the capability that this takes.
+            Err(Errno::INVAL | Errno::PERM) => break,
             removed => removed?,
         }
     }
@@ -127,9 +129,9 @@ fn drop_capabilities() -> io::Result<()> {
     Ok(thread::set_capabilities(None, sets)?)
 }
 
-/// The parent never returns: it reaps until the child ends, and exits as it did.
-fn continue_in_child() -> io::Result<()> {
-    // SAFETY: the process has one thread, or making a user namespace would have failed.
+/// The parent never returns: it reaps until the child ends, calls `clean_up`, and exits as the child did.
+pub(super) fn continue_in_child(clean_up: fn()) -> io::Result<()> {
+    // SAFETY: the process is new, and has one thread.
     let child = match unsafe { libc::fork() } {
         -1 => return Err(io::Error::last_os_error()),
         0 => return Ok(()),
@@ -145,6 +147,7 @@ fn continue_in_child() -> io::Result<()> {
             Err(_) => break 1,
         }
     };
+    clean_up();
     // SAFETY: ends the process, without the clean-up that is now the child's to do.
     unsafe { libc::_exit(code) }
 }
