@@ -28,14 +28,14 @@ spec:
             - --work-dir=/var/lib/floodlit
             - --max-size=10G
             - --workers=4
+            - --health-listen=0.0.0.0:7073
           env:
             - name: FLOODLIT_TOKEN
               valueFrom:
                 secretKeyRef: { name: floodlit-worker, key: token }
           # A rollout goes on only as the new workers join.
           readinessProbe:
-            exec:
-              command: [test, -e, /var/lib/floodlit/joined]
+            httpGet: { path: /, port: 7073 }
             timeoutSeconds: 5
           resources:
             requests: { cpu: "4", memory: 8Gi, ephemeral-storage: 20Gi }

@@ -1,14 +1,19 @@
 //! `floodlit worker`: runs a coordinator's tests.
 
 use std::io::{self, Write};
+use std::net::SocketAddr;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::process::ExitCode;
+use std::time::Duration;
 use std::{env, thread};
 
 use floodlit_proto::grpc::Target;
 use floodlit_worker::fleet::{Options, Worker};
+use tokio::io::{AsyncReadExt as _, AsyncWriteExt as _};
+use tokio::net::TcpListener;
 use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
 
 use super::service::{self, LogArgs, Stops};
 use crate::Failure;
@@ -42,6 +47,9 @@ pub struct Args {
     /// With --isolation container, a folder of the image in which clients' files may be put too
     #[arg(long, value_name = "DIR")]
     writable: Vec<PathBuf>,
+    /// Where to answer any HTTP request with 200 while connected, and otherwise with 503
+    #[arg(long, value_name = "ADDR")]
+    health_listen: Option<SocketAddr>,
     #[command(flatten)]
     log: LogArgs,
 }
@@ -96,6 +104,13 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
             false => Worker::new(options).await,
         };
         let worker = worker.map_err(Failure::usage)?;
+        if let Some(address) = args.health_listen {
+            let listener = TcpListener::bind(address).await;
+            let listener = listener
+                .map_err(|it| Failure::usage(format!("cannot listen on {address}: {it}")))?;
+            tracing::info!(address = %listener.local_addr().unwrap_or(address), "answering probes");
+            tokio::spawn(answer_probes(listener, worker.has_joined()));
+        }
         let (drain, draining) = watch::channel(false);
         let interrupted = async {
             stops.next().await;
@@ -107,6 +122,27 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
             () = interrupted => Err(Failure::unfinished("stopped before its tests had ended")),
         }
     })
+}
+
+/// A probe that ran a command in the container would show the token to the tests.
+async fn answer_probes(listener: TcpListener, has_joined: watch::Receiver<bool>) {
+    loop {
+        let Ok((mut socket, _)) = listener.accept().await else {
+            sleep(Duration::from_millis(100)).await;
+            continue;
+        };
+        let status = if *has_joined.borrow() {
+            "200 OK"
+        } else {
+            "503 Service Unavailable"
+        };
+        let answer = format!("HTTP/1.1 {status}\r\nContent-Length: 0\r\nConnection: close\r\n\r\n");
+        tokio::spawn(timeout(Duration::from_secs(10), async move {
+            // Closing with the request unread would reset the connection.
+            let _request_bytes = socket.read(&mut [0; 4096]).await?;
+            socket.write_all(answer.as_bytes()).await
+        }));
+    }
 }
 
 /// Of the process that a worker starts for each run.

@@ -23,7 +23,8 @@ pub fn get(url: &str, path: &str, headers: &str) -> (String, String) {
         true => String::new(),
         false => format!("Host: {host}\r\n"),
     };
-    write!(socket, "GET {path} HTTP/1.0\r\n{host}{headers}\r\n").unwrap();
+    let request = format!("GET {path} HTTP/1.0\r\n{host}{headers}\r\n");
+    socket.write_all(request.as_bytes()).unwrap();
     let mut answer = String::new();
     socket.read_to_string(&mut answer).unwrap();
     let (head, body) = answer.split_once("\r\n\r\n").unwrap();

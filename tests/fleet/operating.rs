@@ -187,6 +187,26 @@ fn with_a_fallback_tests_run_here_when_the_coordinator_is_down() {
     fleet.run(&[]).expect_exit(3);
 }
 
+#[test]
+fn a_worker_is_ready_only_while_it_is_connected() {
+    let mut fleet = Fleet::start(&[]);
+    let _worker = fleet.join(
+        "a",
+        fleet.worker_command("a").arg("--health-listen=127.0.0.1:0"),
+    );
+    let log = fleet.project.read("a.log");
+    let address = log
+        .split("address=")
+        .nth(1)
+        .unwrap()
+        .lines()
+        .next()
+        .unwrap();
+    wait_until("it is ready", || get(address, "/", "").0 == "200");
+    fleet.kill();
+    wait_until("it is not ready", || get(address, "/", "").0 == "503");
+}
+
 /// The shell commands under a heading of the guide, as they stand there.
 fn commands_under(heading: &str) -> String {
     let guide = concat!(env!("CARGO_MANIFEST_DIR"), "/docs/guides/fleet.md");

@@ -33,7 +33,10 @@ pub enum Error {
     Refused { coordinator: String, cause: String },
 }
 
-pub struct Worker(Arc<Resources>);
+pub struct Worker {
+    resources: Arc<Resources>,
+    has_joined: watch::Sender<bool>,
+}
 
 impl Worker {
     /// Opens the work folder, and checks that sandboxes can be made here.
@@ -52,19 +55,26 @@ impl Worker {
         let work_dir = options.work_dir.clone();
         let resources = Resources::open(options, container);
         let resources = resources.map_err(|it| Error::WorkDir(work_dir, it))?;
-        resources.show_joined(false);
         let sandbox = resources
             .new_sandbox(Identity::default())
             .map_err(Error::Sandbox)?;
         sandbox.start().await.map_err(Error::Sandbox)?;
         sandbox.stop().await;
-        Ok(Worker(Arc::new(resources)))
+        Ok(Worker {
+            resources: Arc::new(resources),
+            has_joined: watch::Sender::new(false),
+        })
+    }
+
+    /// True for as long as it is connected to the coordinator.
+    pub fn has_joined(&self) -> watch::Receiver<bool> {
+        self.has_joined.subscribe()
     }
 
     /// Works until `drain` is true and the running tests have ended, connecting again for as long
     /// as it takes. Needs tokio's multi-threaded runtime.
     pub async fn serve(self, mut drain: watch::Receiver<bool>) -> Result<(), Error> {
-        let Worker(worker) = self;
+        let worker = self.resources;
         let coordinator = worker.options.coordinator.to_string();
         let mut backoff = Backoff::new(Duration::MAX);
         let mut last_cause = String::new();
@@ -78,9 +88,9 @@ impl Worker {
                     info!(coordinator, name = worker.options.name, "joined");
                     backoff = Backoff::new(Duration::MAX);
                     last_cause.clear();
-                    worker.show_joined(true);
+                    self.has_joined.send_replace(true);
                     let ended = session.work(drain.clone()).await;
-                    worker.show_joined(false);
+                    self.has_joined.send_replace(false);
                     match ended {
                         Ok(()) => return Ok(()),
                         Err(status) => describe(&status),

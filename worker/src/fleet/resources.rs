@@ -64,15 +64,6 @@ impl Resources {
         })
     }
 
-    /// Keeps a file for a readiness probe to look at.
-    pub fn show_joined(&self, has_joined: bool) {
-        let file = self.options.work_dir.join("joined");
-        match has_joined {
-            true => fs::write(file, "").ok(),
-            false => fs::remove_file(file).ok(),
-        };
-    }
-
     pub fn new_sandbox(&self, identity: Identity) -> io::Result<Sandbox> {
         let number = self.roots_made.fetch_add(1, Ordering::Relaxed);
         // Someone may have emptied the work folder meanwhile.
