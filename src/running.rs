@@ -1,5 +1,6 @@
 //! One run of a selection, with its console and its reports. Every command that runs tests uses it.
 
+mod reviewing;
 mod rounds;
 
 use std::io::{self, Write};
@@ -9,7 +10,7 @@ use std::time::Duration;
 
 use floodlit_client::remote::{PendingReport, RunReporter};
 use floodlit_client::{
-    Ending, Event, Finished, RunError, Selection, Session, Settings, Store, remote,
+    Ending, Event, Finished, RunError, Selection, Session, Settings, Store, Triage, remote,
 };
 use floodlit_proto::text;
 use floodlit_report::{Run, TestRecord, counted};
@@ -21,6 +22,7 @@ use crate::failure::{BAD_USAGE, UNFINISHED, say};
 use crate::flags::{Diagnostics, Flags};
 use crate::reports::Reports;
 use crate::signals::Signals;
+use reviewing::Reviewed;
 pub use rounds::Rounds;
 
 pub struct Ran {
@@ -85,12 +87,11 @@ pub fn run_in_rounds(
         true => None,
         false => flags.remote.options(&selection)?,
     };
-    let mut reporter = match services.as_ref().and_then(|it| it.service.as_ref()) {
-        Some(remote::Service::Coordinator(target)) if !flags.shortcuts.plain => {
-            Some(RunReporter::start(target.clone(), &selection).map_err(Failure::unfinished)?)
-        }
-        _ => None,
-    };
+    let title = flags.reports.pages.title.as_deref().unwrap_or_default();
+    let reporter = services.as_ref().filter(|_| !flags.shortcuts.plain);
+    let reporter = reporter.map(|it| RunReporter::start(it, title, &selection));
+    let mut reporter = reporter.transpose().map_err(Failure::unfinished)?.flatten();
+    let triage = Triage::new(&selection);
     reports.is_sent = reporter.is_some();
     reports.before_tests(&selection, &flags.load_options());
     let left_out = selection.change().and_then(|change| change.left_out());
@@ -99,6 +100,7 @@ pub fn run_in_rounds(
     let mut listener = |event: Event| {
         match event {
             Event::Noted(note) => reports.notes.push(note.clone()),
+            Event::Attempted(attempt) => reports.review.other_attempts.push(attempt.clone()),
             Event::Started { .. } => signals.defer(),
             _ => {}
         }
@@ -123,7 +125,17 @@ pub fn run_in_rounds(
         elapsed: finished.elapsed,
         lit_version,
     };
-    console.summarize(&finished, run, signals.was_received());
+    let history = session.store().history();
+    let reviewed = reviewing::review(
+        &mut reports,
+        run,
+        &triage,
+        // Whoever stops a run does not want to wait for a coordinator.
+        (reporter.as_ref()).filter(|_| finished.ending != Ending::Interrupted),
+        history,
+        flags,
+    );
+    console.summarize(&finished, reports.noted(run), signals.was_received());
     // Otherwise each test would be in the report of every shard.
     let reported = match flags.selection.shard()? {
         Some(_) => &records[..finished.selected],
@@ -134,7 +146,7 @@ pub fn run_in_rounds(
         ..run
     };
     let notes = reports.notes.clone();
-    let reporting = reporter.map(|it| it.finish(&finished, || reports.html(run)));
+    let reporting = reporter.map(|it| it.finish(&finished, &reviewed.flaky, || reports.html(run)));
     reports.write(run)?;
     console.remark_on(&finished, run);
     flags.stale_tools.warn();
@@ -142,6 +154,9 @@ pub fn run_in_rounds(
         warn_if_nothing_was_updated(&finished, has_updaters);
     }
     notes.iter().for_each(|it| flags.note(it.lines()));
+    if flags.output.diagnostics >= Diagnostics::Warning {
+        reviewed.warning.iter().for_each(|it| say("warning", it));
+    }
     left_out.into_iter().for_each(|it| flags.note(it));
     match reporting.map(PendingReport::wait) {
         Some(Ok(Some(url))) => flags.note(format!("the report is at {}", text::display(&url))),
@@ -151,7 +166,7 @@ pub fn run_in_rounds(
         _ => {}
     }
     Ok(Ran {
-        exit_code: exit_code(&finished, flags, warnings, errors),
+        exit_code: exit_code(&finished, &reviewed, flags, (warnings, errors)),
         finished,
     })
 }
@@ -197,7 +212,12 @@ fn run_failure(error: RunError) -> Failure {
     }
 }
 
-fn exit_code(finished: &Finished, flags: &Flags, warnings: u32, errors: u32) -> u8 {
+fn exit_code(
+    finished: &Finished,
+    reviewed: &Reviewed,
+    flags: &Flags,
+    (warnings, errors): (u32, u32),
+) -> u8 {
     let tell = |line: &str| drop(writeln!(io::stderr(), "\n{line}"));
     if matches!(finished.ending, Ending::Interrupted | Ending::LostTests) {
         return UNFINISHED;
@@ -210,6 +230,13 @@ fn exit_code(finished: &Finished, flags: &Flags, warnings: u32, errors: u32) -> 
         tell(&format!("{warnings} warning(s) in tests"));
     }
     let failed = finished.records.iter().any(|test| test.code.is_failure);
+    // The tests that --max-failures left out may have failed too.
+    if failed && reviewed.is_excused && finished.ending != Ending::MaxFailures {
+        tell(
+            "Exiting with status 0 instead of 1 because each failure is known, flaky or quarantined.",
+        );
+        return 0;
+    }
     if failed && flags.execution.ignore_fail && finished.tally.disagreements.is_empty() {
         tell("Exiting with status 0 instead of 1 because '--ignore-fail' was specified.");
         return 0;

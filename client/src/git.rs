@@ -334,9 +334,20 @@ pub(crate) fn real_path(path: &Path) -> PathBuf {
 }
 
 /// `None` outside a repository.
-pub(crate) fn head_commit(folder: &Path) -> Option<String> {
+pub fn head_commit(folder: &Path) -> Option<String> {
     folder.ancestors().find(|it| it.join(".git").exists())?;
     Some(git(folder, &["rev-parse", "HEAD"]).ok()?.trim().to_owned())
+}
+
+/// Whether a tracked file may differ from HEAD.
+pub(crate) fn has_edits(folder: &Path) -> bool {
+    let status = [
+        "--no-optional-locks",
+        "status",
+        "--porcelain",
+        "--untracked-files=no",
+    ];
+    !git(folder, &status).is_ok_and(|it| it.is_empty())
 }
 
 /// `None` outside a repository, and on no branch.

@@ -26,15 +26,18 @@ mod run;
 mod selection;
 mod session;
 mod store;
+mod triage;
 mod why;
 
 #[allow(deprecated)]
 pub use compat::{Answer, Backend, Checker, Memory, Offer, Remembering, Reply, Runner};
 pub use doctor::Diagnosis;
+pub use git::head_commit;
 pub use grep::Grep;
 pub use rules::{SuiteRules, history_id};
 pub use run::{AffectedTests, Ending, Event, Finished, RunPlan, Settings, Tally};
 pub use selection::Selection;
 pub use session::{RunError, Session};
 pub use store::{DEFAULT_MAX_BYTES, Store, StoreOptions, default_cache_folder};
+pub use triage::{Baseline, Triage};
 pub use why::Explanation;

@@ -38,6 +38,8 @@ pub(crate) enum Restriction {
     ShortcutsFailed,
     TimedOut,
     MarkedUncached,
+    /// Only runs can show that it has become steady.
+    Quarantined,
     Flaky,
 }
 
@@ -74,11 +76,16 @@ impl SuiteRules {
     }
 
     pub(crate) fn is_local(&self, test: &Test) -> bool {
-        self.marks(test, Marks::is_local)
+        self.marks(test.path(), Marks::is_local)
     }
 
-    fn marks(&self, test: &Test, has_mark: fn(&Marks, &str) -> bool) -> bool {
-        let (marks, path) = (&self.config.tests, test.path());
+    /// `path` is from the suite.
+    pub(crate) fn is_quarantined(&self, path: &str) -> bool {
+        self.marks(path, Marks::is_quarantined)
+    }
+
+    fn marks(&self, path: &str, has_mark: fn(&Marks, &str) -> bool) -> bool {
+        let marks = &self.config.tests;
         let from_the_file = |way: &String| has_mark(marks, &format!("{way}/{path}"));
         has_mark(marks, path) || self.way_down.as_ref().is_some_and(from_the_file)
     }
@@ -102,13 +109,17 @@ impl SuiteRules {
             ),
             (has_retries && past.plain, Restriction::NeededRetry),
             (is_shuffled, Restriction::Shuffled),
-            (self.marks(test, Marks::is_plain), Restriction::MarkedPlain),
+            (
+                self.marks(test.path(), Marks::is_plain),
+                Restriction::MarkedPlain,
+            ),
             (past.plain, Restriction::ShortcutsFailed),
             (timed_out, Restriction::TimedOut),
             (
-                self.marks(test, Marks::is_uncached),
+                self.marks(test.path(), Marks::is_uncached),
                 Restriction::MarkedUncached,
             ),
+            (self.is_quarantined(test.path()), Restriction::Quarantined),
             (past.flaky, Restriction::Flaky),
         ]
         .into_iter()
@@ -124,7 +135,10 @@ fn build_tree(exec_root: &Path) -> Option<&Path> {
 impl Restriction {
     /// Every restriction keeps a test out of the cache.
     pub fn allows_shortcuts(self) -> bool {
-        matches!(self, Restriction::MarkedUncached | Restriction::Flaky)
+        matches!(
+            self,
+            Restriction::MarkedUncached | Restriction::Quarantined | Restriction::Flaky
+        )
     }
 
     pub fn fix(self) -> &'static str {
@@ -136,7 +150,7 @@ impl Restriction {
                 "Have the format change none of its modules' variables"
             }
             Restriction::Shuffled => "Leave out --order=random",
-            Restriction::MarkedPlain | Restriction::MarkedUncached => {
+            Restriction::MarkedPlain | Restriction::MarkedUncached | Restriction::Quarantined => {
                 "Remove the mark under [tests] if it is not needed"
             }
             Restriction::ShortcutsFailed => {
@@ -163,6 +177,7 @@ impl fmt::Display for Restriction {
             Restriction::ShortcutsFailed => "it has lately failed only with shortcuts",
             Restriction::TimedOut => "it timed out last time, so it runs plainly",
             Restriction::MarkedUncached => "floodlit.toml marks it uncached",
+            Restriction::Quarantined => "floodlit.toml has it in quarantine",
             Restriction::Flaky => "it has lately been flaky",
         })
     }

@@ -1,4 +1,4 @@
-//! `[tests]`: tests that must be kept from some shortcuts.
+//! `[tests]`: tests that must be kept from some shortcuts, or from failing a run.
 
 use serde::Deserialize;
 
@@ -11,6 +11,7 @@ pub struct Marks {
     plain: Globs,
     local: Globs,
     uncached: Globs,
+    quarantine: Globs,
 }
 
 impl Marks {
@@ -20,6 +21,10 @@ impl Marks {
 
     pub fn is_local(&self, path: &str) -> bool {
         self.local.matches(path)
+    }
+
+    pub fn is_quarantined(&self, path: &str) -> bool {
+        self.quarantine.matches(path)
     }
 
     pub fn is_uncached(&self, path: &str) -> bool {

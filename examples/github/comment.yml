@@ -1,17 +1,17 @@
-# Posts the results of linux.yml and windows.yml, which cannot write to a fork's pull request.
-# This job can, so it never checks out or runs the pull request's code, and reads the artifact
+# Posts the results of tests.yml, which cannot write to a fork's pull request.
+# This job can, so it never checks out or runs the pull request's code, and reads the artifacts
 # only as data.
 name: Comment
 
 on:
   workflow_run:
-    workflows: [Linux tests, Windows tests]
+    workflows: [Tests]
     types: [completed]
 
 permissions: {}
 
 concurrency:
-  group: comment-${{ github.event.workflow_run.workflow_id }}-${{ github.event.workflow_run.head_sha }}
+  group: comment-${{ github.event.workflow_run.head_sha }}
 
 jobs:
   comment:
@@ -20,46 +20,43 @@ jobs:
     permissions:
       actions: read
       pull-requests: write
-    env:
-      PLATFORM: ${{ github.event.workflow_run.name == 'Windows tests' && 'Windows' || 'Linux' }}
     steps:
-      - name: Install floodlit
-        env:
-          SOURCE: ${{ vars.FLOODLIT_GIT_URL }}
-          REVISION: ${{ vars.FLOODLIT_REVISION }}
-        run: cargo install --locked --git "$SOURCE" --rev "$REVISION" floodlit
+      # With no arguments, it only installs floodlit.
+      - uses: OWNER/floodlit@COMMIT
 
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v7
         continue-on-error: true # The next step reports missing results.
         with:
-          name: results
+          pattern: floodlit-*
           path: results
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
 
-      - name: Write the comment
-        env:
-          RUN_URL: ${{ github.event.workflow_run.html_url }}
-        run: |
-          echo "::stop-commands::$(openssl rand -hex 16)"
-          # Without results, an earlier commit's green comment must not stay up.
-          floodlit report results/junit.xml --title "$PLATFORM Test Results" --markdown comment.md --no-actions-output ||
-            printf '# %s Test Results\n\nThe run gave no complete results: %s\n' "$PLATFORM" "$RUN_URL" > comment.md
-
       - name: Post
         env:
           GITHUB_TOKEN: ${{ github.token }}
+          # A mention notifies a team only if the token may read the organisation's teams.
+          SUMMARY_TOKEN: ${{ secrets.TEAM_TOKEN || github.token }}
           HEAD: ${{ github.event.workflow_run.head_repository.owner.login }}:${{ github.event.workflow_run.head_branch }}
           HEAD_SHA: ${{ github.event.workflow_run.head_sha }}
+          RUN_URL: ${{ github.event.workflow_run.html_url }}
         run: |
-          # GitHub says which pull request this is. A number in the artifact could name any.
+          echo "::stop-commands::$(openssl rand -hex 16)"
+          # GitHub says which pull request this is. A number in an artifact could name any.
           number=$(gh api --method GET "repos/$GITHUB_REPOSITORY/pulls" -f head="$HEAD" \
             --jq 'map(select(.head.sha == env.HEAD_SHA)) | .[0].number // empty')
           if [ -z "$number" ]; then
             echo "The pull request is closed, or has a newer commit."
             exit 0
           fi
-          floodlit comment --repo "$GITHUB_REPOSITORY" --pr "$number" --key "$PLATFORM" --body-file comment.md
-          if [ -s results/summary.md ]; then
-            floodlit comment --repo "$GITHUB_REPOSITORY" --pr "$number" --key summary --body-file results/summary.md
+          for name in Linux Windows; do
+            # Without results, an earlier commit's green comment must not stay up.
+            floodlit report "results/floodlit-$name/junit.xml" --title "$name Test Results" \
+              --commit "$HEAD_SHA" --markdown comment.md --no-actions-output ||
+              printf '# %s Test Results\n\nThe run gave no complete results: %s\n' "$name" "$RUN_URL" > comment.md
+            floodlit comment --pr "$number" --key "$name" --body-file comment.md
+          done
+          summary=results/floodlit-summary/summary.md
+          if [ -s "$summary" ]; then
+            GITHUB_TOKEN=$SUMMARY_TOKEN floodlit comment --pr "$number" --key summary --body-file "$summary"
           fi

@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use crate::digest::{Failure, digest, failed_attempts};
-use crate::{PageOptions, Run};
+use crate::{NotedRun, PageOptions, Run};
 
 /// GitHub shows no more than this many errors, and as many warnings, from one step.
 const MOST_PER_LEVEL: usize = 10;
@@ -14,6 +14,16 @@ const LOG_LIMIT: usize = 1000;
 /// A failure that is flaky, or also fails on the base branch, is only a warning. Tests that
 /// passed only without shortcuts get the warnings that are left.
 pub fn write_annotations(out: &mut dyn Write, run: Run, options: &PageOptions) -> io::Result<()> {
+    NotedRun::from(run).write_annotations(out, options)
+}
+
+impl NotedRun<'_> {
+    pub fn write_annotations(self, out: &mut dyn Write, options: &PageOptions) -> io::Result<()> {
+        write(out, self, options)
+    }
+}
+
+fn write(out: &mut dyn Write, run: NotedRun, options: &PageOptions) -> io::Result<()> {
     let groups = digest(run, options);
     let mut failures: Vec<&Failure> = groups.iter().flatten().collect();
     failures.sort_by_key(|failure| failure.rank);

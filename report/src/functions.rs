@@ -1,8 +1,10 @@
 //! What judging tests by the functions that they entered adds to the reports.
 
+use std::sync::LazyLock;
+
 use crate::attempts::split_attempts;
-use crate::text::{counted, one_line};
-use crate::{Run, TestRecord};
+use crate::text::one_line;
+use crate::{Review, Run, TestRecord};
 
 /// The name of the shortcut among a record's others.
 const BY_FUNCTION: &str = "by-function";
@@ -23,11 +25,17 @@ pub struct Note {
 pub struct NotedRun<'a> {
     pub run: Run<'a>,
     pub notes: &'a [Note],
+    pub review: &'a Review,
 }
 
 impl<'a> From<Run<'a>> for NotedRun<'a> {
     fn from(run: Run<'a>) -> NotedRun<'a> {
-        NotedRun { run, notes: &[] }
+        static NONE: LazyLock<Review> = LazyLock::new(Review::default);
+        NotedRun {
+            run,
+            notes: &[],
+            review: &NONE,
+        }
     }
 }
 
@@ -110,10 +118,4 @@ impl TestRecord {
 
 pub(crate) fn count_by_function(run: Run) -> usize {
     run.tests.iter().filter(|it| it.is_by_function()).count()
-}
-
-pub(crate) fn by_function_remark(run: Run) -> Option<String> {
-    let count = count_by_function(run);
-    let tests = counted(count, "passing test");
-    (count > 0).then(|| format!("{tests} entered no changed code, and did not run."))
 }

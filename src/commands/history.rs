@@ -15,7 +15,7 @@ use crate::{Failure, selecting};
 
 #[derive(clap::Args)]
 pub struct Args {
-    /// Keep the tests that have both passed and failed in one run
+    /// Rank the tests that have both passed and failed in one run
     #[arg(long)]
     flaky: bool,
     /// Print JSON
@@ -55,6 +55,9 @@ pub fn run(
     };
     tests.retain(|test| !flaky || test.verdicts.iter().any(|it| it.flaky));
     tests.sort_by(|a, b| a.name.cmp(&b.name));
+    if flaky {
+        tests.sort_by(|a, b| failure_rate(b).total_cmp(&failure_rate(a)));
+    }
 
     let output = match &tests[..] {
         _ if json => format!("{:#}\n", as_json(&tests)),
@@ -66,7 +69,8 @@ pub fn run(
             });
             String::new()
         }
-        [test] if names_tests => table(test),
+        [test] if names_tests => table(test, flaky),
+        _ if flaky => tests.iter().map(flaky_summary).collect(),
         _ => tests.iter().map(summary).collect(),
     };
     print(&output).map(|()| ExitCode::SUCCESS)
@@ -79,7 +83,7 @@ fn began(verdict: &PastVerdict) -> String {
     humantime::format_rfc3339_seconds(time).to_string()
 }
 
-fn table(test: &PastVerdicts) -> String {
+fn table(test: &PastVerdicts, with_logs: bool) -> String {
     let mut table = format!("{}\n", test.name);
     for verdict in test.verdicts.iter().rev() {
         let PastVerdict {
@@ -98,6 +102,8 @@ fn table(test: &PastVerdicts) -> String {
         table.extend(verdict.flaky.then_some("  flaky"));
         table.extend((!fallback.is_empty()).then(|| format!("  ran plainly: {fallback}")));
         table.push('\n');
+        let log = verdict.log.lines().map(|line| format!("    | {line}\n"));
+        table.extend(log.filter(|_| with_logs));
     }
     table
 }
@@ -114,6 +120,32 @@ fn summary(test: &PastVerdicts) -> String {
     format!("{marks:>20} {seconds:7.2}s  {}\n", test.name)
 }
 
+/// How many of its kept runs had a failed attempt.
+fn failures(test: &PastVerdicts) -> usize {
+    test.verdicts
+        .iter()
+        .filter(|it| it.failed || it.flaky)
+        .count()
+}
+
+fn failure_rate(test: &PastVerdicts) -> f64 {
+    failures(test) as f64 / test.verdicts.len().max(1) as f64
+}
+
+fn flaky_summary(test: &PastVerdicts) -> String {
+    let latest = test
+        .verdicts
+        .iter()
+        .rfind(|it| it.flaky && !it.cause.is_empty());
+    let cause = latest.map_or(String::new(), |it| format!(": {}", it.cause));
+    let (failures, runs) = (failures(test), test.verdicts.len());
+    format!(
+        "{}{:31}failed in {failures} of {runs}{cause}\n",
+        summary(test),
+        ""
+    )
+}
+
 fn as_json(tests: &[PastVerdicts]) -> Value {
     let verdict = |it: &PastVerdict| {
         let if_any = |value: &str| (!value.is_empty()).then(|| text::display(value).into_owned());
@@ -125,6 +157,8 @@ fn as_json(tests: &[PastVerdicts]) -> Value {
             "flaky": it.flaky,
             "seconds": (f64::from(it.seconds) * 1e3).round() / 1e3,
             "fallback": if_any(&it.fallback),
+            "cause": if_any(&it.cause),
+            "log": if_any(&it.log),
         })
     };
     let test = |it: &PastVerdicts| {

@@ -3,7 +3,8 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use floodlit_report::JunitResults;
+use floodlit_client::Triage;
+use floodlit_report::{JunitResults, Standing};
 
 use crate::Failure;
 use crate::failure::print;
@@ -47,9 +48,24 @@ pub fn run(args: Args) -> Result<ExitCode, Failure> {
         given => given.or_else(|| checkout_around(&std::env::current_dir().ok()?)),
     };
     reports.notes = results.notes().to_vec();
-    results.with_run(|run| match reports.has_files() {
-        true => reports.write(run),
-        false => print(&reports.markdown(run)),
+    reports.review.standings = results.standings().clone();
+    results.with_run(|run| {
+        match reports.baseline(run) {
+            Some(Ok(baseline)) => {
+                let flaky = Triage::flaky(run.tests, None, None);
+                let mut standings = Triage::default().standings(run.tests, Some(&baseline), &flaky);
+                // Only the run knew what is quarantined.
+                let given = std::mem::take(&mut reports.review.standings).into_iter();
+                standings.extend(given.filter(|(_, it)| *it == Standing::Quarantined));
+                reports.review.standings = standings;
+            }
+            Some(Err(cause)) => say("warning", format!("there is no baseline: {cause}")),
+            None => {}
+        }
+        match reports.has_files() {
+            true => reports.write(run),
+            false => print(&reports.markdown(run)),
+        }
     })?;
     Ok(ExitCode::SUCCESS)
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use floodlit_client::Selection;
 use floodlit_report::console::write_digest;
-use floodlit_report::{PageOptions, Run};
+use floodlit_report::{NotedRun, PageOptions};
 
 use crate::flags::Flags;
 use crate::reports::reproduce;
@@ -31,7 +31,7 @@ impl Digest {
         Some(Digest { options, folder })
     }
 
-    pub fn write(&self, out: &mut dyn Write, run: Run) -> io::Result<()> {
+    pub fn write(&self, out: &mut dyn Write, run: NotedRun) -> io::Result<()> {
         write_digest(out, run, &self.options, &self.folder)
     }
 }

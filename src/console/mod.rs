@@ -7,7 +7,7 @@ use std::io::{self, BufWriter, Write};
 use floodlit_client::{AffectedTests, Ending, Event, Finished, Selection, Tally};
 use floodlit_proto::text;
 use floodlit_report::console::{self, Display, RunningTest, write_histogram, write_summary};
-use floodlit_report::{Code, Run, TestRecord};
+use floodlit_report::{Code, NotedRun, Run, TestRecord};
 use indicatif::HumanCount;
 
 use crate::failure::say;
@@ -94,7 +94,7 @@ impl<'a> Console<'a> {
 
     /// What lit prints after its last test, and then the digest, which must not scroll away under a
     /// long list. A closed pipe is no error, since it must not cost the reports.
-    pub fn summarize(&self, finished: &Finished, run: Run, got_signal: bool) {
+    pub fn summarize(&self, finished: &Finished, run: NotedRun, got_signal: bool) {
         match (self.fault.as_ref()).filter(|_| finished.ending == Ending::Interrupted) {
             Some(fault) => say("error", format!("{fault}; skipping remaining tests")),
             // A save under `watch` has cancelled the run, and the next one follows at once.
@@ -107,14 +107,15 @@ impl<'a> Console<'a> {
         let _ = self.write_summary(run);
     }
 
-    fn write_summary(&self, run: Run) -> io::Result<()> {
+    fn write_summary(&self, noted @ NotedRun { run, .. }: NotedRun) -> io::Result<()> {
         let out = &mut BufWriter::new(io::stdout().lock());
         if let Some(slowest) = self.flags.output.slowest_shown {
             write_histogram(out, run, slowest)?;
         }
         write_summary(out, run, &self.options)?;
         out.flush()?;
-        (self.digest.iter()).try_for_each(|digest| digest.write(out, run))?;
+        (self.digest.iter()).try_for_each(|digest| digest.write(out, noted))?;
+        console::write_standings(out, noted)?;
         out.flush()
     }
 

@@ -87,6 +87,10 @@ pub struct ExecutionFlags {
     #[arg(long)]
     pub ignore_fail: bool,
 
+    /// Which failures fail the run. With no baseline, all are new
+    #[arg(long, value_name = "WHICH", default_value = "any")]
+    pub fail_on: FailOn,
+
     /// Leave .lit_test_times.txt as it is
     #[arg(long, conflicts_with = "time_tests")]
     pub skip_test_time_recording: bool,
@@ -146,4 +150,10 @@ impl CacheFolderFlag {
         let folder = named(self.cache_dir.clone()).or_else(default_cache_folder);
         folder.ok_or_else(|| Failure::usage("this user has no cache folder: pass --cache-dir"))
     }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum FailOn {
+    Any,
+    New,
 }

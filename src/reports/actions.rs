@@ -6,7 +6,7 @@ use std::hash::{BuildHasher, RandomState};
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
-use floodlit_report::{NotedRun, PageOptions, STEP_SUMMARY_SIZE_LIMIT, write_annotations};
+use floodlit_report::{NotedRun, PageOptions, STEP_SUMMARY_SIZE_LIMIT};
 
 use crate::failure::{is_in_github_actions, print_verbatim, say};
 
@@ -25,7 +25,7 @@ impl Actions {
     /// Nobody asked for these, so a fault is only a warning.
     pub fn write(&self, run: NotedRun, page: &PageOptions) {
         let out = &mut io::stdout().lock();
-        let _closed = write_annotations(out, run.run, page).and_then(|()| out.flush());
+        let _closed = run.write_annotations(out, page).and_then(|()| out.flush());
         if let Some(file) = &self.step_summary
             && let Err(error) = append_summary(file, run, page)
         {
@@ -36,6 +36,13 @@ impl Actions {
             );
         }
     }
+}
+
+/// Where GitHub shows the repository's files, given a commit and a path.
+pub fn files_url() -> Option<String> {
+    let [server, repository] =
+        ["GITHUB_SERVER_URL", "GITHUB_REPOSITORY"].map(|it| env::var(it).ok());
+    Some(format!("{}/{}/blob", server?, repository?))
 }
 
 /// A step may run several suites, and they share its limit.

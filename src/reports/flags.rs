@@ -13,9 +13,15 @@ pub struct PageFlags {
     /// The heading of the markdown and the page [default: Test Results]
     #[arg(long, value_name = "TEXT")]
     pub title: Option<String>,
-    /// Mark the tests that also fail in this JUnit file of the base branch. May be repeated
+    /// Tell new failures from those in this JUnit file of the base branch. May be repeated
     #[arg(long, value_name = "JUNIT")]
     pub baseline: Vec<PathBuf>,
+    /// The commit that the reports name and link to [default: for a run, the checkout's]
+    #[arg(long, value_name = "HASH")]
+    pub commit: Option<String>,
+    /// Where the HTML will be, for the markdown's links [default: the dashboard, if there is one]
+    #[arg(long, value_name = "URL")]
+    pub report_url: Option<String>,
     /// The most bytes of markdown [default: 65000]
     #[arg(long, value_name = "SIZE", value_parser = floodlit_config::parse_size)]
     pub markdown_limit: Option<u64>,

@@ -10,11 +10,11 @@ use std::fs::{self, File, OpenOptions};
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
-use floodlit_client::Selection;
+use floodlit_client::{Baseline, Selection, head_commit};
 use floodlit_lit_compat::LoadOptions;
 use floodlit_report::{
-    COMMENT_SIZE_LIMIT, Checkout, JunitResults, Note, NotedRun, PageOptions, Run, TestRecord,
-    write_resultdb, write_time_trace,
+    COMMENT_SIZE_LIMIT, Checkout, JunitResults, Note, NotedRun, PageOptions, Review, Run,
+    TestRecord, write_time_trace,
 };
 
 use crate::Failure;
@@ -44,6 +44,9 @@ pub struct Reports {
     /// What paths in the pages for reviewers are relative to.
     pub checkout: Option<PathBuf>,
     pub notes: Vec<Note>,
+    pub review: Review,
+    /// What `--baseline` names.
+    baseline: Option<JunitResults>,
     /// A coordinator may want the HTML, whatever the flags say.
     pub is_sent: bool,
 }
@@ -79,7 +82,6 @@ impl Reports {
             page: PageOptions {
                 title: pages.title.clone(),
                 size_limit: Some(limit.unwrap_or(COMMENT_SIZE_LIMIT)),
-                baseline_failures: baseline.failure_names(),
                 run_command: pages.reproduce_with.clone(),
                 ..PageOptions::default()
             },
@@ -87,6 +89,13 @@ impl Reports {
             commands_stopped: None,
             checkout: None,
             notes: Vec::new(),
+            review: Review {
+                commit: pages.commit.clone(),
+                files_url: actions::files_url(),
+                report_url: pages.report_url.clone(),
+                ..Review::default()
+            },
+            baseline: (!pages.baseline.is_empty()).then_some(baseline),
             is_sent: false,
         };
         let for_stdout = reports.files.iter().filter(|(_, path)| is_stdout(path));
@@ -100,6 +109,20 @@ impl Reports {
             checked.map_err(|error| Failure::usage(cannot_write(path, &error)))?;
         }
         Ok(reports)
+    }
+
+    /// `None` without `--baseline`. The error says why its files cannot serve.
+    pub fn baseline(&self, run: Run) -> Option<Result<Baseline, String>> {
+        let baseline = Baseline::from_junit(self.baseline.as_ref()?, run.tests);
+        Some(
+            baseline
+                .ok_or_else(|| "the file that --baseline names ran none of these tests".to_owned()),
+        )
+    }
+
+    pub fn noted<'a>(&'a self, run: Run<'a>) -> NotedRun<'a> {
+        let (notes, review) = (&self.notes, &self.review);
+        NotedRun { run, notes, review }
     }
 
     pub fn need_output_of_passes(&self) -> bool {
@@ -119,6 +142,9 @@ impl Reports {
         self.commands_stopped = self.actions.as_ref().map(|_| CommandsStopped::new());
         let first = selection.tests().next();
         self.checkout = first.and_then(|test| checkout_around(&test.suite().source_root));
+        if self.review.commit.is_none() {
+            self.review.commit = self.checkout.as_deref().and_then(head_commit);
+        }
         if let Some(root) = &self.checkout
             && self.page.run_command.is_none()
         {
@@ -143,19 +169,16 @@ impl Reports {
     pub fn markdown(mut self, run: Run) -> String {
         self.scan_checkout(run);
         let mut text = Vec::new();
-        NotedRun {
-            run,
-            notes: &self.notes,
-        }
-        .write_markdown(&mut text, &self.page)
-        .expect("memory can be written");
+        self.noted(run)
+            .write_markdown(&mut text, &self.page)
+            .expect("memory can be written");
         String::from_utf8_lossy(&text).into_owned()
     }
 
     pub fn html(&mut self, run: Run) -> Vec<u8> {
         self.scan_checkout(run);
-        let (mut page, notes) = (Vec::new(), &self.notes);
-        (NotedRun { run, notes }.write_html(&mut page, &self.page)).expect("memory can be written");
+        let mut page = Vec::new();
+        (self.noted(run).write_html(&mut page, &self.page)).expect("memory can be written");
         page
     }
 
@@ -174,10 +197,7 @@ impl Reports {
             },
             ..run
         };
-        let noted = |run| NotedRun {
-            run,
-            notes: &self.notes,
-        };
+        let noted = |run| self.noted(run);
         let mut outcome = Ok(());
         for (format, path) in &self.files {
             let written = self.create(path).and_then(|file| {
@@ -185,7 +205,7 @@ impl Reports {
                 match format {
                     Format::Json => noted(for_lit).write_json(out),
                     Format::Junit => noted(for_lit).write_junit(out),
-                    Format::ResultDb => write_resultdb(out, for_lit),
+                    Format::ResultDb => noted(for_lit).write_resultdb(out),
                     Format::TimeTrace => write_time_trace(out, for_lit),
                     Format::Markdown => noted(run).write_markdown(out, &self.page),
                     Format::Html => noted(run).write_html(out, &self.page),
@@ -200,9 +220,9 @@ impl Reports {
             let fail = |error| Failure::unfinished(cannot_write(path, &error));
             outcome = outcome.and(written.map_err(fail));
         }
-        drop(self.commands_stopped);
+        self.commands_stopped = None;
         if let Some(actions) = &self.actions {
-            actions.write(noted(run), &self.page);
+            actions.write(self.noted(run), &self.page);
         }
         outcome
     }

@@ -24,5 +24,5 @@ pub use files::{Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve};
 pub use history::{History, NewTrace, Past, PastVerdict, PastVerdicts, Sighting, Trace};
 pub use key::{Key, KeyParts, Keys, Roots, Variables};
 pub use results::{InputDigests, Inputs, Pass, Results};
-pub use runs::Runs;
+pub use runs::{FlakyTest, Runs};
 pub use tables::{Allowance, NoTable, Tables};

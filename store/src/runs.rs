@@ -1,13 +1,16 @@
 //! The runs that a coordinator remembers. The oldest go when there are too many, or they are too large.
 
+mod failures;
+
 use std::path::{Path, PathBuf};
 
 use floodlit_proto::{Message, RunSummary, TestVerdicts};
 use parking_lot::Mutex;
-use rusqlite::{Connection, OptionalExtension};
+use rusqlite::{Params, Row};
 
 use crate::StoreError;
 use crate::database::{Database, Layout, number, shrink, used_bytes};
+pub use failures::FlakyTest;
 
 const MOST_RUNS: u64 = 10_000;
 
@@ -23,6 +26,20 @@ const LAYOUT: Layout = Layout {
             report BLOB NOT NULL
         );
         CREATE INDEX runs_by_commit ON runs (commit_hash);
+        CREATE TABLE failures (
+            run INTEGER NOT NULL,
+            name TEXT NOT NULL,
+            signature TEXT NOT NULL,
+            is_failure INTEGER NOT NULL,
+            is_flaky INTEGER NOT NULL,
+            is_trusted INTEGER NOT NULL,
+            log TEXT NOT NULL
+        );
+        CREATE INDEX failures_by_run ON failures (run);
+        CREATE INDEX flaky_by_name ON failures (name, run) WHERE is_flaky;
+        CREATE TRIGGER forget_failures AFTER DELETE ON runs BEGIN
+            DELETE FROM failures WHERE run = old.number;
+        END;
     "],
 };
 
@@ -49,6 +66,7 @@ impl Runs {
         report: &[u8],
         limit_bytes: u64,
     ) -> Result<(), StoreError> {
+        let tests = TestVerdicts::decode(verdicts).unwrap_or_default().tests;
         let verdicts = zstd::bulk::compress(verdicts, 0).unwrap_or_default();
         let row = (
             &summary.id,
@@ -59,7 +77,9 @@ impl Runs {
         );
         self.using(|database| {
             database.write(|connection| {
-                connection.execute("REPLACE INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", row)?;
+                connection.execute("DELETE FROM runs WHERE id = ?", [&summary.id])?;
+                connection.execute("INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?)", row)?;
+                failures::insert(connection, summary, &tests)?;
                 let mut count = number(connection, "SELECT count(*) FROM runs")?;
                 while count > MOST_RUNS || count > 1 && used_bytes(connection)? > limit_bytes {
                     let oldest = "DELETE FROM runs WHERE number = (SELECT min(number) FROM runs)";
@@ -73,12 +93,22 @@ impl Runs {
 
     /// The newest first.
     pub fn latest(&self, count: u32) -> Result<Vec<RunSummary>, StoreError> {
-        let query = |connection: &Connection| -> rusqlite::Result<Vec<Vec<u8>>> {
-            let select = "SELECT summary FROM runs ORDER BY number DESC LIMIT ?";
-            let mut select = connection.prepare_cached(select)?;
-            select.query_map([count], |row| row.get(0))?.collect()
-        };
-        let rows = self.using(|database| database.read(query))?;
+        self.summaries(
+            "SELECT summary FROM runs ORDER BY number DESC LIMIT ?",
+            [count],
+        )
+    }
+
+    /// The oldest first.
+    pub fn of_commit(&self, commit: &str) -> Result<Vec<RunSummary>, StoreError> {
+        self.summaries(
+            "SELECT summary FROM runs WHERE commit_hash = ? ORDER BY number",
+            [commit],
+        )
+    }
+
+    fn summaries(&self, select: &str, values: impl Params) -> Result<Vec<RunSummary>, StoreError> {
+        let rows: Vec<Vec<u8>> = self.rows(select, values, |row| row.get(0))?;
         let decode = |row: &Vec<u8>| RunSummary::decode(&row[..]).ok();
         Ok(rows.iter().filter_map(decode).collect())
     }
@@ -100,8 +130,23 @@ impl Runs {
 
     fn column(&self, name: &'static str, id: &str) -> Result<Option<Vec<u8>>, StoreError> {
         let select = format!("SELECT {name} FROM runs WHERE id = ?");
-        let query = |connection: &Connection| connection.query_row(&select, [id], |row| row.get(0));
-        self.using(|database| database.read(|connection| query(connection).optional()))
+        Ok(self.rows(&select, [id], |row| row.get(0))?.pop())
+    }
+
+    fn rows<T>(
+        &self,
+        select: &str,
+        values: impl Params,
+        read: impl FnMut(&Row) -> rusqlite::Result<T>,
+    ) -> Result<Vec<T>, StoreError> {
+        self.using(|database| {
+            database.read(|connection| {
+                connection
+                    .prepare_cached(select)?
+                    .query_map(values, read)?
+                    .collect()
+            })
+        })
     }
 
     fn using<T>(&self, work: impl FnOnce(&Database) -> Option<T>) -> Result<T, StoreError> {

@@ -38,10 +38,7 @@ fn passes_by_function_are_counted_apart_in_every_report() {
         project.read("page.md"),
         project.call(&["report", "junit.xml"]).stdout,
     ] {
-        assert_has(
-            &markdown,
-            "2 passing tests entered no changed code, and did not run.",
-        );
+        assert_has(&markdown, "2 spared by function.");
         assert_has(&markdown, "It enters code that changed: `test_a`");
         assert_has(&markdown, "no test entered: `test_unused`\n");
     }

@@ -3,6 +3,7 @@
 #![cfg(target_os = "linux")]
 
 mod access;
+mod baselines;
 mod chaos;
 mod container;
 mod dashboard;

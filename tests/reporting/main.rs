@@ -3,6 +3,8 @@
 #[path = "../support/mod.rs"]
 mod support;
 
+mod action;
+mod baselines;
 mod comment;
 mod github;
 mod merge;

@@ -102,7 +102,7 @@ fn a_failure_of_the_base_branch_is_marked_and_still_fails() {
         &text,
         "`demo :: v1.2/old.test` (also fails on the base branch)\n",
     );
-    assert_says(&text, "`demo :: new.test`\n");
+    assert_says(&text, "`demo :: new.test` (new)\n");
     let refused = project.run(&["--baseline=absent.xml"]);
     assert_eq!(refused.expect_exit(2).stdout, "");
 }

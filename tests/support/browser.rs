@@ -125,12 +125,20 @@ impl Browser {
         ));
     }
 
-    /// Presses `Tab` or `Enter`.
     pub fn press(&mut self, key: &str) {
-        let (code, text) = if key == "Tab" { (9, "") } else { (13, "\r") };
+        const SHIFT: u32 = 8;
+        let (key, modifiers) = key
+            .strip_prefix("Shift+")
+            .map_or((key, 0), |key| (key, SHIFT));
+        let (code, text) = match key {
+            "Tab" => (9, ""),
+            "Enter" => (13, "\r"),
+            _ => (0, ""),
+        };
         for (kind, text) in [("keyDown", text), ("keyUp", "")] {
-            let event =
-                json!({"type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text});
+            let event = json!({
+                "type": kind, "key": key, "windowsVirtualKeyCode": code, "text": text, "modifiers": modifiers,
+            });
             self.call("Input.dispatchKeyEvent", event);
         }
     }

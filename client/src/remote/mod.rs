@@ -7,6 +7,7 @@
 //! coordinator the verdicts.
 
 mod attempt;
+mod baseline;
 mod bundle;
 mod engine;
 mod fleet;

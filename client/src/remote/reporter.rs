@@ -2,8 +2,8 @@
 //!
 //! It has a thread of its own, and no fault here touches a verdict.
 
-use std::collections::HashMap;
-use std::path::Path;
+use std::collections::{HashMap, HashSet};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant, UNIX_EPOCH};
 use std::{env, io, thread};
@@ -19,7 +19,10 @@ use parking_lot::Mutex;
 use tokio::sync::{mpsc, watch};
 use tokio::time::{sleep, timeout};
 
-use crate::{Ending, Event, Finished, Selection, git};
+use super::baseline::{BaselineSource, kind_of_run};
+use super::{Options, Service};
+use crate::triage::signature;
+use crate::{Baseline, Ending, Event, Finished, Selection, git};
 
 const UPDATE_EVERY: Duration = Duration::from_secs(1);
 const RETRY_AFTER: Duration = Duration::from_secs(3);
@@ -27,11 +30,14 @@ const RETRY_AFTER: Duration = Duration::from_secs(3);
 const PATIENCE: Duration = Duration::from_secs(30);
 const PATIENCE_WHEN_STOPPED: Duration = Duration::from_secs(2);
 const LIVE_FAILURES: usize = 200;
-const VERDICTS_PER_MESSAGE: usize = 2000;
+const VERDICTS_PER_MESSAGE: usize = 1000;
 const REPORT_PIECE_BYTES: usize = 1 << 20;
 
 pub struct RunReporter {
     progress: Arc<Mutex<Progress>>,
+    baselines: BaselineSource,
+    /// A folder in the tests' repository.
+    folder: PathBuf,
     forecast: Forecast,
     /// The time that each cached test once took, by its full name.
     cached_seconds: HashMap<String, f64>,
@@ -51,11 +57,23 @@ struct Progress {
     failures: Vec<TestVerdict>,
     /// The run's page, once the coordinator has answered. It is empty if there is no dashboard.
     url: Option<String>,
+    /// The first call has been answered, or has failed.
+    has_called: bool,
 }
 
 impl RunReporter {
-    pub fn start(coordinator: Target, selection: &Selection) -> io::Result<RunReporter> {
+    /// `None` if the run has no coordinator. Only runs with one `title` are compared with each other.
+    pub fn start(
+        options: &Options,
+        title: &str,
+        selection: &Selection,
+    ) -> io::Result<Option<RunReporter>> {
+        let Some(Service::Coordinator(coordinator)) = &options.service else {
+            return Ok(None);
+        };
+        let baselines = BaselineSource::new(coordinator, kind_of_run(options, title), selection);
         let summary = RunSummary {
+            kind: baselines.kind.clone(),
             label: label(selection),
             selected: selection.len() as u64,
             start_seconds: UNIX_EPOCH.elapsed().unwrap_or_default().as_secs_f64(),
@@ -66,23 +84,50 @@ impl RunReporter {
             summary,
             failures: Vec::new(),
             url: None,
+            has_called: false,
         }));
         let folder = (selection.tests().next()).map(|test| test.suite().source_root.clone());
+        let folder = folder.unwrap_or_default();
+        let (coordinator, origin) = (coordinator.clone(), folder.clone());
         let (shared, (ending, end)) = (progress.clone(), watch::channel(None));
         let runtime = tokio::runtime::Builder::new_current_thread()
             .enable_all()
             .build()?;
         let thread = thread::Builder::new().spawn(move || {
-            add_origin(&shared, &folder.unwrap_or_default());
+            add_origin(&shared, &origin);
             runtime.block_on(report(&coordinator, &shared, end))
         })?;
-        Ok(RunReporter {
+        Ok(Some(RunReporter {
+            baselines,
+            folder,
             progress,
             forecast: Forecast::new(0, 0.0),
             cached_seconds: HashMap::new(),
             ending,
             thread,
-        })
+        }))
+    }
+
+    /// What the coordinator has of the failed tests. The error says why there is none.
+    pub fn baseline(&self, tests: &[&TestRecord]) -> Result<Baseline, String> {
+        match self.receipt() {
+            Some(_) => self.baselines.fetch(&self.folder, tests),
+            None => Err("the coordinator did not answer, or remembers no runs".to_owned()),
+        }
+    }
+
+    /// The run's address on the dashboard.
+    pub fn url(&self) -> Option<String> {
+        self.receipt().filter(|it| !it.is_empty())
+    }
+
+    /// A very short run may have to wait a moment for it.
+    fn receipt(&self) -> Option<String> {
+        let began = Instant::now();
+        while !self.progress.lock().has_called && began.elapsed() < PATIENCE {
+            thread::sleep(Duration::from_millis(2));
+        }
+        self.progress.lock().url.clone()
     }
 
     pub fn hear(&mut self, event: &Event) {
@@ -119,8 +164,13 @@ impl RunReporter {
         }
     }
 
-    /// `html` is called only if the coordinator may have a dashboard.
-    pub fn finish(self, finished: &Finished, html: impl FnOnce() -> Vec<u8>) -> PendingReport {
+    /// `flaky` names the failures that are so. `html` is called only if the coordinator may have a dashboard.
+    pub fn finish(
+        self,
+        finished: &Finished,
+        flaky: &HashSet<String>,
+        html: impl FnOnce() -> Vec<u8>,
+    ) -> PendingReport {
         let records = &finished.records[..finished.selected];
         let mut progress = self.progress.lock();
         let summary = &mut progress.summary;
@@ -144,7 +194,7 @@ impl RunReporter {
         let verdicts = records.chunks(VERDICTS_PER_MESSAGE).map(|chunk| RunUpdate {
             verdicts: chunk
                 .iter()
-                .map(|it| verdict(it, &self.cached_seconds))
+                .map(|it| final_verdict(it, &self.cached_seconds, flaky))
                 .collect(),
             ..RunUpdate::default()
         });
@@ -206,7 +256,9 @@ async fn report(
     let calls = async {
         loop {
             let is_last = end.borrow().is_some();
-            match call(coordinator, &key, progress, &mut end).await {
+            let called = call(coordinator, &key, progress, &mut end).await;
+            progress.lock().has_called = true;
+            match called {
                 Err(status) if is_transient(&status) && !is_last => {
                     timeout(RETRY_AFTER, end.changed()).await.ok();
                 }
@@ -252,7 +304,8 @@ async fn call(
         let mut client = RunsClient::new(coordinator.connect().await?);
         let mut receipts = client.report(updates).await?.into_inner();
         while let Some(receipt) = receipts.message().await? {
-            progress.lock().url = Some(receipt.url);
+            let mut progress = progress.lock();
+            (progress.url, progress.has_called) = (Some(receipt.url), true);
         }
         Ok(())
     };
@@ -294,7 +347,9 @@ fn add_origin(progress: &Mutex<Progress>, folder: &Path) {
             .parse()
             .ok()
     });
+    let has_edits = git::has_edits(folder);
     let summary = &mut progress.lock().summary;
+    summary.has_edits = has_edits;
     [summary.user, summary.branch, summary.commit] =
         [user, branch, commit].map(|it| shortened(&it.unwrap_or_default(), 200));
     summary.pull_request = pull_request.unwrap_or(0);
@@ -313,8 +368,12 @@ fn count(summary: &mut RunSummary, record: &TestRecord) {
 fn verdict(record: &TestRecord, cached_seconds: &HashMap<String, f64>) -> TestVerdict {
     let name = record.full_name();
     let seconds = cached_seconds.get(&name).copied().or(record.elapsed);
+    let signature = (record.code.is_failure).then(|| signature(&record.output));
     let cause = || Diagnosis::of(&record.output).headline();
     TestVerdict {
+        signature: signature.unwrap_or_default(),
+        is_flaky: false,
+        log: String::new(),
         name: shortened(&name, 2000),
         code: shortened(&record.code.name, 100),
         is_failure: record.code.is_failure,
@@ -322,6 +381,19 @@ fn verdict(record: &TestRecord, cached_seconds: &HashMap<String, f64>) -> TestVe
         is_cached: record.cached,
         cause: shortened(&record.code.is_failure.then(cause).unwrap_or_default(), 300),
     }
+}
+
+fn final_verdict(
+    record: &TestRecord,
+    cached_seconds: &HashMap<String, f64>,
+    flaky: &HashSet<String>,
+) -> TestVerdict {
+    let mut verdict = verdict(record, cached_seconds);
+    verdict.is_flaky = record.code == Code::FLAKYPASS || flaky.contains(&verdict.name);
+    if verdict.is_flaky {
+        verdict.log = record.short_log();
+    }
+    verdict
 }
 
 pub(super) fn label(selection: &Selection) -> String {

@@ -221,14 +221,14 @@ impl ShippingRunner {
         }
     }
 
-    /// Workers do not number their slots, so the first that was free stands for the one used.
+    /// Workers do not number their slots, so the last to become free stands for the one used.
     fn source(&self, outcome: &Outcome, worker: Arc<str>) -> Source {
         let mut slots = self.slots.lock();
         let entry = slots.entry(worker);
         let name = Arc::clone(entry.key());
         let ends = entry.or_default();
-        let free = ends.iter().position(|end| *end <= outcome.start_seconds);
-        let slot = free.unwrap_or(ends.len());
+        let free = (0..ends.len()).filter(|&slot| ends[slot] <= outcome.start_seconds);
+        let slot = (free.max_by(|&a, &b| ends[a].total_cmp(&ends[b]))).unwrap_or(ends.len());
         ends.resize(ends.len().max(slot + 1), 0.0);
         ends[slot] = outcome.start_seconds + outcome.elapsed_seconds;
         let slot = slot as u32;

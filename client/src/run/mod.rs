@@ -30,7 +30,7 @@ use std::time::{Duration, Instant};
 use crossbeam::channel::{self, Receiver, RecvTimeoutError, TryRecvError};
 use floodlit_proto::text;
 use floodlit_report::console::RunningTest;
-use floodlit_report::{Note, TestRecord};
+use floodlit_report::{Note, OtherAttempt, TestRecord};
 use floodlit_worker::Executor;
 
 use crate::DEFAULT_MAX_BYTES;
@@ -76,6 +76,8 @@ pub enum Event<'a> {
         record: &'a TestRecord,
         seconds: f64,
     },
+    /// It comes before `Decided`, once for each of the test's attempts that did not decide.
+    Attempted(&'a OtherAttempt),
     /// Each test that can have been affected is decided, and others are still to run.
     AffectedDecided(AffectedTests),
     /// Something went wrong with a service, and changed no verdict.
@@ -250,6 +252,9 @@ impl Run<'_> {
                 if let Some(seconds) = conclusion.usual_seconds {
                     let record = &conclusion.record;
                     (self.listener)(Event::Cached { record, seconds });
+                }
+                for attempt in &conclusion.other_attempts {
+                    (self.listener)(Event::Attempted(attempt));
                 }
                 (self.listener)(Event::Decided {
                     record: &conclusion.record,

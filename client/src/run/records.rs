@@ -8,7 +8,7 @@ use floodlit_lit_compat::format::FormatResult;
 use floodlit_lit_compat::gtest::{self, Shard};
 use floodlit_lit_compat::{Decided, Discovery, PythonMetric, PythonResult, ResultCode, Test};
 use floodlit_proto::{Verdict, text};
-use floodlit_report::{Code, Metric, MicroResult, Suite, TestRecord};
+use floodlit_report::{Code, Metric, MicroResult, OtherAttempt, Suite, TestRecord};
 
 use super::lifecycle::Finding;
 use super::recording::Decision;
@@ -23,6 +23,7 @@ pub(super) struct Conclusion {
     /// How long the test takes, where that is not how long this run spent on it.
     pub usual_seconds: Option<f64>,
     pub finding: Finding,
+    pub other_attempts: Vec<OtherAttempt>,
 }
 
 impl From<TestRecord> for Conclusion {
@@ -32,6 +33,7 @@ impl From<TestRecord> for Conclusion {
             cases: None,
             usual_seconds: None,
             finding: Finding::Nothing,
+            other_attempts: Vec::new(),
         }
     }
 }
@@ -132,7 +134,23 @@ impl Records {
                 None => cases.extend(decision.passed_only_plainly().then(|| record.clone())),
             }
         }
+        let others = (decision.attempts.iter())
+            .filter(|it| !std::ptr::eq(*it, decider) && it.outcome.start_seconds > 0.0);
+        let other_attempts = others.map(|attempt| {
+            let (worker, slot) = match &attempt.source {
+                Source::Worker { name, slot } => (Arc::clone(name), *slot),
+                _ => (Arc::clone(&self.local_worker), 0),
+            };
+            OtherAttempt {
+                test: record.full_name(),
+                worker,
+                slot,
+                start: attempt.outcome.start_seconds,
+                elapsed: attempt.outcome.elapsed_seconds,
+            }
+        });
         Conclusion {
+            other_attempts: other_attempts.collect(),
             usual_seconds: decider.is_cached().then_some(outcome.elapsed_seconds),
             cases,
             finding,
@@ -142,6 +160,11 @@ impl Records {
 
     /// Names the slot of this machine, in the records that no worker gave.
     pub fn set_slot(&self, conclusion: &mut Conclusion, slot: u32) {
+        for attempt in &mut conclusion.other_attempts {
+            if Arc::ptr_eq(&attempt.worker, &self.local_worker) {
+                attempt.slot = slot;
+            }
+        }
         let cases = conclusion.cases.iter_mut().flatten();
         let records = cases.chain([&mut conclusion.record]);
         let local = records.filter(|it| Arc::ptr_eq(&it.worker, &self.local_worker));

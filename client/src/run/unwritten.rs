@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::UNIX_EPOCH;
 
 use floodlit_inputs::Evidence;
-use floodlit_report::Code;
+use floodlit_report::{Code, Diagnosis};
 use floodlit_store::PastVerdict;
 use parking_lot::Mutex;
 
@@ -60,12 +60,24 @@ impl Unwritten {
         if record.cached || record.code == Code::UNSUPPORTED {
             return;
         }
+        let flaky = record.code == Code::FLAKYPASS || conclusion.finding == Finding::Flaky;
+        let of_failure = |describe: fn(&str) -> String| match record.code.is_failure {
+            true => describe(&record.output),
+            false => String::new(),
+        };
         let verdict = PastVerdict {
+            signature: of_failure(crate::triage::signature),
+            cause: of_failure(|log| Diagnosis::of(log).headline()),
+            log: if flaky {
+                record.short_log()
+            } else {
+                String::new()
+            },
             run_began: self.run_began,
             commit: String::new(),
             code: record.code.name.to_string(),
             failed: record.code.is_failure,
-            flaky: record.code == Code::FLAKYPASS || conclusion.finding == Finding::Flaky,
+            flaky,
             seconds: record.elapsed.unwrap_or_default() as f32,
             fallback,
         };

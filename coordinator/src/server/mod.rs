@@ -6,6 +6,7 @@
 //! `access` says who may call what.
 
 mod access;
+mod baseline;
 mod byte_stream;
 mod counters;
 mod dashboard;

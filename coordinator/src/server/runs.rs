@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use floodlit_proto::grpc::fleet::runs_server;
-use floodlit_proto::grpc::fleet::{RunReceipt, RunUpdate};
+use floodlit_proto::grpc::fleet::{Baseline, BaselineRequest, RunReceipt, RunUpdate};
 use floodlit_proto::{Digest, Message as _, RunState, RunSummary, TestVerdict, TestVerdicts};
 use floodlit_store::{Runs, StoreError};
 use futures_util::StreamExt as _;
@@ -26,6 +26,8 @@ const MAX_FAILURE_BYTES: usize = 4096;
 /// Of one run's verdicts and packed report.
 const MAX_RUN_BYTES: usize = 128 << 20;
 const MAX_ARRIVING_BYTES: usize = 1 << 30;
+const MAX_COMMITS: usize = 1000;
+const MAX_TESTS: usize = 20_000;
 const SHORTEST_KEY: usize = 16;
 /// A client sends an update every second.
 const SILENCE: Duration = Duration::from_secs(120);
@@ -51,6 +53,24 @@ pub(super) struct Service(pub Arc<RunBook>);
 #[tonic::async_trait]
 impl runs_server::Runs for Service {
     type ReportStream = BoxStream<'static, Result<RunReceipt, Status>>;
+
+    async fn get_baseline(
+        &self,
+        request: Request<BaselineRequest>,
+    ) -> Result<Response<Baseline>, Status> {
+        require(&request, &[Right::Submit, Right::Read])?;
+        let request = request.into_inner();
+        if request.commits.len() > MAX_COMMITS || request.tests.len() > MAX_TESTS {
+            return Err(Status::invalid_argument(
+                "it names over 1,000 commits or 20,000 tests",
+            ));
+        }
+        let found = block_in_place(|| super::baseline::find(&self.0.finished, request));
+        let found = found.inspect_err(|error| warn!(%error, "cannot read the remembered runs"));
+        found
+            .map(Response::new)
+            .map_err(|_| Status::internal("its runs cannot be read"))
+    }
 
     async fn report(
         &self,
@@ -159,6 +179,7 @@ impl Reporting {
                 &summary.user,
                 &summary.commit,
                 &summary.branch,
+                &summary.kind,
             ])?;
             run.summary = summary;
         }

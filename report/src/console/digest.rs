@@ -8,7 +8,7 @@ use console::{Style, Term, truncate_str};
 
 use crate::digest::{Check, Failure, Group, digest, subcommand};
 use crate::text::{counted, one_line};
-use crate::{Checkout, Code, PageOptions, Run};
+use crate::{Checkout, Code, NotedRun, PageOptions};
 
 const CAUSES_EXPLAINED: usize = 4;
 /// These causes follow with a line each.
@@ -27,12 +27,12 @@ const TEXT_LIMIT: usize = 8 << 10;
 /// The `checkout` of `options` is not used, since the logs come from this machine.
 pub fn write_digest(
     out: &mut dyn Write,
-    run: Run,
+    run: NotedRun,
     options: &PageOptions,
     folder: &Path,
 ) -> io::Result<()> {
     let options = PageOptions {
-        checkout: Checkout::seen_from(folder, run),
+        checkout: Checkout::seen_from(folder, run.run),
         ..options.clone()
     };
     let groups = digest(run, &options);

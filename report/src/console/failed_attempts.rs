@@ -15,7 +15,7 @@ const LOG_LIMIT: usize = 4 << 10;
 ///
 /// No line can be taken for a workflow command or for one of lit's result lines.
 pub fn write_passed_only_plainly(out: &mut dyn Write, run: Run) -> io::Result<()> {
-    let attempts = failed_attempts(run, &PageOptions::default());
+    let attempts = failed_attempts(run.into(), &PageOptions::default());
     for (index, attempt) in attempts.iter().take(MOST_NAMES).enumerate() {
         write_after(out, "Passed only without shortcuts: ", &attempt.name)?;
         if index < MOST_LOGS {

@@ -9,6 +9,7 @@ mod histogram;
 mod progress;
 mod result;
 mod running;
+mod standings;
 mod summary;
 
 pub use digest::write_digest;
@@ -17,6 +18,7 @@ pub use failed_attempts::write_passed_only_plainly;
 pub use forecast::Forecast;
 pub use histogram::write_histogram;
 pub use running::{RunningTest, write_stopped};
+pub use standings::write_standings;
 pub use summary::write_summary;
 
 use crate::TestRecord;

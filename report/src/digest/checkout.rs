@@ -55,8 +55,13 @@ impl Checkout {
     }
 
     pub(super) fn relative(&self, path: &str) -> String {
-        let path = with_slashes(path);
-        self.paths.get(&path).cloned().unwrap_or(path)
+        self.find(path)
+            .cloned()
+            .unwrap_or_else(|| with_slashes(path))
+    }
+
+    pub(super) fn find(&self, path: &str) -> Option<&String> {
+        self.paths.get(&with_slashes(path))
     }
 }
 

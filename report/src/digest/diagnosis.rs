@@ -6,7 +6,7 @@ use super::mismatch::{self, LINE_LIMIT, Mismatch};
 use super::pattern::Values;
 use super::stack::Stack;
 use crate::attempts::split_attempts;
-use crate::text::one_line;
+use crate::text::{counted, one_line};
 
 const EXCERPT_LINES: usize = 8;
 /// The lines of a crash's own message that are shown above its stack.
@@ -153,8 +153,11 @@ impl Diagnosis {
     }
 
     fn quote(&mut self, lines: &[&str]) {
-        let lines = lines.iter().take(EXCERPT_LINES);
-        self.excerpt = lines.map(|line| one_line(line, LINE_LIMIT)).collect();
+        let shown = lines.iter().take(EXCERPT_LINES);
+        self.excerpt = shown.map(|line| one_line(line, LINE_LIMIT)).collect();
+        if let more @ 1.. = lines.len().saturating_sub(EXCERPT_LINES) {
+            (self.excerpt).push(format!("[{} in the log]", counted(more, "more line")));
+        }
     }
 }
 

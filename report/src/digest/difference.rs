@@ -8,7 +8,7 @@ use super::mismatch::Mismatch;
 use super::pattern::{self, PatternWord, Values};
 
 /// The most words of output that one regex is tried on.
-const LONGEST_MATCH: usize = 48;
+pub(super) const LONGEST_MATCH: usize = 48;
 /// Leaving a word of the pattern unmatched is worse than leaving any number of the output's.
 const UNMATCHED_PATTERN_WORD: u32 = 1000;
 

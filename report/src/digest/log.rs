@@ -2,7 +2,8 @@
 
 use crate::text::one_line;
 
-const COMMAND_LIMIT: usize = 1000;
+/// Linux takes no longer word for a shell to run.
+const COMMAND_LIMIT: usize = 128 << 10;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct RunLine {

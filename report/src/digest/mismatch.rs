@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::iter::Peekable;
 
+use super::long_lines::without_shared_start;
 use super::pattern::Values;
 use crate::text::one_line;
 
@@ -116,8 +117,8 @@ pub(super) fn read<'a>(output: &[&'a str]) -> Reading<'a> {
     }
     let checks = checks.iter();
     let read = checks.filter_map(|(error, notes)| {
-        let values = notes.iter().filter_map(value).take(MOST_VALUES);
-        Some((mismatch(error, notes, &input)?, values.collect::<Values>()))
+        let values: Values = notes.iter().filter_map(value).take(MOST_VALUES).collect();
+        Some((mismatch(error, notes, &input, &values)?, values))
     });
     let (mismatches, values) = read.unzip();
     Reading {
@@ -131,6 +132,7 @@ fn mismatch(
     error: &Diagnostic,
     notes: &[Diagnostic],
     input: &HashMap<u32, &str>,
+    values: &Values,
 ) -> Option<Mismatch> {
     let (directive, message) = split_directive(error.message)?;
     let note = |start: &str| notes.iter().find(|note| note.message.starts_with(start));
@@ -150,15 +152,20 @@ fn mismatch(
         .or(in_place)
         .or(closest);
 
+    let is_literal = directive.contains("{LITERAL}");
+    let cut = |line| without_shared_start(pattern(error).trim(), line, is_literal, values);
+    let (expected, found_cut) = cut(found.unwrap_or_default().trim());
     let shown = |text: &str| one_line(text.trim(), LINE_LIMIT);
     Some(Mismatch {
         file: error.file.into(),
         line: error.line,
         directive: shown(directive),
         message: shown(message),
-        expected: shown(pattern(error)),
-        found: found.map(shown),
-        closest: closest.filter(|_| closest != found).map(shown),
+        expected: shown(&expected),
+        found: found.map(|_| shown(&found_cut)),
+        closest: closest
+            .filter(|_| closest != found)
+            .map(|it| shown(&cut(it).1)),
         after: scan_start
             .filter(|_| found.is_none())
             .map(|n| shown(n.source)),

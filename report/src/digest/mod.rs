@@ -5,9 +5,11 @@ mod commands;
 mod diagnosis;
 mod difference;
 mod log;
+mod long_lines;
 mod mismatch;
 mod pattern;
 mod shown_logs;
+mod signature;
 mod stack;
 
 use std::cmp::Reverse;
@@ -19,10 +21,11 @@ pub(crate) use diagnosis::Check;
 pub use diagnosis::Diagnosis;
 pub use log::RunLine;
 pub use mismatch::Mismatch;
+pub use signature::failure_signature;
 
 use crate::junit::JunitName;
 use crate::text::one_line;
-use crate::{Code, PageOptions, Run, TestRecord};
+use crate::{Code, NotedRun, PageOptions, Review, Standing, TestRecord};
 use commands::{run_command, shell_word};
 use shown_logs::ShownLogs;
 
@@ -35,7 +38,10 @@ pub(crate) struct Failure<'a> {
     /// The test's file. This and the checks' files are relative to the checkout where possible.
     pub file: String,
     pub diagnosis: Diagnosis,
-    pub fails_on_base: bool,
+    pub standing: Option<Standing>,
+    pub review: &'a Review,
+    /// Those of the files above that were found in the checkout.
+    pub files_in_checkout: Vec<String>,
     /// The path that a command takes for this test.
     pub target: String,
     pub reproduce: String,
@@ -49,9 +55,14 @@ pub(crate) struct Failure<'a> {
 pub(crate) type Group<'a> = Vec<Failure<'a>>;
 
 /// The run's failures by cause: first the groups with a new failure, and of those the largest.
-pub(crate) fn digest<'a>(run: Run<'a>, options: &PageOptions) -> Vec<Group<'a>> {
+pub(crate) fn digest<'a>(
+    NotedRun { run, review, .. }: NotedRun<'a>,
+    options: &PageOptions,
+) -> Vec<Group<'a>> {
     let failed = run.tests.iter().filter(|test| test.code.is_failure);
-    let mut failures: Vec<Failure> = failed.map(|test| Failure::new(test, options)).collect();
+    let mut failures: Vec<Failure> = failed
+        .map(|test| Failure::new(test, options, review))
+        .collect();
     failures.sort_by(|a, b| (a.is_known(), &a.name).cmp(&(b.is_known(), &b.name)));
 
     let mut groups: Vec<Group> = Vec::new();
@@ -78,15 +89,20 @@ pub(crate) fn digest<'a>(run: Run<'a>, options: &PageOptions) -> Vec<Group<'a>> 
 }
 
 /// The failed attempt of each test that passed only without shortcuts, in order of name.
-pub(crate) fn failed_attempts<'a>(run: Run<'a>, options: &PageOptions) -> Vec<Failure<'a>> {
+pub(crate) fn failed_attempts<'a>(
+    NotedRun { run, review, .. }: NotedRun<'a>,
+    options: &PageOptions,
+) -> Vec<Failure<'a>> {
     let passes = run.tests.iter().filter(|test| test.passed_only_plainly());
-    let mut attempts: Vec<Failure> = passes.map(|test| Failure::new(test, options)).collect();
+    let mut attempts: Vec<Failure> = passes
+        .map(|test| Failure::new(test, options, review))
+        .collect();
     attempts.sort_by(|a, b| a.name.cmp(&b.name));
     attempts
 }
 
 impl<'a> Failure<'a> {
-    fn new(test: &'a TestRecord, options: &PageOptions) -> Failure<'a> {
+    fn new(test: &'a TestRecord, options: &PageOptions, review: &'a Review) -> Failure<'a> {
         let logs = ShownLogs::of(test);
         let log = logs.explained();
         let checkout = &options.checkout;
@@ -97,6 +113,10 @@ impl<'a> Failure<'a> {
         } else {
             Diagnosis::of(log)
         };
+        let check_files = diagnosis.mismatches.iter().map(|it| &it.file);
+        let files_in_checkout = check_files
+            .filter_map(|it| checkout.find(it).cloned())
+            .collect();
         for mismatch in &mut diagnosis.mismatches {
             mismatch.file = one_line(&checkout.relative(&mismatch.file), NAME_LIMIT);
         }
@@ -121,7 +141,11 @@ impl<'a> Failure<'a> {
             baseline.contains(&name) || baseline.contains(&JunitName::of(test).full_name());
         Failure {
             test,
-            fails_on_base: is_in_baseline && test.code.is_failure,
+            standing: review.standing(test).cloned().or_else(|| {
+                (is_in_baseline && test.code.is_failure).then_some(Standing::Known { since: None })
+            }),
+            review,
+            files_in_checkout,
             name: one_line(&name, NAME_LIMIT),
             reproduce: reproduce.unwrap_or_else(run),
             update: can_update.then(|| subcommand(options, "update", &[&target])),
@@ -146,23 +170,50 @@ impl<'a> Failure<'a> {
 
     /// Whether there is reason to think that the change under review is not to blame.
     pub fn is_known(&self) -> bool {
-        self.fails_on_base || self.test.is_flaky_failure()
+        (self.standing.as_ref()).map_or(self.test.is_flaky_failure(), |it| !it.is_new())
     }
 
-    pub fn marks(&self) -> Vec<&'static str> {
-        let on_base = self
-            .fails_on_base
-            .then_some("also fails on the base branch");
-        let flaky = self.test.is_flaky_failure().then_some("flaky");
-        let passed = self
-            .test
-            .passed_only_plainly()
-            .then_some("passed only without shortcuts");
-        let missed = self.test.is_missed().then_some("entered no changed code");
-        [on_base, flaky, passed, missed]
+    pub fn marks(&self) -> Vec<String> {
+        let is_new = self.standing.as_ref().is_some_and(Standing::is_new);
+        let flaky = if is_new { "has been flaky" } else { "flaky" };
+        let others = [
+            (
+                self.test.is_flaky_failure() && self.standing != Some(Standing::Flaky),
+                flaky,
+            ),
+            (
+                self.test.passed_only_plainly(),
+                "passed only without shortcuts",
+            ),
+            (self.test.is_missed(), "entered no changed code"),
+        ];
+        let others = others
             .into_iter()
-            .flatten()
+            .filter(|it| it.0)
+            .map(|it| it.1.to_owned());
+        self.standing
+            .iter()
+            .map(Standing::to_string)
+            .chain(others)
             .collect()
+    }
+
+    /// The error, or else the first failed check's pattern.
+    pub fn cause(&self) -> &str {
+        let expected = self
+            .diagnosis
+            .mismatches
+            .first()
+            .map(|check| check.rows()[0].1);
+        self.diagnosis
+            .error
+            .as_deref()
+            .or(expected)
+            .unwrap_or_default()
+    }
+
+    pub fn is_log_cut(&self, limit: usize) -> bool {
+        self.logs.size() > limit
     }
 
     /// The printable log and those of the other attempts, in about `limit` bytes.

@@ -17,6 +17,13 @@ struct ShownLog<'a> {
     focus: usize,
 }
 
+impl TestRecord {
+    /// About 4 KiB of its logs, from the step that failed.
+    pub fn short_log(&self) -> String {
+        ShownLogs::of(self).joined(4 << 10)
+    }
+}
+
 impl<'a> ShownLogs<'a> {
     pub fn of(test: &'a TestRecord) -> ShownLogs<'a> {
         let logs = test.failure_logs().into_iter().map(|log| {
@@ -32,6 +39,10 @@ impl<'a> ShownLogs<'a> {
 
     pub fn explained(&self) -> &str {
         &self.0[0].text
+    }
+
+    pub fn size(&self) -> usize {
+        self.0.iter().map(|log| log.text.len()).sum()
     }
 
     /// In about `limit` bytes, of which the explained log may always take two thirds.

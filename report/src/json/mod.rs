@@ -10,7 +10,7 @@ use std::time::{Duration, UNIX_EPOCH};
 use base64::prelude::{BASE64_STANDARD, Engine};
 use serde_json::{Value, json};
 
-use crate::{Code, Metric, MicroResult, NotedRun, Run, TestRecord, Verdict};
+use crate::{Code, Metric, MicroResult, NotedRun, Run, Standing, TestRecord, Verdict};
 use layout::{laid_out, write_document};
 
 /// Marks a test that passed only without shortcuts. No other test has this key.
@@ -18,6 +18,8 @@ const PASSED_ONLY_PLAINLY: &str = "passed_only_without_shortcuts";
 
 /// Marks a cached pass that stands although a program has changed.
 const BY_FUNCTION: &str = "by_function";
+
+const STANDING: &str = "standing";
 
 /// `-o`: lit's JSON, with a `floodlit` object in each test.
 pub fn write_json(out: &mut dyn Write, run: Run) -> io::Result<()> {
@@ -28,9 +30,13 @@ impl NotedRun<'_> {
     pub fn write_json(self, out: &mut dyn Write) -> io::Result<()> {
         write_results(out, self)
     }
+
+    pub fn write_resultdb(self, out: &mut dyn Write) -> io::Result<()> {
+        write_luci_results(out, self)
+    }
 }
 
-fn write_results(out: &mut dyn Write, NotedRun { run, notes }: NotedRun) -> io::Result<()> {
+fn write_results(out: &mut dyn Write, NotedRun { run, notes, review }: NotedRun) -> io::Result<()> {
     let entries = executed(run).flat_map(|test| {
         let name = test.full_name();
         let micros = micro_results(test).iter().map(|micro| {
@@ -40,7 +46,7 @@ fn write_results(out: &mut dyn Write, NotedRun { run, notes }: NotedRun) -> io::
                 "output": micro.output,
                 "elapsed": micro.elapsed.filter(|&seconds| seconds != 0.0),
             });
-            test_entry(test, fields, Some(&micro.metrics))
+            test_entry(test, None, fields, Some(&micro.metrics))
         });
         let mut entries: Vec<String> = micros.collect();
         let fields = json!({
@@ -50,7 +56,7 @@ fn write_results(out: &mut dyn Write, NotedRun { run, notes }: NotedRun) -> io::
             "elapsed": test.elapsed,
         });
         let metrics = test.details.as_ref().map(|details| &details.metrics);
-        entries.push(test_entry(test, fields, metrics));
+        entries.push(test_entry(test, review.standing(test), fields, metrics));
         entries
     });
     let mut fields = run_fields(run).to_vec();
@@ -66,6 +72,7 @@ fn write_results(out: &mut dyn Write, NotedRun { run, notes }: NotedRun) -> io::
 
 fn test_entry(
     test: &TestRecord,
+    standing: Option<&Standing>,
     mut fields: Value,
     metrics: Option<&BTreeMap<String, Metric>>,
 ) -> String {
@@ -81,6 +88,15 @@ fn test_entry(
     if test.is_by_function() {
         ours[BY_FUNCTION] = true.into();
     }
+    if let Some(standing) = standing {
+        ours[STANDING] = standing.word().into();
+    }
+    if let Some(Standing::Known {
+        since: Some(commit),
+    }) = standing
+    {
+        ours["since"] = commit.as_str().into();
+    }
     // On the opening brace's line, so that whatever reads lit's file by lines still can.
     let opening = format!("{{ \"floodlit\": {ours},");
     laid_out(&fields).replacen('{', &opening, 1)
@@ -88,6 +104,13 @@ fn test_entry(
 
 /// `--resultdb-output`: LUCI's ResultDB format.
 pub fn write_resultdb(out: &mut dyn Write, run: Run) -> io::Result<()> {
+    NotedRun::from(run).write_resultdb(out)
+}
+
+fn write_luci_results(
+    out: &mut dyn Write,
+    NotedRun { run, review, .. }: NotedRun,
+) -> io::Result<()> {
     let entries = executed(run).flat_map(|test| {
         let name = test.full_name();
         let mut own = resultdb_entry(&name, &test.code, &test.output, test.start, test.elapsed);
@@ -95,6 +118,8 @@ pub fn write_resultdb(out: &mut dyn Write, run: Run) -> io::Result<()> {
             own["tags"] = json!([{"key": PASSED_ONLY_PLAINLY, "value": "true"}]);
         } else if test.is_by_function() {
             own["tags"] = json!([{"key": BY_FUNCTION, "value": "true"}]);
+        } else if let Some(standing) = review.standing(test) {
+            own["tags"] = json!([{"key": STANDING, "value": standing.word()}]);
         }
         let micros = micro_results(test).iter().map(move |micro| {
             resultdb_entry(

@@ -4,8 +4,9 @@ use std::collections::hash_map::Entry;
 use std::collections::{HashMap, HashSet};
 use std::path::Path;
 
+use super::JunitName;
 use super::read::{JunitError, JunitProblem, parse};
-use crate::{Code, Note, Run, TestRecord, Verdict};
+use crate::{Code, Note, Run, Standing, TestRecord, Verdict};
 
 const MOST_NOTES: usize = 16;
 
@@ -22,6 +23,7 @@ pub struct JunitResults {
     /// so the key also says which of its file's namesakes a test is.
     positions: HashMap<(String, usize), usize>,
     notes: Vec<Note>,
+    standings: HashMap<String, Standing>,
 }
 
 impl JunitResults {
@@ -50,6 +52,11 @@ impl JunitResults {
                 self.notes.push(note);
             }
         }
+        for (name, standing) in document.standings {
+            if !self.standings.get(&name).is_some_and(Standing::is_new) {
+                self.standings.insert(name, standing);
+            }
+        }
         let mut namesakes: HashMap<String, usize> = HashMap::with_capacity(document.tests.len());
         for test in document.tests {
             let name = test.full_name();
@@ -75,6 +82,19 @@ impl JunitResults {
 
     pub fn notes(&self) -> &[Note] {
         &self.notes
+    }
+
+    /// For [`Review::standings`](crate::Review::standings).
+    pub fn standings(&self) -> &HashMap<String, Standing> {
+        &self.standings
+    }
+
+    /// What the files have for a test of another run. `None` if they skipped it, or have two of its name.
+    pub fn result_of(&self, test: &TestRecord) -> Option<&TestRecord> {
+        let name = JunitName::of(test).full_name();
+        let is_ambiguous = self.positions.contains_key(&(name.clone(), 2));
+        let found = &self.tests[*self.positions.get(&(name, 1))?];
+        (!is_ambiguous && found.code.verdict() != Verdict::Skipped).then_some(found)
     }
 
     /// For [`PageOptions::baseline_failures`](crate::PageOptions::baseline_failures).

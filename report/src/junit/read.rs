@@ -10,10 +10,10 @@ use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use super::{
-    BY_FUNCTION_STATUS, EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, MISSING_FEATURES,
-    NOTE_PROPERTY, PASSED_ONLY_PLAINLY_TYPE,
+    BY_FUNCTION_STATUS, CACHED_STATUS, EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON,
+    MISSING_FEATURES, NOTE_PROPERTY, PASSED_ONLY_PLAINLY_TYPE,
 };
-use crate::{Code, Note, Suite, TestRecord};
+use crate::{Code, Note, Standing, Suite, TestRecord};
 
 #[derive(Debug, thiserror::Error)]
 #[error("cannot read the JUnit file {}: {problem}\nhint: {}", file.display(), problem.hint())]
@@ -64,6 +64,7 @@ pub(super) struct Document {
     pub tests: Vec<TestRecord>,
     pub elapsed: f64,
     pub notes: Vec<Note>,
+    pub standings: Vec<(String, Standing)>,
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Document, JunitProblem> {
@@ -204,8 +205,9 @@ impl Parser {
                 let path = path_in_suite(&suite.name, &class, &name);
                 let mut test = TestRecord::new(suite, path, Code::PASS);
                 test.elapsed = seconds(tag)?;
-                if attribute(tag, "status")? == BY_FUNCTION_STATUS {
-                    test.mark_by_function();
+                match &*attribute(tag, "status")? {
+                    BY_FUNCTION_STATUS => test.mark_by_function(),
+                    status => test.cached = status == CACHED_STATUS,
                 }
                 self.document.tests.push(test);
                 Element::Case
@@ -226,7 +228,11 @@ impl Parser {
                 if attribute(tag, "type")? == FLAKY_TYPE {
                     test.details_mut().flaky = true;
                 }
-                let message = attribute(tag, "message")?.into();
+                let mut message: String = attribute(tag, "message")?.into();
+                if let Some(standing) = Standing::parse(&message) {
+                    self.document.standings.push((test.full_name(), standing));
+                    message.clear();
+                }
                 Element::Failure { message }
             }
             (b"flakyFailure", Some(test))

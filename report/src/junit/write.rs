@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use super::{
-    BY_FUNCTION_STATUS, EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, JunitName,
+    BY_FUNCTION_STATUS, CACHED_STATUS, EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, JunitName,
     MISSING_FEATURES, NOTE_PROPERTY, PASSED_ONLY_PLAINLY_TYPE,
 };
-use crate::{Code, Counts, Note, NotedRun, Run, TestRecord, Verdict};
+use crate::{Code, Counts, Note, NotedRun, Run, Standing, TestRecord, Verdict};
 
 pub fn write_junit(out: &mut dyn Write, run: Run) -> io::Result<()> {
     NotedRun::from(run).write_junit(out)
@@ -19,7 +19,14 @@ impl NotedRun<'_> {
     }
 }
 
-fn write(out: &mut dyn Write, NotedRun { run, mut notes }: NotedRun) -> io::Result<()> {
+fn write(
+    out: &mut dyn Write,
+    NotedRun {
+        run,
+        mut notes,
+        review,
+    }: NotedRun,
+) -> io::Result<()> {
     let mut tests = run.tests.to_vec();
     tests.sort_by(|a, b| {
         let by_suite = (&a.suite.name, a.suite.id).cmp(&(&b.suite.name, b.suite.id));
@@ -46,7 +53,7 @@ fn write(out: &mut dyn Write, NotedRun { run, mut notes }: NotedRun) -> io::Resu
         writeln!(out, ">")?;
         write_notes(out, std::mem::take(&mut notes))?;
         for test in suite {
-            write_case(out, test)?;
+            write_case(out, test, review.standing(test))?;
         }
         writeln!(out, "</testsuite>")?;
     }
@@ -66,7 +73,11 @@ fn write_notes(out: &mut dyn Write, notes: &[Note]) -> io::Result<()> {
     writeln!(out, "</properties>")
 }
 
-fn write_case(out: &mut dyn Write, test: &TestRecord) -> io::Result<()> {
+fn write_case(
+    out: &mut dyn Write,
+    test: &TestRecord,
+    standing: Option<&Standing>,
+) -> io::Result<()> {
     let name = JunitName::of(test);
     write!(
         out,
@@ -84,6 +95,7 @@ fn write_case(out: &mut dyn Write, test: &TestRecord) -> io::Result<()> {
         Verdict::Passed if test.is_by_function() => {
             writeln!(out, r#" status="{BY_FUNCTION_STATUS}"/>"#)
         }
+        Verdict::Passed if test.cached => writeln!(out, r#" status="{CACHED_STATUS}"/>"#),
         Verdict::Passed => writeln!(out, "/>"),
         Verdict::Skipped => {
             let reason = attribute(&skip_reason(test));
@@ -93,6 +105,9 @@ fn write_case(out: &mut dyn Write, test: &TestRecord) -> io::Result<()> {
             write!(out, ">\n  <failure")?;
             if test.is_flaky_failure() {
                 write!(out, " type={}", attribute(FLAKY_TYPE))?;
+            }
+            if let Some(standing) = standing {
+                write!(out, " message={}", attribute(&standing.to_string()))?;
             }
             writeln!(out, ">{}</failure>\n</testcase>", cdata(&test.output))
         }

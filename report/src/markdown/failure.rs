@@ -1,6 +1,7 @@
 //! One failure, in each of the sizes that the results comment has room for.
 
 use super::escape::{code_block, code_span, prose, summary};
+use super::remarks::{linked_name, linked_place};
 use crate::Code;
 use crate::digest::{Check, Failure};
 use crate::junit::JunitName;
@@ -8,6 +9,7 @@ use crate::text::{counted, one_line};
 
 /// A log cut shorter than this says no more than the explanation above it.
 pub(super) const SHORTEST_LOG: usize = 400;
+const COMMAND_LIMIT: usize = 1000;
 
 pub(super) fn name_only(failure: &Failure) -> String {
     format!("* {}{}\n", code_span(&failure.name), marks(failure))
@@ -15,13 +17,13 @@ pub(super) fn name_only(failure: &Failure) -> String {
 
 pub(super) fn explained(failure: &Failure) -> String {
     let diagnosis = &failure.diagnosis;
-    let mut text = format!("#### {}{}\n\n", code_span(&failure.name), marks(failure));
+    let mut text = format!("#### {}{}\n\n", linked_name(failure), marks(failure));
     if let Some(error) = &diagnosis.error {
         let lines = std::iter::once(error).chain(&diagnosis.excerpt);
         text += &code_block("", &lines.cloned().collect::<Vec<_>>().join("\n"));
     }
     if let Some(first) = diagnosis.checks().next() {
-        text += &check(&first, diagnosis.mismatches.len() - 1);
+        text += &check(failure, &first, diagnosis.mismatches.len() - 1);
     }
 
     let changed = failure.test.changed_functions();
@@ -31,7 +33,13 @@ pub(super) fn explained(failure: &Failure) -> String {
 
     let mut commands = String::new();
     if let Some(run_line) = &diagnosis.run_line {
-        commands += &format!("# RUN at line {}\n{}\n", run_line.line, run_line.command);
+        let command = one_line(&run_line.command, COMMAND_LIMIT);
+        let cut = if command == run_line.command {
+            ""
+        } else {
+            ", cut short"
+        };
+        commands += &format!("# RUN at line {}{cut}\n{command}\n", run_line.line);
     }
     commands += &format!("# Reproduce\n{}\n", failure.reproduce);
     if let Some(update) = &failure.update {
@@ -59,8 +67,8 @@ pub(super) fn folded_log(failure: &Failure, limit: usize) -> String {
     format!("<details>\n<summary>{name}</summary>\n\n{log}</details>\n\n")
 }
 
-fn check(Check { mismatch, rows }: &Check, others: usize) -> String {
-    let place = code_span(&format!("{}:{}", mismatch.file, mismatch.line));
+fn check(failure: &Failure, Check { mismatch, rows }: &Check, others: usize) -> String {
+    let place = linked_place(failure, &mismatch.file, mismatch.line);
     let directive = code_span(&mismatch.directive);
     let mut text = format!("{directive} at {place}: {}", prose(&mismatch.message));
     if others > 0 {
@@ -84,11 +92,8 @@ fn check(Check { mismatch, rows }: &Check, others: usize) -> String {
 fn marks(failure: &Failure) -> String {
     let code = &failure.test.code;
     let label = (*code != Code::FAIL).then(|| prose(&one_line(&code.label, 50)).to_lowercase());
-    let marks: Vec<&str> = label
-        .as_deref()
-        .into_iter()
-        .chain(failure.marks())
-        .collect();
+    let marks = failure.marks();
+    let marks = Vec::from_iter(label.into_iter().chain(marks.iter().map(|it| prose(it))));
     if marks.is_empty() {
         String::new()
     } else {

@@ -5,6 +5,7 @@ mod change;
 mod escape;
 mod failed_attempts;
 mod failure;
+mod remarks;
 mod results;
 
 pub use change::{ChangeSummary, ChangedFile, FileStatus, write_change_summary};

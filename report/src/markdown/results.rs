@@ -7,9 +7,8 @@ use super::escape::{code_span, prose};
 use super::failed_attempts::section;
 use super::failure::{self, SHORTEST_LOG};
 use super::largest_fit;
+use super::remarks::remarks;
 use crate::digest::{Failure, Group, digest, failed_attempts};
-use crate::functions::by_function_remark;
-use crate::page::stopped_early_warning;
 use crate::text::{counted, one_line};
 use crate::{Counts, Note, NotedRun, PageOptions, Run};
 
@@ -39,21 +38,21 @@ impl NotedRun<'_> {
 
 fn write(
     out: &mut dyn Write,
-    NotedRun { run, notes }: NotedRun,
+    noted @ NotedRun { run, notes, .. }: NotedRun,
     options: &PageOptions,
 ) -> io::Result<()> {
-    let groups = digest(run, options);
+    let groups = digest(noted, options);
     let mut by_suite: Vec<&Failure> = groups.iter().flatten().collect();
     by_suite.sort_by_key(|failure| (&failure.test.suite.name, &failure.test.path));
     let counts = counts(Counts::of(run.tests));
     let title = prose(&options.title());
     let limit = options.size_limit.unwrap_or(usize::MAX);
-    let attempts = failed_attempts(run, options);
+    let attempts = failed_attempts(noted, options);
     let reserved = section(&attempts, limit / FAILED_ATTEMPTS_SHARE).len();
     let page = Page {
         opening: format!(
             "# {title}\n\n{counts}\n{}{}",
-            remarks(run, &by_suite),
+            remarks(noted, &by_suite),
             fitting_notes(notes, limit / NOTES_SHARE)
         ),
         groups: &groups,
@@ -71,22 +70,6 @@ fn counts(counts: Counts) -> String {
         if count > 0 {
             text += &format!("* {} {verb}\n", counted(count, "test"));
         }
-    }
-    text
-}
-
-fn remarks(run: Run, failures: &[&Failure]) -> String {
-    let mut text = String::new();
-    if let Some(warning) = stopped_early_warning(run) {
-        text += &format!("**{warning}**\n\n");
-    }
-    if let Some(remark) = by_function_remark(run) {
-        text += &format!("{remark}\n\n");
-    }
-    let known = failures.iter().filter(|failure| failure.is_known()).count();
-    if known > 0 {
-        let new = counted(failures.len() - known, "new failure");
-        text += &format!("{new}; {known} flaky or also failing on the base branch.\n\n");
     }
     text
 }
@@ -173,7 +156,7 @@ impl Page<'_> {
         let mut in_shared_cause = false;
         for group in self.groups.iter().filter(|g| g[0].rank < plan.named) {
             if group.len() > 1 {
-                let (count, cause) = (group.len(), cause(&group[0]));
+                let (count, cause) = (group.len(), code_span(&one_line(group[0].cause(), 100)));
                 text.end_list()?;
                 text.push(&format!("### {count} tests fail alike: {cause}\n\n"))?;
             } else if in_shared_cause {
@@ -205,11 +188,4 @@ impl Page<'_> {
         }
         Some(())
     }
-}
-
-fn cause(failure: &Failure) -> String {
-    let diagnosis = &failure.diagnosis;
-    let expected = diagnosis.mismatches.first().map(|check| check.rows()[0].1);
-    let cause = diagnosis.error.as_deref().or(expected).unwrap_or_default();
-    code_span(&one_line(cause, 100))
 }

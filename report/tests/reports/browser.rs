@@ -1,15 +1,14 @@
 //! The HTML page, in the Chromium that `FLOODLIT_TEST_CHROMIUM` names.
 
-use std::path::Path;
-use std::process::Command;
+use std::ops::{Deref, DerefMut};
 
-use base64::prelude::{BASE64_STANDARD, Engine};
-use floodlit_report::{Code, PageOptions, write_html};
+use floodlit_report::{Code, PageOptions, TestRecord, write_html};
 use serde_json::{Value, json};
 
+use crate::chromium::Browser;
 use crate::support::{HOSTILE, passed_only_plainly, record, stale, written};
 
-const BEFORE_READER: &str = r#"<script>{
+const HELPERS: &str = r#"
   const texts = (selector) => [...document.querySelectorAll(selector)].map((e) => e.textContent);
   const type = (text) => {
     const box = document.querySelector("input");
@@ -18,10 +17,63 @@ const BEFORE_READER: &str = r#"<script>{
   };
 "#;
 
-const AFTER_READER: &str = "
-  const bytes = new TextEncoder().encode(JSON.stringify(seen));
-  document.body.dataset.seen = btoa(String.fromCharCode(...bytes));
-}</script>";
+/// A browser that has a report open.
+pub struct Page {
+    browser: Browser,
+    file: tempfile::NamedTempFile,
+}
+
+impl Page {
+    pub fn of(tests: &[TestRecord]) -> Page {
+        Page::showing(&html(tests))
+    }
+
+    pub fn showing(html: &str) -> Page {
+        let file = tempfile::Builder::new().suffix(".html").tempfile().unwrap();
+        std::fs::write(&file, html).unwrap();
+        let browser = Browser::new(1000, 700);
+        let mut page = Page { browser, file };
+        page.go("");
+        page
+    }
+
+    pub fn show(&mut self, tests: &[TestRecord]) {
+        std::fs::write(&self.file, html(tests)).unwrap();
+        self.go("");
+    }
+
+    /// Loads the page afresh, at that fragment.
+    pub fn go(&mut self, fragment: &str) {
+        let url = format!("file://{}{fragment}", self.file.path().display());
+        self.open("about:blank");
+        self.open(&url);
+    }
+}
+
+impl Deref for Page {
+    type Target = Browser;
+
+    fn deref(&self) -> &Browser {
+        &self.browser
+    }
+}
+
+impl DerefMut for Page {
+    fn deref_mut(&mut self) -> &mut Browser {
+        &mut self.browser
+    }
+}
+
+fn html(tests: &[TestRecord]) -> String {
+    written(tests, |out, run| {
+        write_html(out, run, &PageOptions::default())
+    })
+}
+
+/// An expression for the texts of the elements that match.
+pub fn texts(selector: &str) -> String {
+    format!("{{ {HELPERS} texts({}) }}", json!(selector))
+}
 
 /// Uses the page as a reader would, and leaves what it saw in `seen`.
 const READER: &str = r##"
@@ -30,7 +82,7 @@ const READER: &str = r##"
     counts: texts("#counts span"),
     compared: texts(".compare pre"),
     marked: texts("mark"),
-    logs: texts("details pre"),
+    logs: texts("article details pre"),
     timeline: texts("#timeline p")[0],
     slowest: texts("#slowest .row span")[1],
     firstRow: texts("#tests .row span")[0],
@@ -72,11 +124,11 @@ fn the_page_explains_searches_and_keeps_output_as_text() {
     assert_eq!(seen["marked"], json!(["salt", "sugar"]));
     let log = seen["logs"][0].as_str().unwrap();
     assert!(log.contains("</details>\n</script><script>window.ran=1</script>\n<!-- <img"));
-    assert_eq!(seen["injected"], json!([0, 0, 3]));
+    assert_eq!(seen["injected"], json!([0, 0, 2]));
     assert_eq!(
         seen["timeline"],
         "Workers were busy 53% of the time. \
-         demo :: slow held the run up: it ran alone for the last 3.75 s."
+         demo :: slow held the run up: it ran alone for 3.75 s."
     );
     assert_eq!(seen["slowest"], "demo :: slow");
     assert_eq!(seen["firstRow"], "FAIL");
@@ -133,55 +185,5 @@ fn a_test_that_passed_only_plainly_has_a_card_that_says_it_passed() {
 
 /// Runs the script `reader` on the page, and gives back its `seen`.
 fn read_in_chromium(page: &str, reader: &str) -> Value {
-    let chromium = std::env::var_os("FLOODLIT_TEST_CHROMIUM").filter(|it| !it.is_empty());
-    let chromium =
-        chromium.expect("FLOODLIT_TEST_CHROMIUM is not set: run the tests with scripts/test");
-    let page = [page, BEFORE_READER, reader, AFTER_READER].concat();
-    let folder = tempfile::tempdir().unwrap();
-    let file = folder.path().join("report.html");
-    std::fs::write(&file, page).unwrap();
-    let output = Command::new(chromium)
-        .args([
-            "--headless",
-            "--disable-gpu",
-            "--disable-quic",
-            "--no-first-run",
-        ])
-        .args([
-            "--disable-background-networking",
-            "--disable-component-update",
-        ])
-        .args([
-            "--disable-sync",
-            "--host-resolver-rules=MAP * ~NOTFOUND",
-            "--dump-dom",
-        ])
-        // Chromium refuses to start as root otherwise.
-        .args(is_owned_by_root(&file).then_some("--no-sandbox"))
-        .arg(format!(
-            "--user-data-dir={}",
-            folder.path().join("profile").display()
-        ))
-        .arg(&file)
-        .output()
-        .unwrap();
-    let dom = String::from_utf8_lossy(&output.stdout);
-    let Some((_, rest)) = dom.split_once("data-seen=\"") else {
-        panic!(
-            "the page did not run: {}",
-            String::from_utf8_lossy(&output.stderr)
-        );
-    };
-    let encoded = rest.split('"').next().unwrap();
-    serde_json::from_slice(&BASE64_STANDARD.decode(encoded).unwrap()).unwrap()
-}
-
-#[cfg(unix)]
-fn is_owned_by_root(file: &Path) -> bool {
-    std::os::unix::fs::MetadataExt::uid(&file.metadata().unwrap()) == 0
-}
-
-#[cfg(not(unix))]
-fn is_owned_by_root(_: &Path) -> bool {
-    false
+    Page::showing(page).value(&format!("{{ {HELPERS} {reader} seen }}"))
 }

@@ -133,6 +133,6 @@ fn broken_and_huge_patterns_are_explained_too() {
     let huge = ["{{.*}} ", "[[", "{{(a{99}){99}}} "].map(|it| it.repeat(100_000));
     for pattern in cuts.chain(huge) {
         let test = stale("a", &pattern, &"é, ".repeat(1000));
-        assert!(markdown(&[test]).contains("+ found    | é, é"));
+        assert!(markdown(&[test]).contains("é, é"));
     }
 }

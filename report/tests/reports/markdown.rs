@@ -26,7 +26,7 @@ fn a_failure_is_explained_above_its_folded_log() {
     tests.extend(others.map(|code| record("b", code, "")));
     let expected = format!(
         "# Test Results\n\n* 2 tests passed\n* 1 test skipped\n* 1 test failed\n\n\
-         ## What Failed\n\n#### `demo :: dir/a.ll`\n\n\
+         Skipped: 1 unsupported.\n\n## What Failed\n\n#### `demo :: dir/a.ll`\n\n\
          `CHECK-NEXT` at `/src/test/dir/a.ll:7`: expected string not found in input\n\n\
          ```diff\n           |     vvvv\n- expected | add salt\n\
          + found    | add sugar\n           |     ^^^^^\n```\n\n\

@@ -32,6 +32,15 @@ pub struct PastVerdict {
     /// Why it passed by a plain attempt, and not with shortcuts. It is usually empty.
     #[prost(string, tag = "7")]
     pub fallback: String,
+    /// Equal for two failures that are the same.
+    #[prost(string, tag = "8")]
+    pub signature: String,
+    /// Of a failure, in one line.
+    #[prost(string, tag = "9")]
+    pub cause: String,
+    /// Of a flaky verdict, cut short.
+    #[prost(string, tag = "10")]
+    pub log: String,
 }
 
 #[derive(Clone, PartialEq, Message)]

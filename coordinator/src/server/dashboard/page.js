@@ -88,6 +88,13 @@ function showWorker(worker, name, load, progress, platform) {
   write(platform, Object.entries(worker.platform).map((pair) => pair.join("=")).join(" "), "dim");
 }
 
+function showFlaky(test, fold) {
+  if (!fold.firstChild) fold.append(document.createElement("summary"), document.createElement("pre"));
+  const rate = Math.round((100 * test.flaky_runs) / test.runs);
+  write(fold.firstChild, `${test.name} · flaky in ${count(test.flaky_runs)} of ${counted(test.runs, "run")} (${rate}%)`);
+  write(fold.lastChild, test.log);
+}
+
 function showLive(runs) {
   list(byId("live"), runs, (run) => run.id, ["a", "p", "p", "progress", "ul"], showRun);
 }
@@ -98,6 +105,7 @@ function showFleet(fleet) {
   showLive(fleet.live);
   list(byId("finished"), fleet.finished, (run) => run.id, ["a", "p", "p"], showRun);
   list(byId("workers"), fleet.workers, (worker) => worker.name, ["p", "p", "progress", "p"], showWorker);
+  list(byId("flaky"), fleet.flaky, (test) => test.name, ["details"], showFlaky);
   const hidden = fleet.worker_count - fleet.workers.length;
   write(byId("load"), fleet.worker_count === 0 ? "" : joined([
     `${counted(fleet.worker_count, "worker")}, with ${count(fleet.busy_slots)} of ${counted(fleet.slots, "slot")} busy`,

@@ -11,6 +11,7 @@ use crate::server::hub::Hub;
 use crate::server::runs::RunBook;
 
 const FINISHED_SHOWN: u32 = 100;
+const FLAKY_SHOWN: u32 = 20;
 const WORKERS_SHOWN: usize = 1000;
 /// Of each live run on the first page, and of one run on its own page.
 const FAILURES_IN_BRIEF: usize = 5;
@@ -34,7 +35,11 @@ pub fn fleet(hub: &Hub, book: &RunBook, blobs: &Blobs) -> Result<Value, StoreErr
     let mut finished = book.finished.latest(FINISHED_SHOWN)?;
     finished.retain(|it| !live_ids.contains(&it.id));
     let total = |field: fn(&RunSummary) -> f64| finished.iter().map(field).sum::<f64>();
+    let flaky = book.finished.flaky_tests(FLAKY_SHOWN)?.into_iter().map(
+        |it| json!({"name": it.name, "flaky_runs": it.flaky_runs, "runs": it.runs, "log": it.log}),
+    );
     Ok(json!({
+        "flaky": flaky.collect::<Value>(),
         "live": brief,
         "finished": finished.iter().map(summary).collect::<Value>(),
         "workers": workers.iter().take(WORKERS_SHOWN).map(worker).collect::<Value>(),
