@@ -146,7 +146,7 @@ pub fn run_in_rounds(
         ..run
     };
     let notes = reports.notes.clone();
-    let reporting = reporter.map(|it| it.finish(&finished, &reviewed.flaky, || reports.html(run)));
+    let reporting = reporter.map(|it| it.finish(&finished, || reports.html(run)));
     reports.write(run)?;
     console.remark_on(&finished, run);
     flags.stale_tools.warn();

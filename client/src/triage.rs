@@ -56,9 +56,10 @@ impl Baseline {
     }
 }
 
-/// Equal for two logs that show the same failure.
+/// Equal for two logs that show the same failure. Empty for a log that cannot be compared.
 pub(crate) fn signature(log: &str) -> String {
-    Digest::of(failure_signature(log).as_bytes()).hash[..32].to_owned()
+    let hash = |it: String| Digest::of(it.as_bytes()).hash[..32].to_owned();
+    failure_signature(log).map(hash).unwrap_or_default()
 }
 
 #[derive(Default)]
@@ -99,8 +100,9 @@ impl Triage {
                 verdicts.any(|it| it.flaky && it.signature == *signature)
             };
             let precedent = baseline.and_then(|it| it.precedents.get(name));
-            test.is_flaky_failure() && past.as_ref().is_none_or(here)
-                || precedent.is_some_and(|it| it.flaky_signatures.contains(&signature))
+            let is_alike = test.is_flaky_failure() && past.as_ref().is_none_or(here)
+                || precedent.is_some_and(|it| it.flaky_signatures.contains(&signature));
+            is_alike && !signature.is_empty()
         };
         let failures = tests.iter().filter(|it| it.code.is_failure);
         let named = failures.map(|it| (*it, it.full_name()));
@@ -163,11 +165,11 @@ fn judge(test: &TestRecord, baseline: &Baseline, flaky: &HashSet<String>) -> Sta
     let precedent = baseline.precedents.get(&name).cloned().unwrap_or_default();
     if flaky.contains(&name) {
         Standing::Flaky
+    } else if signature.is_empty() || precedent.signature.is_empty() {
+        Standing::New
     } else if precedent.signature == signature {
         let since = Some(precedent.since).filter(|it| !it.is_empty());
         Standing::Known { since }
-    } else if precedent.signature.is_empty() {
-        Standing::New
     } else {
         Standing::Different
     }

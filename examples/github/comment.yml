@@ -25,10 +25,26 @@ jobs:
       - uses: OWNER/floodlit@COMMIT
 
       - uses: actions/download-artifact@v7
-        continue-on-error: true # The next step reports missing results.
+        continue-on-error: true # The last step reports missing results.
         with:
-          pattern: floodlit-*
-          path: results
+          name: floodlit-Linux
+          path: results/floodlit-Linux
+          run-id: ${{ github.event.workflow_run.id }}
+          github-token: ${{ github.token }}
+
+      - uses: actions/download-artifact@v7
+        continue-on-error: true
+        with:
+          name: floodlit-Windows
+          path: results/floodlit-Windows
+          run-id: ${{ github.event.workflow_run.id }}
+          github-token: ${{ github.token }}
+
+      - uses: actions/download-artifact@v7
+        continue-on-error: true
+        with:
+          name: floodlit-summary
+          path: results/floodlit-summary
           run-id: ${{ github.event.workflow_run.id }}
           github-token: ${{ github.token }}
 

@@ -1,7 +1,5 @@
 //! Deciding, once the tests have run, whose each failure is and whether it fails the run.
 
-use std::collections::HashSet;
-
 use floodlit_client::Triage;
 use floodlit_client::remote::RunReporter;
 use floodlit_report::{Run, Standing, TestRecord};
@@ -13,8 +11,6 @@ use crate::reports::Reports;
 pub struct Reviewed {
     /// No failure is one that fails the run.
     pub is_excused: bool,
-    /// The full names of the flaky failures.
-    pub flaky: HashSet<String>,
     /// Why a baseline that was asked for is missing.
     pub warning: Option<String>,
 }
@@ -63,7 +59,6 @@ pub fn review(
     let cause = baseline.err().filter(|_| is_asked_for);
     Reviewed {
         is_excused,
-        flaky,
         warning: cause.map(|it| format!("there is no baseline, so every failure is new: {it}")),
     }
 }

@@ -32,7 +32,9 @@ const LAYOUT: Layout = Layout {
             signature TEXT NOT NULL,
             is_failure INTEGER NOT NULL,
             is_flaky INTEGER NOT NULL,
-            is_trusted INTEGER NOT NULL,
+            -- The run's kind if its failures may excuse others, and when it was stored.
+            excuses_kind TEXT,
+            stored_at INTEGER NOT NULL,
             log TEXT NOT NULL
         );
         CREATE INDEX failures_by_run ON failures (run);
@@ -99,10 +101,10 @@ impl Runs {
         )
     }
 
-    /// The oldest first.
+    /// The newest first.
     pub fn of_commit(&self, commit: &str) -> Result<Vec<RunSummary>, StoreError> {
         self.summaries(
-            "SELECT summary FROM runs WHERE commit_hash = ? ORDER BY number",
+            "SELECT summary FROM runs WHERE commit_hash = ? ORDER BY number DESC",
             [commit],
         )
     }

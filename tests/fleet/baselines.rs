@@ -162,6 +162,6 @@ fn new_known_and_flaky_failures_are_told_apart() {
         serde_json::from_str(&get(&history.0.web_url, "/api/fleet", &header).1).unwrap();
     let flaky = &seen["flaky"][0];
     assert_eq!(flaky["name"], "demo :: racy.test");
-    assert_eq!([&flaky["flaky_runs"], &flaky["runs"]], [2, 5]);
+    assert_eq!([&flaky["flaky_runs"], &flaky["runs"]], [1, 5]);
     assert!(flaky["log"].as_str().unwrap().contains("error: a race"));
 }

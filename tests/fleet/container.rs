@@ -167,6 +167,20 @@ async fn a_file_goes_into_a_folder_of_the_image_only_if_that_is_given() {
     assert!(output(&listed, Verdict::Pass).contains("/given/a\n/suite/new/a"));
 }
 
+#[tokio::test]
+async fn no_test_runs_in_an_output_folder_of_the_image() {
+    let fleet = Fleet::start(&[]);
+    let _worker = worker(&fleet, 1000, &["--dir", "/suite/Output"]);
+    let mut client = fleet.client().await;
+    let mut task = client.task(0, "true");
+    task.job.as_mut().unwrap().scratch_base = "/suite/Output/a.ll".to_owned();
+    let refusal = client.run(task).await.detail;
+    assert!(
+        refusal.starts_with("/suite/Output belongs to the worker's container"),
+        "{refusal}"
+    );
+}
+
 #[test]
 fn two_clients_with_different_trees_at_one_path_get_their_own_verdicts() {
     let fleet = Fleet::start(&[]);

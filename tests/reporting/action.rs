@@ -69,7 +69,11 @@ fn a_push_a_pull_request_and_a_forks_pull_request() {
     step("comment", "push", false).expect_exit(0);
     assert!(github.state().requests.is_empty());
 
+    // The copy stands for saving and restoring the baseline.
+    let baseline = project.read("temp/floodlit/baseline/junit.xml");
     step("plan", "pull_request", false).expect_exit(0);
+    assert!(!project.path("temp/floodlit/baseline").exists());
+    project.write("temp/floodlit/baseline/junit.xml", baseline);
     assert_says(&project.read("output"), &format!("base={base}\n"));
     step("run", "pull_request", false).expect_exit(0);
     step("comment", "pull_request", false).expect_exit(0);

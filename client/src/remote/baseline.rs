@@ -81,17 +81,17 @@ impl BaselineSource {
         let head = git(&["cat-file", "commit", "HEAD"])?;
         let headers = head.lines().take_while(|it| !it.is_empty());
         let parents = Vec::from_iter(headers.filter_map(|it| it.strip_prefix("parent ")));
+        // A workflow may check out the pull request's own head, which can be a merge too.
         let is_githubs_merge = parents.len() == 2
-            && env::var("GITHUB_REF").is_ok_and(|it| it.starts_with("refs/pull/"));
-        let merge_base = match is_githubs_merge {
-            true => None,
-            false => Some(
-                repository
-                    .base(self.branch.as_deref())
-                    .map_err(|it| it.to_string())?
-                    .commit,
-            ),
+            && env::var("GITHUB_REF").is_ok_and(|it| it.starts_with("refs/pull/"))
+            && env::var("GITHUB_SHA").ok() == git::head_commit(folder);
+        let find_merge_base = || {
+            let base = repository.base(self.branch.as_deref())?;
+            // A shallow clone of one branch would take that branch for its own base.
+            repository.doubt(&base).map(|_| base.commit)
         };
+        let merge_base = (!is_githubs_merge).then(find_merge_base).transpose();
+        let merge_base = merge_base.map_err(|it| it.to_string())?;
         // On the base branch itself, the change is the last commit.
         let is_all_committed = |base: &String| {
             git::head_commit(folder).as_ref() == Some(base) && !git::has_edits(folder)

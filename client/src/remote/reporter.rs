@@ -41,6 +41,8 @@ pub struct RunReporter {
     forecast: Forecast,
     /// The time that each cached test once took, by its full name.
     cached_seconds: HashMap<String, f64>,
+    /// Only what this run saw, or an excuse for a flaky test would renew itself for ever.
+    flaky: HashSet<String>,
     ending: watch::Sender<Option<End>>,
     thread: thread::JoinHandle<Result<(), Status>>,
 }
@@ -103,6 +105,7 @@ impl RunReporter {
             progress,
             forecast: Forecast::new(0, 0.0),
             cached_seconds: HashMap::new(),
+            flaky: HashSet::new(),
             ending,
             thread,
         }))
@@ -156,6 +159,7 @@ impl RunReporter {
                 self.cached_seconds.insert(record.full_name(), seconds);
                 self.progress.lock().summary.saved_seconds += seconds;
             }
+            Event::Flaky(record) => drop(self.flaky.insert(record.full_name())),
             Event::Running(_) => {
                 let left = self.forecast.time_left().map(|it| it.as_secs_f64());
                 self.progress.lock().summary.seconds_left = left;
@@ -164,13 +168,8 @@ impl RunReporter {
         }
     }
 
-    /// `flaky` names the failures that are so. `html` is called only if the coordinator may have a dashboard.
-    pub fn finish(
-        self,
-        finished: &Finished,
-        flaky: &HashSet<String>,
-        html: impl FnOnce() -> Vec<u8>,
-    ) -> PendingReport {
+    /// `html` is called only if the coordinator may have a dashboard.
+    pub fn finish(self, finished: &Finished, html: impl FnOnce() -> Vec<u8>) -> PendingReport {
         let records = &finished.records[..finished.selected];
         let mut progress = self.progress.lock();
         let summary = &mut progress.summary;
@@ -194,7 +193,7 @@ impl RunReporter {
         let verdicts = records.chunks(VERDICTS_PER_MESSAGE).map(|chunk| RunUpdate {
             verdicts: chunk
                 .iter()
-                .map(|it| final_verdict(it, &self.cached_seconds, flaky))
+                .map(|it| final_verdict(it, &self.cached_seconds, &self.flaky))
                 .collect(),
             ..RunUpdate::default()
         });
@@ -389,7 +388,7 @@ fn final_verdict(
     flaky: &HashSet<String>,
 ) -> TestVerdict {
     let mut verdict = verdict(record, cached_seconds);
-    verdict.is_flaky = record.code == Code::FLAKYPASS || flaky.contains(&verdict.name);
+    verdict.is_flaky = flaky.contains(&verdict.name);
     if verdict.is_flaky {
         verdict.log = record.short_log();
     }

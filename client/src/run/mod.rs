@@ -78,6 +78,8 @@ pub enum Event<'a> {
     },
     /// It comes before `Decided`, once for each of the test's attempts that did not decide.
     Attempted(&'a OtherAttempt),
+    /// It comes before `Decided` for a test that both passed and failed in this run.
+    Flaky(&'a TestRecord),
     /// Each test that can have been affected is decided, and others are still to run.
     AffectedDecided(AffectedTests),
     /// Something went wrong with a service, and changed no verdict.
@@ -252,6 +254,9 @@ impl Run<'_> {
                 if let Some(seconds) = conclusion.usual_seconds {
                     let record = &conclusion.record;
                     (self.listener)(Event::Cached { record, seconds });
+                }
+                if conclusion.is_flaky() {
+                    (self.listener)(Event::Flaky(&conclusion.record));
                 }
                 for attempt in &conclusion.other_attempts {
                     (self.listener)(Event::Attempted(attempt));

@@ -26,6 +26,13 @@ pub(super) struct Conclusion {
     pub other_attempts: Vec<OtherAttempt>,
 }
 
+impl Conclusion {
+    /// Whether it both passed and failed in this run.
+    pub fn is_flaky(&self) -> bool {
+        self.record.code == Code::FLAKYPASS || self.finding == Finding::Flaky
+    }
+}
+
 impl From<TestRecord> for Conclusion {
     fn from(record: TestRecord) -> Conclusion {
         Conclusion {

@@ -9,7 +9,6 @@ use floodlit_report::{Code, Diagnosis};
 use floodlit_store::PastVerdict;
 use parking_lot::Mutex;
 
-use super::lifecycle::Finding;
 use super::plan::RunPlan;
 use super::recording::{Decision, remember};
 use super::records::Conclusion;
@@ -60,7 +59,7 @@ impl Unwritten {
         if record.cached || record.code == Code::UNSUPPORTED {
             return;
         }
-        let flaky = record.code == Code::FLAKYPASS || conclusion.finding == Finding::Flaky;
+        let flaky = conclusion.is_flaky();
         let of_failure = |describe: fn(&str) -> String| match record.code.is_failure {
             true => describe(&record.output),
             false => String::new(),

@@ -19,6 +19,8 @@ pub(super) struct LastStep<'a> {
     pub output: Vec<&'a str>,
     /// The signal with which one of them crashed, where the internal shell says so.
     pub signal: Option<&'static str>,
+    /// The internal shell left out the end of what one of them printed.
+    pub is_cut: bool,
 }
 
 pub(super) fn last_step(log: &str) -> LastStep<'_> {
@@ -39,6 +41,7 @@ pub(super) fn last_step(log: &str) -> LastStep<'_> {
         run_line,
         output,
         signal,
+        is_cut: rest.contains("data was truncated"),
     }
 }
 

@@ -15,7 +15,13 @@ const IN_PATH: &AsciiSet = &NON_ALPHANUMERIC
     .remove(b'.')
     .remove(b'-')
     .remove(b'_');
-const IN_URL: &AsciiSet = &IN_PATH.remove(b':').remove(b'%').remove(b'?').remove(b'=');
+const IN_URL: &AsciiSet = &IN_PATH
+    .remove(b':')
+    .remove(b'%')
+    .remove(b'?')
+    .remove(b'=')
+    .remove(b'&')
+    .remove(b'+');
 
 pub(super) fn remarks(NotedRun { run, review, .. }: NotedRun, failures: &[&Failure]) -> String {
     let counts = Counts::of(run.tests);

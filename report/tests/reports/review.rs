@@ -30,6 +30,17 @@ fn a_failure_is_the_same_in_another_checkout_and_no_other_is() {
         crash("/a/X.cpp:10", "0x000055d0c0a1b2c3", "unroll()")
     );
     assert_ne!(said("error: got 0x10"), said("error: got 0x11"));
+    assert_ne!(
+        said(r#"error: c"hello\00" 3/10"#),
+        said(r#"error: c"wrong\00" 3/10"#)
+    );
+    assert_ne!(said("error: 3/10"), said("error: 9/10"));
+    assert_eq!(
+        said(r"error: C:\a\x.ll:1:2: no"),
+        said(r"error: D:\b\c\x.ll:3:4: no")
+    );
+    let cut = shell_log("-old").replace("# `---", "# `---data was truncated (10240/20000) ---");
+    assert_eq!(failure_signature(&cut), None);
     let diff = "-old\n".repeat(50);
     assert_ne!(said(&diff), said(&format!("{diff}+one more")));
     let log = shell_log("error: no");

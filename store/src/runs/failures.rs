@@ -5,8 +5,10 @@ use rusqlite::Connection;
 
 use super::Runs;
 use crate::StoreError;
+use crate::database::now;
 
 const MOST_SIGNATURES: u32 = 8;
+const FLAKY_FOR_SECONDS: i64 = 30 * 24 * 3600;
 
 /// A test that was flaky in some of the remembered runs.
 pub struct FlakyTest {
@@ -23,9 +25,10 @@ pub(super) fn insert(
     run: &RunSummary,
     tests: &[TestVerdict],
 ) -> rusqlite::Result<()> {
+    let kind = (run.is_trusted && !run.has_edits).then_some(&run.kind);
     let number = connection.last_insert_rowid();
     let mut insert =
-        connection.prepare_cached("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?, ?)")?;
+        connection.prepare_cached("INSERT INTO failures VALUES (?, ?, ?, ?, ?, ?, ?, ?)")?;
     for test in tests.iter().filter(|it| it.is_failure || it.is_flaky) {
         let TestVerdict {
             name,
@@ -41,7 +44,8 @@ pub(super) fn insert(
             signature,
             is_failure,
             is_flaky,
-            run.is_trusted,
+            kind,
+            now(),
             log,
         ))?;
     }
@@ -56,12 +60,17 @@ impl Runs {
         self.rows(select, [id], |row| Ok((row.get(0)?, row.get(1)?)))
     }
 
-    /// The latest few ways in which the test failed while it was flaky, in trusted runs.
-    pub fn flaky_signatures(&self, name: &str) -> Result<Vec<String>, StoreError> {
+    /// The latest few ways in which the test failed while it was flaky, in the last 30 days'
+    /// runs of this kind that were trusted and had no edits.
+    pub fn flaky_signatures(&self, name: &str, kind: &str) -> Result<Vec<String>, StoreError> {
         let select = "SELECT signature FROM failures
-            WHERE is_flaky AND is_trusted AND is_failure AND name = ?
+            WHERE is_flaky AND is_failure AND name = ? AND excuses_kind = ? AND stored_at > ?
             GROUP BY signature ORDER BY max(run) DESC LIMIT ?";
-        self.rows(select, (name, MOST_SIGNATURES), |row| row.get(0))
+        self.rows(
+            select,
+            (name, kind, now() - FLAKY_FOR_SECONDS, MOST_SIGNATURES),
+            |row| row.get(0),
+        )
     }
 
     /// Those that were flaky most often come first.

@@ -198,7 +198,7 @@ async fn run_task(sandbox: &Sandbox, mut leased: Leased) -> Result<Outcome, Task
         let (mut outcome, is_disturbed) = match ran.await {
             Ok(ran) => ran,
             Err(SandboxError::Unusable(error)) => return Err(error.into()),
-            Err(error @ SandboxError::NoFolder(_)) => {
+            Err(error @ (SandboxError::NoFolder(_) | SandboxError::NotGiven(_))) => {
                 return Err(TaskError::Refused(error.to_string()));
             }
             Err(error) => return Ok(aborted(&error.to_string())),

@@ -38,11 +38,13 @@ pub(crate) struct Container {
 
 struct Claims {
     held: BTreeMap<String, Holder>,
+    /// Those of them at which something has been put.
+    journal: Journal,
     /// When each claim ended. A test that was running then may have seen its files.
     released: HashMap<String, Instant>,
     /// When each tenant came.
     tenants: Vec<Instant>,
-    journal: File,
+    journal_file: File,
 }
 
 /// Another run, which has a folder that this one needs.
@@ -68,12 +70,13 @@ impl Container {
         let writable = (folders.chain([Path::new("/tmp")]))
             .map(|it| it.canonicalize().map_err(|error| about(it, error)))
             .collect::<io::Result<_>>()?;
-        let journal = take_journal(waits).map_err(|error| about(JOURNAL.as_ref(), error))?;
+        let journal_file = take_journal(waits).map_err(|error| about(JOURNAL.as_ref(), error))?;
         let mut claims = Claims {
             held: BTreeMap::new(),
+            journal: Journal::default(),
             released: HashMap::new(),
             tenants: Vec::new(),
-            journal,
+            journal_file,
         };
         claims.save()?;
         let claims = Mutex::new(claims);
@@ -109,9 +112,7 @@ fn take_journal(waits: bool) -> io::Result<File> {
     let mut encoded = Vec::new();
     file.read_to_end(&mut encoded)?;
     for (path, made) in Journal::decode(&encoded[..]).unwrap_or_default().made {
-        if identify(&path) == Some(made) {
-            remove(&path)?;
-        }
+        remove(&path, &made)?;
     }
     Ok(file)
 }
@@ -121,13 +122,16 @@ impl Claims {
         prefixes(path).find_map(|above| self.held.get(above))
     }
 
+    fn note_made(&mut self, path: &str) -> io::Result<()> {
+        (self.journal.made).extend(identify(path).map(|it| (path.to_owned(), it)));
+        self.save()
+    }
+
     fn save(&mut self) -> io::Result<()> {
-        let entry = |path: &String| Some((path.clone(), identify(path)?));
-        let made = self.held.keys().filter_map(entry).collect();
-        let encoded = Journal { made }.encode_to_vec();
-        self.journal.rewind()?;
-        self.journal.write_all(&encoded)?;
-        self.journal.set_len(encoded.len() as u64)
+        let encoded = self.journal.encode_to_vec();
+        self.journal_file.rewind()?;
+        self.journal_file.write_all(&encoded)?;
+        self.journal_file.set_len(encoded.len() as u64)
     }
 }
 
@@ -174,7 +178,9 @@ impl Tenant {
             match top.filter(|top| is_file(top) || make(top).is_ok()) {
                 Some(top) => {
                     claims.held.insert(top.to_owned(), self.holder.clone());
-                    claims.save()?;
+                    if !is_file(top) {
+                        claims.note_made(top)?;
+                    }
                 }
                 None => drop(kept.insert(input.path.clone())),
             }
@@ -186,11 +192,17 @@ impl Tenant {
         (self.container.claims.lock().holder_of(path)).is_some_and(|it| self.is(it))
     }
 
+    /// Whether tests may remove and write their scratch files in the folder.
+    pub fn may_use(&self, folder: &str) -> bool {
+        let is_given = |it: &PathBuf| text::to_path(folder).starts_with(it);
+        self.holds(folder) || self.container.writable.iter().any(is_given)
+    }
+
     /// A claim that is a file can be entered in the journal only once it is there.
     pub fn note_placed(&self, path: &str) -> io::Result<()> {
         let mut claims = self.container.claims.lock();
         match claims.held.contains_key(path) {
-            true => claims.save(),
+            true => claims.note_made(path),
             false => Ok(()),
         }
     }
@@ -243,14 +255,16 @@ impl Drop for Tenant {
         let own: Vec<String> = (held.into_iter().filter(|it| self.is(&it.1)))
             .map(|(path, _)| path)
             .collect();
-        for path in &own {
-            if let Err(error) = remove(path) {
+        let made = self.container.claims.lock().journal.made.clone();
+        for (path, made) in own.iter().filter_map(|it| made.get_key_value(it)) {
+            if let Err(error) = remove(path, made) {
                 tracing::warn!(%error, path, "cannot remove a run's files");
             }
         }
         let mut claims = self.container.claims.lock();
         for path in own {
             claims.held.remove(&path);
+            claims.journal.made.remove(&path);
             claims.released.insert(path, Instant::now());
         }
         if let Some(place) = claims.tenants.iter().position(|it| *it == self.came) {
@@ -275,7 +289,11 @@ fn identify(path: &str) -> Option<String> {
     Some(format!("{} {born}", Stamp::of(&found).inode))
 }
 
-fn remove(path: &str) -> io::Result<()> {
+/// Leaves alone whatever has taken the place of what was `made`.
+fn remove(path: &str, made: &str) -> io::Result<()> {
+    if identify(path).is_none_or(|found| found != made) {
+        return Ok(());
+    }
     let path = text::to_path(path);
     match fs::symlink_metadata(&path) {
         Ok(found) if found.is_dir() => platform::remove_tree(&path),

@@ -12,7 +12,7 @@ use tokio::sync::Mutex;
 use super::changes::Moment;
 use super::messages::JobRequest;
 use super::process::SandboxProcess;
-use super::root::{Root, facts};
+use super::root::{Root, facts, folders_of};
 
 /// Why a job has no outcome.
 #[derive(Debug, thiserror::Error)]
@@ -26,6 +26,11 @@ pub(crate) enum SandboxError {
          add the folder above the clients' files to the image, for that user"
     )]
     NoFolder(String),
+    #[error(
+        "{0} belongs to the worker's container, and tests would change it; take it out of the \
+         image, or name it with --writable"
+    )]
+    NotGiven(String),
     /// The machine's own fault, whatever the job.
     #[error(transparent)]
     Unusable(#[from] io::Error),
@@ -65,8 +70,8 @@ impl Sandbox {
         attempt: Attempt,
         cancelled: impl Future,
     ) -> Result<(Outcome, bool), SandboxError> {
-        let folder = job.directory.clone();
-        self.root.check_folder(&folder)?;
+        let folders = folders_of(&job);
+        self.root.check_folders(&folders)?;
         let ((process, since), started) = (self.process().await?, self.root.now());
         let clock = Instant::now();
         let request = JobRequest {
@@ -76,7 +81,7 @@ impl Sandbox {
             hashed: self.root.take_hashed(),
         };
         let outcome = process.run(request, cancelled).await;
-        self.root.check_folder(&folder)?;
+        self.root.check_folders(&folders)?;
         let mut outcome = outcome.ok_or(SandboxError::Ended)?;
         // The tool may have removed what filled the disk.
         if outcome.output.contains("No space left on device") {

@@ -107,13 +107,12 @@ impl Root {
 
     /// As [`Root::claim`], for the folders that the executor makes for a job if they are missing.
     pub(crate) fn claim_folders(&self, job: &Job) -> io::Result<Option<Holder>> {
-        let output = job.scratch_base.rsplit_once('/').unwrap_or_default().0;
-        let folder = |path: &str| Input {
-            path: path.to_owned(),
+        let folder = |path| Input {
+            path,
             kind: Kind::Folder.into(),
             ..Input::default()
         };
-        let inputs = [&job.directory, output].map(folder).into();
+        let inputs = folders_of(job).map(folder).into();
         self.claim(&InputSet { inputs })
     }
 
@@ -174,14 +173,17 @@ impl Root {
         check_room_in(&self.folder)
     }
 
-    /// Whether a test can work in `folder`.
-    pub(super) fn check_folder(&self, folder: &str) -> Result<(), SandboxError> {
+    /// Whether a test can work in `folder`, with its scratch files in `output`.
+    pub(super) fn check_folders(&self, [folder, output]: &[String; 2]) -> Result<(), SandboxError> {
         let Some(tenant) = &self.tenant else {
             return Ok(self.check_room()?);
         };
         let path = text::to_path(folder);
         if !path.is_dir() && !tenant.holds(folder) {
             return Err(SandboxError::NoFolder(folder.to_owned()));
+        }
+        if !output.is_empty() && !tenant.may_use(output) {
+            return Err(SandboxError::NotGiven(output.clone()));
         }
         let nearest = path.ancestors().find(|it| it.is_dir()).unwrap_or(&path);
         let folders = [&*self.folder, nearest, Path::new("/tmp")];
@@ -352,6 +354,12 @@ impl Drop for Root {
             tracing::warn!(%error, folder = %self.folder.display(), "cannot remove a run's files");
         }
     }
+}
+
+/// The job's working folder, and that of its scratch files.
+pub(super) fn folders_of(job: &Job) -> [String; 2] {
+    let output = job.scratch_base.rsplit_once('/').unwrap_or_default().0;
+    [job.directory.clone(), output.to_owned()]
 }
 
 fn check_room_in(folder: &Path) -> io::Result<()> {
