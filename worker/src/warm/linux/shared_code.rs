@@ -6,8 +6,9 @@
 use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock, Weak};
+use std::time::{Duration, Instant};
 
 use floodlit_shim::Remapping;
 use floodlit_store::Stamp;
@@ -20,6 +21,8 @@ use crate::observe::unobserved;
 
 /// A file with less code than this has too few whole huge pages to matter.
 const LEAST_CODE: u64 = 2 * HUGE_PAGE;
+/// A run starts with its longest tests, which fork seldom and gain the most.
+const TIME_BEFORE_COPYING: Duration = Duration::from_secs(2);
 
 #[derive(Default)]
 pub struct SharedCode(Mutex<FxHashMap<Stamp, Weak<LargeFile>>>);
@@ -28,6 +31,8 @@ struct LargeFile {
     path: PathBuf,
     stamp: Stamp,
     forks: AtomicU32,
+    first_loaded: Instant,
+    is_being_copied: AtomicBool,
     copy: OnceLock<Option<(File, Grant)>>,
 }
 
@@ -73,6 +78,8 @@ impl SharedCode {
                 path: path.to_owned(),
                 stamp,
                 forks: AtomicU32::new(0),
+                first_loaded: Instant::now(),
+                is_being_copied: AtomicBool::new(false),
                 copy: OnceLock::new(),
             });
             files.insert(stamp, Arc::downgrade(&file));
@@ -89,7 +96,9 @@ impl Loaded {
         budget: &Arc<Budget>,
         mut remap: impl FnMut(&Remapping, &File) -> io::Result<()>,
     ) -> io::Result<bool> {
-        if self.file.forks.fetch_add(1, Relaxed) == FORKS_BEFORE_COPYING {
+        let is_due = self.file.forks.fetch_add(1, Relaxed) >= FORKS_BEFORE_COPYING
+            || self.file.first_loaded.elapsed() >= TIME_BEFORE_COPYING;
+        if is_due && !self.file.is_being_copied.swap(true, Relaxed) {
             let (file, budget) = (Arc::clone(&self.file), Arc::clone(budget));
             let copy = unobserved(move || file.copy_within(&budget));
             self.file.copy.get_or_init(|| copy.ok().flatten());
