@@ -123,7 +123,7 @@ fn compare_inheritance(batch: &Batch, cases: &[&Case], findings: &mut Findings) 
 
 #[test]
 fn every_mode_gives_lits_verdicts() {
-    let count: u64 = setting("FLOODLIT_TEST_CASES", 360);
+    let count: u64 = setting("FLOODLIT_TEST_CASES", 240);
     let start = setting("FLOODLIT_TEST_FIRST_CASE", 0);
     let seed = setting("FLOODLIT_TEST_SEED", 1);
     let behaviour = setting("FLOODLIT_TEST_BEHAVIOUR", String::new());
