@@ -28,6 +28,7 @@ fn run(session: &Session, suite: &Path) -> Vec<String> {
                 format!("{} {} {how}", record.path, record.code.name)
             }
             Event::Ended(Ending::Complete) => "complete".to_owned(),
+            Event::Cached { .. } | Event::Attempted(_) => return,
             _ => "unexpected".to_owned(),
         });
     };

@@ -19,9 +19,6 @@ const PASSED_ONLY_PLAINLY_TYPE: &str = "passed-only-without-shortcuts";
 /// The `status` of a test case that passed by function.
 const BY_FUNCTION_STATUS: &str = "by-function";
 
-/// The `status` of any other test case that a cache answered.
-const CACHED_STATUS: &str = "cached";
-
 /// The name of a `<property>` that holds a note on the whole run.
 const NOTE_PROPERTY: &str = "floodlit.note";
 

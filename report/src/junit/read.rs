@@ -10,8 +10,8 @@ use quick_xml::escape::resolve_xml_entity;
 use quick_xml::events::{BytesRef, BytesStart, Event};
 
 use super::{
-    BY_FUNCTION_STATUS, CACHED_STATUS, EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON,
-    MISSING_FEATURES, NOTE_PROPERTY, PASSED_ONLY_PLAINLY_TYPE,
+    BY_FUNCTION_STATUS, EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, MISSING_FEATURES,
+    NOTE_PROPERTY, PASSED_ONLY_PLAINLY_TYPE,
 };
 use crate::{Code, Note, Standing, Suite, TestRecord};
 
@@ -205,9 +205,8 @@ impl Parser {
                 let path = path_in_suite(&suite.name, &class, &name);
                 let mut test = TestRecord::new(suite, path, Code::PASS);
                 test.elapsed = seconds(tag)?;
-                match &*attribute(tag, "status")? {
-                    BY_FUNCTION_STATUS => test.mark_by_function(),
-                    status => test.cached = status == CACHED_STATUS,
+                if attribute(tag, "status")? == BY_FUNCTION_STATUS {
+                    test.mark_by_function();
                 }
                 self.document.tests.push(test);
                 Element::Case

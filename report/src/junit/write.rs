@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::io::{self, Write};
 
 use super::{
-    BY_FUNCTION_STATUS, CACHED_STATUS, EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, JunitName,
+    BY_FUNCTION_STATUS, EXCLUDED_REASON, FLAKY_TYPE, INTERRUPTED_REASON, JunitName,
     MISSING_FEATURES, NOTE_PROPERTY, PASSED_ONLY_PLAINLY_TYPE,
 };
 use crate::{Code, Counts, Note, NotedRun, Run, Standing, TestRecord, Verdict};
@@ -95,7 +95,6 @@ fn write_case(
         Verdict::Passed if test.is_by_function() => {
             writeln!(out, r#" status="{BY_FUNCTION_STATUS}"/>"#)
         }
-        Verdict::Passed if test.cached => writeln!(out, r#" status="{CACHED_STATUS}"/>"#),
         Verdict::Passed => writeln!(out, "/>"),
         Verdict::Skipped => {
             let reason = attribute(&skip_reason(test));

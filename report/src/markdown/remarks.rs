@@ -38,7 +38,10 @@ pub(super) fn remarks(NotedRun { run, review, .. }: NotedRun, failures: &[&Failu
     let sentences = [
         (review.commit.as_ref()).map(|it| format!("Tested at {}.", code_span(&short_commit(it)))),
         (cached > 0).then(|| {
-            let (ran, cached) = (counts.passed - cached, cached.saturating_sub(spared));
+            // JUnit names no worker, and does not tell a cached pass from one that ran.
+            let is_known = run.tests.iter().any(|it| !it.worker.is_empty());
+            let ran = if is_known { counts.passed - cached } else { 0 };
+            let cached = cached.saturating_sub(spared);
             breakdown(
                 "Passed",
                 [

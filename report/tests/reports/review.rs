@@ -63,6 +63,7 @@ fn the_comment_links_to_the_commit_and_the_report_and_junit_keeps_the_marks() {
     ] {
         tests.push(record(name, code, ""));
     }
+    tests[2].worker = "local".into();
     tests[3].cached = true;
     tests[4].mark_by_function();
     tests.extend([
@@ -123,5 +124,4 @@ fn the_comment_links_to_the_commit_and_the_report_and_junit_keeps_the_marks() {
     let mut read = JunitResults::default();
     read.add(Path::new("junit.xml"), junit.as_bytes()).unwrap();
     assert_eq!(*read.standings(), review.standings);
-    assert_eq!(read.tests.iter().filter(|it| it.cached).count(), 2);
 }
