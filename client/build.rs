@@ -6,7 +6,7 @@ use std::{fs, io};
 use sha2::{Digest, Sha256};
 
 /// All that can bear on a verdict, from the workspace's root.
-const SOURCES: [&str; 15] = [
+const SOURCES: [&str; 16] = [
     "Cargo.lock",
     "client/src",
     "config/src",
@@ -15,6 +15,7 @@ const SOURCES: [&str; 15] = [
     "inputs/src",
     "lit-compat/python",
     "lit-compat/src",
+    "observer/src",
     "proto/floodlit",
     "proto/src",
     "shim/c",

@@ -66,6 +66,12 @@ impl Session {
         let observing = self.executor.can_observe();
         let mut found = vec![match &observing {
             Ok(()) => works("Observing", "floodlit can see what tests read"),
+            Err(cause) if cfg!(windows) => fails(
+                "Observing",
+                format!("there is no cache, since {cause}"),
+                "Mend that cause. Or set `declared_inputs = true` under [cache] in floodlit.toml, \
+                 which caches by a guess",
+            ),
             Err(cause) => fails(
                 "Observing",
                 format!("there is no cache and no warm start, since {cause}"),

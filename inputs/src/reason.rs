@@ -29,7 +29,7 @@ pub enum Reason {
     ChangedDuringRun(String),
     #[error("{path}: {cause}")]
     Unreadable { path: String, cause: String },
-    /// A file of the kernel's, in `/dev`, `/proc` or `/sys`.
+    /// A file of the kernel's, in `/dev`, `/proc` or `/sys`. On Windows, a device or a network path.
     #[error("it used {0}")]
     VirtualFile(String),
     #[error("it used {0}, which is not a file")]

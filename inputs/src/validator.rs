@@ -21,7 +21,7 @@ pub trait FileSystem: Send + Sync {
 
     fn modified(&self, path: &str) -> io::Result<SystemTime>;
 
-    /// Whether a folder above `path` is a link, or is missing.
+    /// Whether a folder above `path` is a link or is missing, or the disk spells the path otherwise.
     fn is_below_link(&self, path: &str) -> bool;
 
     /// A number that grows whenever files may have changed.
@@ -183,6 +183,9 @@ impl<F: FileSystem + ?Sized> Validator<F> {
             (State::Modified { than, .. }, _) => format!("no longer has the same time as {than}"),
             (State::Absent, _) => "has appeared".into(),
             (_, State::Absent) => "is gone".into(),
+            _ if *then == now && cfg!(windows) => {
+                "now has a name in another case, or is reached through a link".into()
+            }
             _ if *then == now => "is now reached through a link".into(),
             _ if kind(then) != kind(&now) => "is now another kind of file".into(),
             (_, State::Link { target }) => format!("now points to {target}"),

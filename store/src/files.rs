@@ -2,7 +2,10 @@
 
 mod hashes;
 mod resolve;
+mod spelling;
 mod stamp;
+#[cfg(windows)]
+pub(crate) mod windows;
 
 use std::collections::BTreeMap;
 use std::fs::{self, Metadata};
@@ -20,12 +23,16 @@ use rustc_hash::FxHashSet;
 use hashes::Hashes;
 pub use hashes::KnownHash;
 pub use resolve::{Node, Resolved, resolve};
+use spelling::has_spelling;
+pub use spelling::spelled;
 pub use stamp::Stamp;
 
 /// A smaller file is hashed in less time than a tool takes to start, so it is always waited for.
 const LARGE_BYTES: u64 = 4 << 20;
 /// About what a processor without instructions for SHA-256 manages.
 const HASHED_PER_SECOND: f64 = 500e6;
+/// Every run writes it anew, in the folder that `cmd` lists when it looks for a program.
+const TEST_TIMES_FILE: &str = ".lit_test_times.txt";
 
 /// Describes paths, hashing each version of a large file once.
 #[derive(Default)]
@@ -85,7 +92,8 @@ impl Files {
                 && found.is_file()
             {
                 // A file that cannot be hashed stays stamped.
-                let _ = self.shared.hashes.get(path, Stamp::of(&found), gives_up);
+                let stamp = Stamp::at(&text::to_path(path), &found);
+                let _ = self.shared.hashes.get(path, stamp, gives_up);
             }
         }
     }
@@ -183,9 +191,9 @@ impl Files {
         let (mode, size) = (stamp::mode(metadata), metadata.len());
         Ok(match kind_of(found) {
             Kind::File if depth(&State::File { mode, size }) == Depth::Read => {
-                let stamp = Stamp::of(metadata);
+                let stamp = Stamp::at(&text::to_path(path), metadata);
                 if !self.knows_hash(path, stamp) && !self.may_wait_for(stamp) {
-                    return Ok(stamped(metadata));
+                    return Ok(stamped(metadata, stamp));
                 }
                 let hash = self.shared.hashes.get(path, stamp, &|| false)?;
                 State::Content { mode, size, hash }
@@ -211,6 +219,7 @@ impl Files {
             return true;
         }
         let real = fs::symlink_metadata(folder).is_ok_and(|found| found.is_dir())
+            && has_spelling(folder)
             && folder.parent().is_none_or(|up| self.is_real_folder(up));
         if real {
             self.shared.real_folders.lock().insert(folder.to_owned());
@@ -236,11 +245,11 @@ impl Files {
     }
 }
 
-fn stamped(file: &Metadata) -> State {
+fn stamped(file: &Metadata, stamp: Stamp) -> State {
     State::Stamped {
         mode: stamp::mode(file),
         size: file.len(),
-        stamp: Stamp::of(file).digest(),
+        stamp: stamp.digest(),
     }
 }
 
@@ -257,8 +266,9 @@ impl FileSystem for Files {
     }
 
     fn stamped(&self, path: &str) -> io::Result<State> {
-        match fs::symlink_metadata(text::to_path(path)) {
-            Ok(found) if found.is_file() => Ok(stamped(&found)),
+        let file = text::to_path(path);
+        match fs::symlink_metadata(&file) {
+            Ok(found) if found.is_file() => Ok(stamped(&found, Stamp::at(&file, &found))),
             _ => self.state(path, &|_| Depth::Look),
         }
     }
@@ -268,7 +278,8 @@ impl FileSystem for Files {
     }
 
     fn is_below_link(&self, path: &str) -> bool {
-        (text::to_path(path).parent()).is_some_and(|above| !self.is_real_folder(above))
+        let path = text::to_path(path);
+        !has_spelling(&path) || path.parent().is_some_and(|up| !self.is_real_folder(up))
     }
 
     fn epoch(&self) -> u64 {
@@ -288,7 +299,7 @@ pub fn kind_of(found: &io::Result<Metadata>) -> Kind {
     }
 }
 
-/// A listing gives each entry's type as well as its name.
+/// A listing gives each entry's type as well as its name, and on Windows a file's size.
 fn hash_listing(folder: &Path) -> io::Result<Sha256> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
@@ -298,6 +309,9 @@ fn hash_listing(folder: &Path) -> io::Result<Sha256> {
         line.extend([0, kind.is_file() as u8, kind.is_dir() as u8]);
         if !kind.is_file() && !kind.is_dir() && !kind.is_symlink() {
             line.push(stamp::special_type(&entry.metadata()?));
+        }
+        if cfg!(windows) && kind.is_file() && entry.file_name() != TEST_TIMES_FILE {
+            line.extend(entry.metadata()?.len().to_le_bytes());
         }
         entries.push(line);
     }

@@ -20,7 +20,7 @@ mod tables;
 pub use blobs::{BlobWriter, Blobs, Records};
 pub use compat::Depth;
 pub use database::{Content, StoreError};
-pub use files::{Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve};
+pub use files::{Files, KnownHash, Node, Resolved, Stamp, kind_of, resolve, spelled};
 pub use history::{History, NewTrace, Past, PastVerdict, PastVerdicts, Sighting, Trace};
 pub use key::{Key, KeyParts, Keys, Roots, Variables};
 pub use results::{InputDigests, Inputs, Pass, Results};

@@ -4,6 +4,7 @@ import os
 import re
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -35,7 +36,7 @@ class Rule:
 
 @dataclass
 class Machine:
-    """With no prefix, it is this Linux machine."""
+    """With no prefix, it is this machine."""
 
     logs: Path
     prefix: Path | None = None
@@ -80,13 +81,17 @@ class Machine:
 @contextmanager
 def windows(prefix: Path, logs: Path, drives: dict[str, Path]) -> Iterator[Machine]:
     """A machine that shares only its system with WINEPREFIX's, and has no drive for `/`."""
+    if sys.platform == "win32":
+        yield Machine(logs)
+        return
     template = Path(os.environ["WINEPREFIX"])
     for folder in ("dosdevices", "drive_c/users"):
         (prefix / folder).mkdir(parents=True)
     for file in (*template.glob("*.reg"), template / ".update-timestamp"):
         shutil.copy(file, prefix)
     shutil.copytree(template / "drive_c/users", prefix / "drive_c/users", True, dirs_exist_ok=True)
-    (prefix / "drive_c/windows").symlink_to(template / "drive_c/windows")
+    # Through a symbolic link, Wine would name an open folder by its path on Linux.
+    shutil.copytree(template / "drive_c/windows", prefix / "drive_c/windows", copy_function=os.link)
     for letter, place in {"c": prefix / "drive_c", **drives}.items():
         (prefix / "dosdevices" / f"{letter}:").symlink_to(place)
     env = {**os.environ, "WINEPREFIX": str(prefix)}
@@ -110,11 +115,17 @@ def build_tools(drive: Path, floodlit: Path) -> None:
     tools.mkdir(parents=True)
     compiler = ["x86_64-w64-mingw32-gcc", "-municode", "-s", "-Wall"]
     subprocess.run([*compiler, HERE / "tools/tool.c", "-o", tools / "tool.exe"], check=True)
+    reader = [HERE / "tools/reader.c", "-o", tools / "reader.exe", "-lws2_32"]
+    subprocess.run([*compiler, *reader], check=True)
+    for number in (0, 1):
+        library = [f"-DANSWER={number}", "-shared", "-o", drive / f"build/answer{number}.dll"]
+        subprocess.run([*compiler, HERE / "tools/answer.c", *library], check=True)
+    asker = [HERE / "tools/answer.c", drive / "build/answer0.dll", "-o", drive / "build/ask.exe"]
+    subprocess.run([*compiler, *asker], check=True)
     for name in TOOL_NAMES:
         shutil.copy(tools / "tool.exe", tools / f"{name}.exe")
     (tools / "batch.bat").write_bytes(b"@echo from a batch file\r\n")
-    strip: list[str | Path] = ["x86_64-w64-mingw32-strip", floodlit, "-o", tools / "floodlit.exe"]
-    subprocess.run(strip, check=True)
+    shutil.copy(floodlit, tools / "floodlit.exe")
 
 
 def write_rules(drive: Path) -> dict[str, Rule]:

@@ -36,7 +36,9 @@ impl LineRunner {
             tools: Arc::clone(tools),
             warm_use: None,
         };
-        let may_warm = context.allowed.warm && services.observers.try_out(&services.files).is_ok();
+        let may_warm = cfg!(target_os = "linux")
+            && context.allowed.warm
+            && services.observers.try_out(&services.files).is_ok();
         if context.recorder.is_none() && !may_warm {
             let _paused = warm.pause_if_written_by(&context.job);
             return Ok(work(&runner));

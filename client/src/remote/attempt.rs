@@ -19,6 +19,11 @@ pub(crate) trait RemoteExecutor: Send + Sync {
         0
     }
 
+    /// Whether its machines report what a test read. They have this machine's system.
+    fn observes(&self) -> bool {
+        cfg!(target_os = "linux")
+    }
+
     /// Whether it honours a [`Placement`].
     fn can_choose_worker(&self) -> bool {
         false
@@ -36,7 +41,7 @@ pub(crate) struct RemoteAttempt {
     pub group: Option<String>,
     pub shared: Vec<Arc<InputBundle>>,
     pub own: Arc<InputBundle>,
-    /// Empty where reads are observed.
+    /// The paths that a Windows worker moves.
     pub whole_paths: Vec<String>,
     pub placement: Placement,
     /// The test has been sent before, and the run may be waiting for it.

@@ -11,6 +11,8 @@ use floodlit_proto::grpc::Source;
 use floodlit_proto::{Digest, Input, InputSet, Message as _, text};
 use floodlit_store::Files;
 
+use super::windows_paths::is_of_system;
+
 /// lit's folder for `%t` files.
 pub(super) const OUTPUT_FOLDER: &str = "Output";
 
@@ -30,6 +32,10 @@ impl FileToShip {
             modified: modified.unwrap_or_default(),
             state,
         }
+    }
+
+    pub fn is_link(&self) -> bool {
+        matches!(self.state, State::Link { .. })
     }
 }
 
@@ -176,8 +182,8 @@ pub(super) fn modified(path: &str) -> Option<Duration> {
     modified.duration_since(UNIX_EPOCH).ok()
 }
 
-/// The kernel's virtual files are never shipped. Nor is any test's scratch file, since a stale one
-/// could land under a test that is running, unobserved.
+/// The kernel's virtual files and Windows's own are never shipped. Nor is any test's scratch file,
+/// since a stale one could land under a test that is running, unobserved.
 fn may_travel(path: &Path) -> bool {
     let is_in = |folder: &str| path.starts_with(folder) && path != Path::new(folder);
     let is_scratch = |path: &Path| {
@@ -185,7 +191,9 @@ fn may_travel(path: &Path) -> bool {
         path.parent().is_some_and(|it| it.ends_with(OUTPUT_FOLDER))
             && (name.contains(".tmp") || name.contains(".script"))
     };
-    !["/dev", "/proc", "/sys"].into_iter().any(is_in) && !path.ancestors().any(is_scratch)
+    !["/dev", "/proc", "/sys"].into_iter().any(is_in)
+        && !is_of_system(path)
+        && !path.ancestors().any(is_scratch)
 }
 
 /// Whether a path has no `..`, as one that is sent must not.

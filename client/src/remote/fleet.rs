@@ -41,6 +41,8 @@ pub(super) struct Fleet {
     state: Mutex<State>,
     /// When the run began.
     slots: usize,
+    /// There were workers when the run began, and each announced that it observes.
+    all_observe: bool,
 }
 
 struct State {
@@ -81,6 +83,7 @@ impl Fleet {
                 submitted: 0,
             }),
             slots: results.opened.slots as usize,
+            all_observe: results.opened.observing_workers >= results.opened.workers.max(1),
         });
         tokio::spawn(Arc::clone(&fleet).follow(results));
         Ok(fleet)
@@ -214,6 +217,10 @@ impl RemoteExecutor for Fleet {
 
     fn slots(&self) -> usize {
         self.slots
+    }
+
+    fn observes(&self) -> bool {
+        cfg!(target_os = "linux") || self.all_observe
     }
 
     fn can_choose_worker(&self) -> bool {

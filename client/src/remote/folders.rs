@@ -1,4 +1,4 @@
-//! What is shipped where reads cannot be observed, as on Windows: whole folders.
+//! What is shipped where reads cannot be observed, as by some Windows workers: whole folders.
 
 use std::collections::{BTreeMap, HashSet};
 use std::io::{self, ErrorKind};
@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::{env, fs};
 
-use floodlit_inputs::{Depth, Evidence, Fact, Reason, State};
+use floodlit_inputs::{Depth, Fact, Reason, State};
 use floodlit_lit_compat::syntax::named_paths;
 use floodlit_proto::{Digest, Job, text};
 use floodlit_store::Files;
@@ -16,6 +16,7 @@ use super::bundle::{FileToShip, InputBundle, OUTPUT_FOLDER};
 use super::problems::Problems;
 use super::shipping::{Memo, Shipment};
 use super::unobserved::{climbs_out, forgives_failure};
+use super::windows_paths::system_folder;
 use crate::Selection;
 
 /// Of one folder.
@@ -56,19 +57,18 @@ impl FolderShipper {
                 .cloned())
             .collect(),
             configured: configured.collect(),
-            system: env::var_os("SystemRoot").map(PathBuf::from),
+            system: system_folder().map(Path::to_owned),
             trees: Memo::new(),
         }
     }
 
     /// `None` if the test has to run here.
-    pub fn shipment(&self, job: &Job, may_be_cached: bool) -> Option<Shipment> {
+    pub fn shipment(&self, job: &Job, declares_inputs: bool) -> Option<Shipment> {
         let places = self.places(job)?;
         let trees = places.iter().map(|place| self.tree(place));
         let trees: Vec<_> = trees.collect::<Option<_>>()?;
-        let mut declared = Evidence::default();
-        if may_be_cached {
-            declared = declared_evidence(job, &self.files);
+        let mut declared = declares_inputs.then(|| declared_evidence(job, &self.files));
+        if let Some(declared) = &mut declared {
             let was_shipped = |fact: &Fact| match fact.state {
                 _ if is_in(&text::to_path(&fact.path), self.system.as_slice()) => true,
                 State::Content { size, hash, .. } => {

@@ -23,6 +23,8 @@ mod shipping;
 mod tools;
 mod unobserved;
 pub(crate) mod uploads;
+mod windows_imports;
+mod windows_paths;
 
 use std::io;
 use std::sync::Arc;

@@ -70,7 +70,7 @@ fn is_shown_in(tree: &Path, path: &Path) -> bool {
 
 /// The folder above a `bin`, unless that is too wide; or else the folder itself.
 fn prefix_of(folder: PathBuf) -> Option<PathBuf> {
-    let folder = folder.canonicalize().ok()?;
+    let folder = dunce::canonicalize(folder).ok()?;
     let above = folder
         .parent()
         .filter(|it| folder.ends_with("bin") && is_apart(it));
@@ -80,7 +80,7 @@ fn prefix_of(folder: PathBuf) -> Option<PathBuf> {
 /// Not a home or above one, nor a folder that all may write, nor a hidden one: `~/.cargo` has a
 /// `bin`, and credentials beside it.
 fn is_apart(folder: &Path) -> bool {
-    let home = std::env::home_dir().and_then(|home| home.canonicalize().ok());
+    let home = std::env::home_dir().and_then(|home| dunce::canonicalize(home).ok());
     let holds_home = home.is_some_and(|home| home.starts_with(folder));
     let is_hidden = folder
         .file_name()

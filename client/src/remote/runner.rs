@@ -22,8 +22,6 @@ use crate::{Selection, Store};
 
 /// Times that a job is sent before it runs here. An interpreter takes about four.
 const ROUNDS: usize = 8;
-/// The machines that run this one's tests have its system.
-const READS_ARE_OBSERVED: bool = cfg!(target_os = "linux");
 
 const ANOTHER_USER: &str = "tests that ask who their user is run here, as those under bash do; run \
     the workers' containers as root if the clients are root, and otherwise as another user";
@@ -105,12 +103,16 @@ impl ShippingRunner {
         let (this, planned) = (Arc::clone(&self), Arc::clone(&job));
         let guess = move || {
             let (store, job) = (this.store.upgrade()?, &planned.job);
-            match READS_ARE_OBSERVED {
-                true => this
+            if this.executor.observes() {
+                let guess = this
                     .shipper
-                    .guess(job, store.history(), &planned.history_id),
-                false => this.folder_shipper.shipment(job, planned.is_cached),
+                    .guess(job, store.history(), &planned.history_id)?;
+                // A Windows worker may not be allowed to make links, and whole folders need none.
+                if !cfg!(windows) || !guess.has_links() {
+                    return Some(guess);
+                }
             }
+            this.folder_shipper.shipment(job, planned.declares_inputs)
         };
         let shipment = with_files(guess).await??;
         let tools = shipment.tools.clone();
@@ -133,7 +135,7 @@ impl ShippingRunner {
             let attempt = RemoteAttempt {
                 job: Arc::clone(&job.job),
                 attempt: Attempt {
-                    observe: true,
+                    observe: !shipment.is_whole,
                     on_client: false,
                     ..job.attempt
                 },
@@ -164,10 +166,13 @@ impl ShippingRunner {
         let image_paths = std::mem::take(&mut ran.outcome.image_paths);
         let (mut ended, test) = (Attempted::new(ran.outcome, Source::ThisMachine), &job.name);
         let shared = ran.shared.and_then(|it| it.decode().ok());
-        if let Some(declared) = shipment.declared.take() {
-            ended.evidence = Some(declared);
+        if shipment.is_whole {
+            ended.evidence = shipment.declared.take();
         } else if let (Some(evidence), Some(shared)) = (&mut ended.evidence, shared) {
             evidence.shared = Fact::from_set(shared).into();
+            if cfg!(windows) {
+                self.shipper.take_system_for_ours(evidence);
+            }
             let wrong = Mismatches {
                 own: Vec::from_iter(evidence.own.iter().filter(|it| !self.validator.holds(it))),
                 shared: (evidence.shared.iter())

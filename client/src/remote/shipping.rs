@@ -12,9 +12,10 @@ use floodlit_proto::{Job, Sha256, text};
 use floodlit_store::{Files, History};
 use parking_lot::Mutex;
 
-use super::bundle::{BundleBuilder, InputBundle, is_plain, modified};
+use super::bundle::{BundleBuilder, FileToShip, InputBundle, is_plain, modified};
 use super::privacy::Privacy;
 use super::tools::{Tool, add_missed_files, add_program, folders_in};
+use super::windows_paths::{paths_to_move, take_system_for_ours};
 
 const SEARCH_PATHS: [&str; 2] = ["PATH", "LD_LIBRARY_PATH"];
 const EXECUTABLE: u32 = 0o111;
@@ -67,9 +68,11 @@ pub(super) struct Shipment {
     pub own: Arc<InputBundle>,
     /// History has all that it read on its last pass.
     pub is_known: bool,
-    /// Where reads cannot be observed, the inputs that the commands name.
+    /// It has whole folders, since reads cannot be observed.
+    pub is_whole: bool,
+    /// The inputs that the commands name, if a pass with whole folders may be cached by those.
     pub declared: Option<Evidence>,
-    /// Where reads cannot be observed, the folders and files that are shipped whole.
+    /// The paths that a Windows worker moves.
     pub whole_paths: Vec<String>,
     /// Paths that it has been corrected for, each with the depth.
     corrected: BTreeSet<(String, Depth)>,
@@ -79,17 +82,23 @@ impl Shipment {
     pub fn whole(
         shared: Vec<Arc<InputBundle>>,
         paths: Vec<String>,
-        declared: Evidence,
+        declared: Option<Evidence>,
     ) -> Shipment {
         Shipment {
             tools: Vec::new(),
             shared,
             own: Arc::new(InputBundle::merged([])),
             is_known: true,
-            declared: Some(declared),
+            is_whole: true,
+            declared,
             whole_paths: paths,
             corrected: BTreeSet::new(),
         }
+    }
+
+    pub fn has_links(&self) -> bool {
+        let mut bundles = self.shared().into_iter().chain([Arc::clone(&self.own)]);
+        bundles.any(|bundle| bundle.files.values().any(FileToShip::is_link))
     }
 
     pub fn shared(&self) -> Vec<Arc<InputBundle>> {
@@ -125,7 +134,9 @@ impl InputShipper {
     pub fn new(files: Arc<Files>, suites: impl Iterator<Item = PathBuf>) -> InputShipper {
         InputShipper {
             files,
-            suites: suites.map(|it| it.canonicalize().unwrap_or(it)).collect(),
+            suites: suites
+                .map(|it| dunce::canonicalize(&it).unwrap_or(it))
+                .collect(),
             tools: Memo::new(),
             folders: Memo::new(),
             remembered: Memo::new(),
@@ -182,10 +193,20 @@ impl InputShipper {
             shared,
             own: Arc::new(own.finish()),
             is_known,
+            is_whole: false,
             declared: None,
-            whole_paths: Vec::new(),
+            whole_paths: Vec::from_iter(
+                cfg!(windows)
+                    .then(|| paths_to_move(job))
+                    .into_iter()
+                    .flatten(),
+            ),
             corrected: BTreeSet::new(),
         })
+    }
+
+    pub fn take_system_for_ours(&self, evidence: &mut Evidence) {
+        take_system_for_ours(evidence, &self.files);
     }
 
     /// Adds what is really at the paths. False if all that has been tried.

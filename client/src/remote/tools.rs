@@ -12,6 +12,7 @@ use tokio::sync::watch;
 
 use super::bundle::{BundleBuilder, InputBundle};
 use super::programs::{Start, start_of};
+use super::windows_imports::{is_program_or_library, libraries_of};
 
 /// Until it is known what a tool needs, the number of its tests that are sent doubles this often.
 const WIDEN_EVERY: Duration = Duration::from_secs(2);
@@ -72,6 +73,16 @@ pub(super) fn add_program(
         return false;
     };
     let real = text::to_path(&found.path);
+    if cfg!(windows) {
+        let is_program = is_program_or_library(&real);
+        if is_program {
+            for library in libraries_of(&real, &folders_in(job, "PATH")) {
+                builder.read(&library);
+            }
+            places.push(real);
+        }
+        return is_program;
+    }
     let Some(start) = start_of(&real, library_path) else {
         return false;
     };

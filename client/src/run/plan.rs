@@ -99,7 +99,7 @@ impl RunPlan {
         }
         let mut rules = self.selection.rules().iter();
         if let Some(reason) = &self.unobservable
-            && cfg!(target_os = "linux")
+            && cfg!(any(target_os = "linux", windows))
             && self.store.results.is_some()
             && rules.any(|rules| !rules.config.cache.declared_inputs)
         {
@@ -177,7 +177,7 @@ impl RunPlan {
         // An expected failure is observed only in order to be stored.
         let is_plain = self.settings.plain
             || restriction.is_some_and(|it| !it.allows_shortcuts())
-            || !job.format.is_empty() && !can_observe
+            || !(job.format.is_empty() || can_observe && cfg!(target_os = "linux"))
             || expect_failure && !(can_observe && has_cache && restriction.is_none());
         let is_cached = (has_cache && !is_plain && restriction.is_none())
             && (can_observe || rules.config.cache.declared_inputs);
@@ -200,7 +200,7 @@ impl RunPlan {
             (attempt.observe, attempt.shortcuts) = (true, Some(Shortcuts::default()));
         } else if !is_plain {
             // A split try that fails would leave files of later lines for the retry.
-            let has_lines = job.lines.len() > 1 && job.retries == 0;
+            let has_lines = cfg!(target_os = "linux") && job.lines.len() > 1 && job.retries == 0;
             let is_slow = past.seconds > WORTH_SPLITTING_SECONDS;
             let is_large = || (test.file().metadata()).is_ok_and(|it| it.len() > LIKELY_SLOW_BYTES);
             let may_be_slow = || is_slow || past.seconds == 0.0 && is_large();

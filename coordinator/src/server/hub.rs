@@ -124,6 +124,8 @@ impl State {
         for worker in self.scheduler.workers() {
             if worker.standing == Standing::Active && spec.suits(worker.spec) {
                 opened.workers += 1;
+                opened.observing_workers +=
+                    u32::from(worker.spec.platform.contains_key("observes"));
                 opened.slots += worker.spec.slots as u32;
             }
         }

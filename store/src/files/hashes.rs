@@ -96,7 +96,7 @@ impl Read for Stoppable<'_> {
 fn read_hash(path: &str, stamp: Stamp, gives_up: &dyn Fn() -> bool) -> io::Result<Sha256> {
     let file = &File::open(text::to_path(path))?;
     let (hash, _) = sha256_of_reader(Stoppable { file, gives_up })?;
-    if Stamp::of(&file.metadata()?) != stamp {
+    if Stamp::at(&text::to_path(path), &file.metadata()?) != stamp {
         return Err(io::Error::other("it changed while it was read"));
     }
     Ok(hash)

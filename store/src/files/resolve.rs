@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::{Component, Path, PathBuf};
 
+use super::spelled;
+
 /// Linux's own limit, past which it answers ELOOP.
 const MOST_LINKS: usize = 40;
 
@@ -48,7 +50,7 @@ impl Resolved {
 /// Walks the absolute `path`, asking `look` about each step.
 pub fn resolve(path: &Path, follow_last: bool, mut look: impl FnMut(&Path) -> Node) -> Resolved {
     let mut resolved = Resolved::default();
-    let mut pending = path.to_owned();
+    let mut pending = spelled(path).into_owned();
     let mut links = 0;
     'restart: loop {
         let mut components = pending.components();
@@ -71,6 +73,9 @@ pub fn resolve(path: &Path, follow_last: bool, mut look: impl FnMut(&Path) -> No
                             resolved.crossed.push(resolved.path.clone());
                             resolved.path.pop();
                             pending = target.join(rest);
+                            if cfg!(windows) {
+                                pending = spelled(&resolved.path.join(pending)).into_owned();
+                            }
                             continue 'restart;
                         }
                         Node::Link(_) | Node::End => {

@@ -1,6 +1,7 @@
 //! What the file system changes whenever a file changes.
 
 use std::fs::Metadata;
+use std::path::Path;
 use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use floodlit_proto::{Sha256, sha256};
@@ -13,8 +14,8 @@ pub struct Stamp {
     pub inode: u64,
     pub size: u64,
     pub modified_ns: i64,
-    /// Unlike the modification time, programs cannot set this back. Windows has none, and there it
-    /// is the modification time.
+    /// Unlike the modification time, programs do not set this back. Where it is not known, it is
+    /// the modification time.
     pub changed_ns: i64,
 }
 
@@ -41,6 +42,26 @@ impl Stamp {
             changed_ns: modified_ns,
             ..Stamp::default()
         }
+    }
+
+    /// The stamp of what was `found` at `path`. On Windows, only this has a file's id and change time.
+    #[cfg(windows)]
+    pub fn at(path: &Path, found: &Metadata) -> Stamp {
+        // One that is always racy is never trusted.
+        let unknown = || Stamp {
+            changed_ns: i64::MAX,
+            ..Stamp::of(found)
+        };
+        match found.is_file() {
+            true => super::windows::stamp_at(path).unwrap_or_else(unknown),
+            false => Stamp::of(found),
+        }
+    }
+
+    /// The stamp of what was `found` at a path.
+    #[cfg(not(windows))]
+    pub fn at(_path: &Path, found: &Metadata) -> Stamp {
+        Stamp::of(found)
     }
 
     pub(super) fn digest(&self) -> Sha256 {
@@ -70,7 +91,8 @@ pub fn mode(metadata: &Metadata) -> u32 {
 
 #[cfg(not(unix))]
 pub fn mode(metadata: &Metadata) -> u32 {
-    if metadata.permissions().readonly() {
+    // On a folder, the attribute forbids nothing.
+    if metadata.permissions().readonly() && !metadata.is_dir() {
         0o555
     } else {
         0o755

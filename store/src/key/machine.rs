@@ -130,7 +130,9 @@ fn process() -> Parts {
 
 #[cfg(windows)]
 fn process() -> Parts {
-    Vec::new()
+    // A handle tells the path below such a drive, so no fact may show where the drive leads.
+    let drives = crate::files::windows::substituted_drives();
+    vec![("the set of drives that subst has made", drives)]
 }
 
 /// What else tests inherit, where `/proc` tells it.

@@ -38,6 +38,8 @@ pub(super) struct Resources {
     pub fetching: Mutex<()>,
     /// Runs that have had to give way in the container queue here for their next turn.
     pub turns: tokio::sync::Mutex<()>,
+    /// Only a Windows worker announces this, since one on Linux is of no use without it.
+    pub observes: bool,
     container: Option<Arc<Container>>,
     runs_folder: PathBuf,
     roots_made: AtomicU64,
@@ -52,7 +54,15 @@ impl Resources {
             remove_tree(&runs_folder)?;
         }
         create_private_folder(&runs_folder)?;
+        let try_observing = || {
+            let tried = crate::observe::Observers::default().try_out(&Arc::default());
+            let warn = |cause: &String| {
+                tracing::warn!(cause, "cannot observe; clients will send whole folders")
+            };
+            tried.inspect_err(warn).is_ok()
+        };
         Ok(Resources {
+            observes: cfg!(windows) && try_observing(),
             slots: Arc::new(Semaphore::new(options.slots.get())),
             options,
             blobs,

@@ -155,6 +155,9 @@ impl Run {
             let (run, sandbox) = (self.clone(), sandbox.clone());
             let execute = async move {
                 let lease = leased.lease;
+                if let Some(attempt) = leased.task.attempt.as_mut().filter(|_| cfg!(windows)) {
+                    attempt.observe &= run.worker.observes;
+                }
                 let result = run_task(&sandbox, leased).await;
                 drop((slot, unfinished));
                 run.finished.send((lease, result)).ok();
@@ -212,6 +215,7 @@ async fn run_task(sandbox: &Sandbox, mut leased: Leased) -> Result<Outcome, Task
         }
         if let Some(relocation) = &relocation {
             outcome.output = relocation.restore(&outcome.output);
+            (outcome.observation.iter_mut()).for_each(|it| relocation.restore_facts(it));
         }
         debug!(verdict = outcome.verdict().as_str_name(), "ran");
         return Ok(fit_message(outcome));

@@ -62,6 +62,7 @@ impl Session {
                 .clone()
                 .into_iter()
                 .chain(built_in)
+                .chain(worker.observes.then(|| ("observes".into(), "yes".into())))
                 .collect(),
             slots,
             ahead: slots.saturating_mul(AHEAD_PER_SLOT),

@@ -20,16 +20,26 @@ pub mod linux;
     any(target_arch = "x86_64", target_arch = "aarch64")
 ))]
 use linux as platform;
-#[cfg(not(all(
-    target_os = "linux",
-    any(target_arch = "x86_64", target_arch = "aarch64")
+#[cfg(not(any(
+    windows,
+    all(
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
 )))]
 mod unsupported;
-#[cfg(not(all(
-    target_os = "linux",
-    any(target_arch = "x86_64", target_arch = "aarch64")
+#[cfg(not(any(
+    windows,
+    all(
+        target_os = "linux",
+        any(target_arch = "x86_64", target_arch = "aarch64")
+    )
 )))]
 use unsupported as platform;
+#[cfg(windows)]
+mod windows;
+#[cfg(windows)]
+use windows as platform;
 
 use std::io;
 use std::sync::{Arc, OnceLock};
@@ -38,6 +48,8 @@ use floodlit_inputs::Reason;
 use floodlit_store::Files;
 use parking_lot::Mutex;
 
+#[cfg(not(target_os = "linux"))]
+pub use platform::as_this_thread;
 #[cfg(all(target_os = "linux", feature = "fleet"))]
 pub use platform::stand_in_for;
 pub use platform::{Observer, unobserved};
@@ -46,7 +58,7 @@ pub use work::ObservedWork;
 
 #[derive(Default)]
 pub struct Observers {
-    /// Making one takes two threads and a filter.
+    /// On Linux, making one takes two threads and a filter.
     idle: Mutex<Vec<Observer>>,
     tried_out: OnceLock<Result<(), String>>,
 }

@@ -26,7 +26,6 @@ use rustc_hash::FxHashMap;
 use super::footprint::Footprint;
 use super::times::{TimeUses, order_in_time};
 use crate::functions::{Entered, FunctionLog};
-#[cfg(target_os = "linux")]
 pub(super) use special_paths::is_virtual;
 pub use walk::LineRecorder;
 use writes::Write;
@@ -58,7 +57,7 @@ pub enum Access {
 }
 
 impl Access {
-    fn only_reads(self) -> bool {
+    pub(super) fn only_reads(self) -> bool {
         use Access::{Connect, Look, Read, Stat};
         matches!(self, Look | Stat | Read | Connect)
     }
@@ -66,6 +65,7 @@ impl Access {
 
 struct Seen {
     found: io::Result<Metadata>,
+    stamp: Stamp,
     node: Node,
     /// `None` for a folder that was only passed through.
     depth: Option<Depth>,
@@ -163,6 +163,7 @@ impl Notes {
                 _ => Node::End,
             };
             Seen {
+                stamp: (found.as_ref()).map_or(Stamp::default(), |it| Stamp::at(path, it)),
                 found,
                 node,
                 depth: None,
@@ -185,7 +186,7 @@ impl Notes {
         seen.depth = Some(depth);
         seen.written = about_to_change;
         let stamp_is_blind =
-            |found: &Metadata| found.is_dir() || Stamp::of(found).is_racy(SystemTime::now());
+            |found: &Metadata| found.is_dir() || seen.stamp.is_racy(SystemTime::now());
         if about_to_change
             || (depth == Depth::Read && seen.found.as_ref().is_ok_and(stamp_is_blind))
         {
@@ -198,14 +199,14 @@ impl Notes {
 }
 
 impl Seen {
-    fn is_still(&self, now: &io::Result<Metadata>) -> bool {
+    fn is_still(&self, path: &Path, now: &io::Result<Metadata>) -> bool {
         let (Ok(then), Ok(now)) = (&self.found, now) else {
             return kind_of(&self.found) == kind_of(now);
         };
         // A folder's stamp moves with every temporary file that anyone makes in it.
         let only_mode_counts = then.is_dir() && now.is_dir() && self.depth != Some(Depth::Read);
         then.permissions() == now.permissions()
-            && (only_mode_counts || Stamp::of(then) == Stamp::of(now))
+            && (only_mode_counts || self.stamp == Stamp::at(path, now))
     }
 
     /// The fact, provided that it is still what the test found.
@@ -217,7 +218,8 @@ impl Seen {
         // What was described by its content can only be compared with its content.
         let patient = (self.early.as_ref()).map(|_| files.waiting_at_most(Duration::MAX));
         let fact = fact_found(patient.as_ref().unwrap_or(files), path, &now, depth)?;
-        let is_unchanged = self.is_still(&now) && self.early.is_none_or(|early| early == fact);
+        let is_unchanged =
+            self.is_still(path, &now) && self.early.is_none_or(|early| early == fact);
         is_unchanged.then_some(fact).ok_or_else(|| changed(path))
     }
 }

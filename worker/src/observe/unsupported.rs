@@ -9,7 +9,7 @@ pub enum Observer {}
 
 impl Observer {
     pub fn for_attempts() -> io::Result<Observer> {
-        let reason = "that needs Linux on x86-64 or AArch64";
+        let reason = "that needs Windows, or Linux on x86-64 or AArch64";
         Err(io::Error::new(ErrorKind::Unsupported, reason))
     }
 
@@ -24,6 +24,11 @@ pub fn look_from_another_process() -> bool {
 
 pub fn unobserved<T>(work: impl FnOnce() -> T) -> io::Result<T> {
     Ok(work())
+}
+
+#[cfg(not(target_os = "linux"))]
+pub fn as_this_thread<T>(work: impl FnOnce() -> T) -> impl FnOnce() -> T {
+    work
 }
 
 #[cfg(all(target_os = "linux", feature = "fleet"))]

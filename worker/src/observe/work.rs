@@ -5,7 +5,7 @@ use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 
-use super::recorder::{LineRecorder, Recorder};
+use super::recorder::{Access, LineRecorder, Recorder, is_virtual};
 use crate::functions::FunctionLog;
 use crate::scratch::Leftovers;
 use crate::stop::Stop;
@@ -47,6 +47,17 @@ impl ObservedWork {
             Arc::default(),
             |_| {},
         )
+    }
+
+    /// Keeps track of what a later attempt would trip over. Call it before the access.
+    pub(super) fn note_write(&self, path: &Path, access: Access) {
+        use Access::{Alter, Append, Make, Overwrite, Update};
+        if matches!(access, Alter | Overwrite | Update) && !is_virtual(path) {
+            self.leftovers.note_change(path);
+        }
+        if matches!(access, Make | Overwrite | Update | Append) {
+            self.leftovers.note(path, access == Append);
+        }
     }
 
     pub fn function_log(&self) -> Option<&FunctionLog> {

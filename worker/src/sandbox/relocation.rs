@@ -1,7 +1,7 @@
 //! Windows cannot show a test another machine's files at that machine's paths. So `C:\src` is laid
 //! out as `ROOT\C\src`, and the job is rewritten to name that.
 
-use floodlit_proto::{InputSet, Job};
+use floodlit_proto::{InputSet, Job, Kind, Observation};
 use regex::{Captures, Regex};
 
 const SEPARATORS: [char; 2] = ['\\', '/'];
@@ -48,6 +48,27 @@ impl Relocation {
         self.laid_out.replace_all(log, "$2$1").into_owned()
     }
 
+    /// Gives the facts the client's paths again. One outside the root is about the worker's own disk,
+    /// and stays for the client to check. The folders above the root mean nothing there.
+    pub fn restore_facts(&self, observation: &mut Observation) {
+        for set in observation.own.iter_mut().chain(&mut observation.shared) {
+            (set.inputs)
+                .retain(|it| it.kind() != Kind::Folder || !self.is_at_or_above_root(&it.path));
+            for input in &mut set.inputs {
+                for path in [&mut input.path, &mut input.target] {
+                    if let Some(restored) = client_path(&self.root, path) {
+                        *path = restored;
+                    }
+                }
+            }
+        }
+    }
+
+    fn is_at_or_above_root(&self, path: &str) -> bool {
+        let mut root = self.root.iter();
+        parts(path).all(|part| root.next().is_some_and(|it| it.eq_ignore_ascii_case(part)))
+    }
+
     /// The root is spelled as the path is: as `%s`, `%/s`, `%:s` or `%/et`.
     fn moved(&self, text: &str) -> String {
         let spell = |found: &Captures| {
@@ -71,6 +92,25 @@ impl Relocation {
 fn parts(path: &str) -> impl Iterator<Item = &str> {
     let parts = path.trim_start_matches(r"\\?\").split([':', '\\', '/']);
     parts.filter(|part| !part.is_empty())
+}
+
+/// The names that follow `root` in `path`, if it is below it.
+fn names_below<'a>(root: &[impl AsRef<str>], path: &'a str) -> Option<Vec<&'a str>> {
+    let mut names = parts(path);
+    let mut is_next = |name: &str| names.next().is_some_and(|it| it.eq_ignore_ascii_case(name));
+    (root.iter().all(|it| is_next(it.as_ref()))).then(|| names.collect())
+}
+
+fn client_path(root: &[String], path: &str) -> Option<String> {
+    let names = names_below(root, path)?;
+    let (drive, names) = names.split_first().filter(|it| it.0.len() == 1)?;
+    Some(format!(r"{}:\{}", drive.to_uppercase(), names.join(r"\")))
+}
+
+/// A path that a test used, as [`below_root`] would name it.
+pub(super) fn as_laid_out(root: &str, path: &str) -> Option<String> {
+    let names = names_below(&Vec::from_iter(parts(root)), path)?;
+    Some(format!("/{}", names.join("/")))
 }
 
 /// With paths as `/C/src`. One that is not on a drive is left relative, for the layout to refuse.
@@ -115,6 +155,39 @@ mod tests {
         }
         let log = r"w:\run\0\d\bin\x.exe: W:/run/0/C/src W/run/0/C/src";
         assert_eq!(relocation.restore(log), r"d:\bin\x.exe: C:/src C/src");
+    }
+
+    #[test]
+    fn facts_get_the_clients_paths_and_the_workers_own_disk_stays_in_view() {
+        let input = |(path, kind): (&str, Kind)| Input {
+            path: path.into(),
+            kind: kind.into(),
+            ..Input::default()
+        };
+        let set = |inputs: &[(&str, Kind)]| InputSet {
+            inputs: inputs.iter().copied().map(input).collect(),
+        };
+        let mut seen = Observation {
+            own: Some(set(&[
+                (r"W:\Run", Kind::Folder),
+                (r"W:\Run\0\s", Kind::Folder),
+                (r"W:\Run\0\S\src\a.h", Kind::File),
+                (r"W:\Run\00\S\a.h", Kind::File),
+                (r"S:\gone", Kind::Absent),
+            ])),
+            ..Observation::default()
+        };
+        let relocation = Relocation::new(r"\\?\W:\run\0", &[r"S:\src".into()]).unwrap();
+        relocation.restore_facts(&mut seen);
+        let expected = set(&[
+            (r"S:\", Kind::Folder),
+            (r"S:\src\a.h", Kind::File),
+            (r"W:\Run\00\S\a.h", Kind::File),
+            (r"S:\gone", Kind::Absent),
+        ]);
+        assert_eq!(seen.own, Some(expected));
+        let laid_out = as_laid_out(r"\\?\W:\run\0", r"W:\Run\0\S\src");
+        assert_eq!(laid_out.as_deref(), Some("/S/src"));
     }
 
     #[test]

@@ -203,14 +203,29 @@ impl Root {
     /// not to be trusted.
     pub fn disturbed(&self, observation: &Observation, started: Moment) -> bool {
         let changes = self.changes.lock();
-        changes.now > started && facts(observation).any(|it| changes.affect(&it, started))
+        changes.now > started
+            && self
+                .facts_as_laid_out(observation)
+                .any(|it| changes.affect(&it, started))
     }
 
     /// Whether a test's facts include what a warm tool saw before inputs were laid out over it.
     /// The tool was started after `since`.
     pub fn outdates(&self, observation: &Observation, since: Moment) -> bool {
         let changes = self.changes.lock();
-        facts(observation).any(|it| changes.contradict(&it, since))
+        self.facts_as_laid_out(observation)
+            .any(|it| changes.contradict(&it, since))
+    }
+
+    fn facts_as_laid_out(&self, observation: &Observation) -> impl Iterator<Item = Fact> {
+        let root = cfg!(windows).then(|| text::from_os(&self.path));
+        facts(observation).filter_map(move |Fact { path, state }| {
+            let path = match &root {
+                Some(root) => super::relocation::as_laid_out(root, &path)?,
+                None => path,
+            };
+            Some(Fact { path, state })
+        })
     }
 
     /// Returns the blob that it lacks, if any.

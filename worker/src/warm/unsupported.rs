@@ -34,7 +34,7 @@ impl WarmTools {
         let observed = ObservedWork::new(
             context.recorder.clone(),
             context.stop.clone(),
-            Arc::default(),
+            Arc::clone(&context.leftovers),
             |_| {},
         );
         WarmUse { observed }

@@ -214,17 +214,7 @@ impl Caller<'_> {
         ) {
             (self.work.before_write)(&resolved);
         }
-        if matches!(access, Access::Alter | Access::Overwrite | Access::Update)
-            && !is_virtual(&resolved)
-        {
-            self.work.leftovers.note_change(&resolved);
-        }
-        if matches!(
-            access,
-            Access::Make | Access::Overwrite | Access::Update | Access::Append
-        ) {
-            (self.work.leftovers).note(&resolved, access == Access::Append);
-        }
+        self.work.note_write(&resolved, access);
         if *IS_POWERLESS_ROOT && is_refused(&self.call.data, &resolved, access) {
             self.add_reason(Reason::Unprivileged);
         }

@@ -34,6 +34,10 @@ const NOT_INPUTS: &[&str] = &[
 pub fn is_virtual(path: &Path) -> bool {
     let bytes = path.as_os_str().as_encoded_bytes();
     let is_in = |folder: &str| bytes.starts_with(folder.as_bytes());
+    if cfg!(windows) {
+        // A link may lead to a network path or to a device.
+        return is_in(r"\\");
+    }
     is_in(IN_MEMORY) || is_in("/proc/") || is_in("/sys/") || (is_in("/dev/") && !is_in("/dev/shm"))
 }
 

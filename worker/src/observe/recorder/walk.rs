@@ -162,7 +162,10 @@ impl Walk<'_> {
             access => access,
         };
         // It may be put back before the attempt ends.
-        if seen.depth.is_some() && !seen.written && !seen.is_still(&fs::symlink_metadata(path)) {
+        if seen.depth.is_some()
+            && !seen.written
+            && !seen.is_still(path, &fs::symlink_metadata(path))
+        {
             self.state.evidence.add_reason(changed(path));
         }
         let changes = match access {

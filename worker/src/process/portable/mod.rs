@@ -30,5 +30,5 @@ pub(super) fn examine_timeout(tree: &ProcessTree, _: &Stop) -> Option<String> {
 }
 
 pub fn unnamed_file() -> io::Result<File> {
-    tempfile::tempfile()
+    crate::observe::unobserved(tempfile::tempfile)?
 }

@@ -26,6 +26,7 @@ impl Child {
     /// Work that stands in for a process, done once it is waited for. `None` from it is a fault of
     /// ours.
     pub fn of_thread(work: impl FnOnce() -> Option<Status> + Send + 'static) -> io::Result<Child> {
+        let work = crate::observe::as_this_thread(work);
         Ok(Child::new(move || {
             let status = catch_unwind(AssertUnwindSafe(work)).ok().flatten();
             status.ok_or_else(|| io::Error::other("a builtin ended without a status"))

@@ -100,7 +100,7 @@ fn open(
     };
     // Not NUL, which programs take for a terminal.
     if cfg!(windows) && name == DEV_NULL {
-        return Ok(tempfile::tempfile()?);
+        return Ok(process::unnamed_file()?);
     }
     let path = match process::device(name) {
         Some(device) => device.into(),

@@ -197,7 +197,10 @@ impl Stages<'_> {
         if !self.dialect.windows || word.is_glob || !word.text.contains(DEV_NULL) {
             return Ok(None);
         }
-        let file = NamedTempFile::new()?.into_temp_path();
+        // In the test's own temporary folder, its random name is no input.
+        let folder = self.runner.context.env.get("TMP");
+        let folder = folder.map_or_else(std::env::temp_dir, |it| text::to_path(it));
+        let file = NamedTempFile::new_in(folder)?.into_temp_path();
         let replaced = word.text.replace(DEV_NULL, &text::from_os(&file));
         self.null_files.push(file);
         Ok(Some(replaced))

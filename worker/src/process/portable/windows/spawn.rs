@@ -26,7 +26,7 @@ use windows_sys::Win32::System::Threading::{
 
 use super::command_line::{command_line, environment_block, wide};
 use super::{ProcessTree, checked};
-use crate::process::{Child, Launch, Status, Streams};
+use crate::process::{Child, Env, Launch, Status, Streams};
 
 /// What a program exits with when its libraries cannot be loaded.
 const LOADER_FAILURES: [i32; 5] = [
@@ -51,13 +51,15 @@ pub fn spawn(launch: &Launch, streams: Streams, tree: &ProcessTree) -> io::Resul
     // A bare name, such as `cmd`, is for Windows to find.
     let is_found = Path::new(&launch.program).is_absolute();
     let mut line = wide(&command_line(&launch.args))?;
-    let env = environment_block(&launch.env)?;
+    let mut env = Env::from([tree.debug_server_variable()]);
+    env.extend(Env::clone(&launch.env));
+    let env = environment_block(&env)?;
     let handles = [&streams.stdin, &streams.stdout, &streams.stderr].map(|it| it.as_raw_handle());
     for handle in handles {
         // SAFETY: `streams` keeps the handle open.
         checked(unsafe { SetHandleInformation(handle, HANDLE_FLAG_INHERIT, HANDLE_FLAG_INHERIT) })?;
     }
-    let jobs = [tree.job()];
+    let jobs = tree.jobs();
     let mut attributes = Attributes::new(&[
         (PROC_THREAD_ATTRIBUTE_HANDLE_LIST, &handles),
         (PROC_THREAD_ATTRIBUTE_JOB_LIST, &jobs),

@@ -5,6 +5,7 @@ use std::io;
 use std::os::windows::io::{AsRawHandle, HandleOrNull, OwnedHandle};
 use std::path::Path;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::{ptr, thread};
 
 use windows_sys::Win32::Foundation::HANDLE;
@@ -12,7 +13,7 @@ use windows_sys::Win32::System::Diagnostics::Debug::{
     SEM_FAILCRITICALERRORS, SEM_NOGPFAULTERRORBOX, SEM_NOOPENFILEERRORBOX, SetErrorMode,
 };
 use windows_sys::Win32::System::JobObjects::{
-    CreateJobObjectW, JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION,
+    CreateJobObjectW, JOB_OBJECT_LIMIT_BREAKAWAY_OK, JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION,
     JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE, JOBOBJECT_EXTENDED_LIMIT_INFORMATION,
     JobObjectBasicProcessIdList, JobObjectExtendedLimitInformation, QueryInformationJobObject,
     SetInformationJobObject, TerminateJobObject,
@@ -27,6 +28,9 @@ use crate::process::{GRACE, TICK};
 /// What lit's own kill gives.
 const KILLED_CODE: u32 = 15;
 const MOST_NAMED: usize = 64;
+/// These outlast the commands that start them, by design: a console's host, and MSVC's servers for
+/// debug information and for telemetry. They end with the job, and are no test's leak.
+const HELPERS: [&str; 3] = [r"\system32\conhost.exe", r"\mspdbsrv.exe", r"\vctip.exe"];
 
 /// Needs no process here: Windows ends a job's members when we die, by closing its handle.
 pub struct CleanupProcess;
@@ -43,6 +47,10 @@ impl CleanupProcess {
 
 pub struct ProcessTree {
     job: OwnedHandle,
+    /// A program that asks to break away would fail to start in `job` alone, and it does not under
+    /// lit. It leaves this one, and stays in `job`.
+    inner_job: OwnedHandle,
+    name: String,
 }
 
 /// `JOBOBJECT_BASIC_PROCESS_ID_LIST`, with room for more than one.
@@ -58,26 +66,29 @@ impl ProcessTree {
         _cleanup: Arc<CleanupProcess>,
         _temporary_folder: Option<String>,
     ) -> io::Result<ProcessTree> {
-        // SAFETY: the result is null, or a new handle that is ours alone.
-        let job =
-            unsafe { HandleOrNull::from_raw_handle(CreateJobObjectW(ptr::null(), ptr::null())) };
-        let job = OwnedHandle::try_from(job).map_err(|_| io::Error::last_os_error())?;
-        let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
-        limits.BasicLimitInformation.LimitFlags =
-            JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION;
-        // SAFETY: the pointer and the size are those of `limits`.
-        checked(unsafe {
-            SetInformationJobObject(
-                job.as_raw_handle(),
-                JobObjectExtendedLimitInformation,
-                (&raw const limits).cast(),
-                size_of_val(&limits) as u32,
-            )
-        })?;
-        Ok(ProcessTree { job })
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        let number = MADE.fetch_add(1, Relaxed);
+        Ok(ProcessTree {
+            job: make_job(
+                JOB_OBJECT_LIMIT_KILL_ON_JOB_CLOSE | JOB_OBJECT_LIMIT_DIE_ON_UNHANDLED_EXCEPTION,
+            )?,
+            inner_job: make_job(JOB_OBJECT_LIMIT_BREAKAWAY_OK)?,
+            name: format!("floodlit-{}-{number}", std::process::id()),
+        })
     }
 
-    pub(super) fn job(&self) -> HANDLE {
+    /// The outer one first, as Windows nests them.
+    pub(super) fn jobs(&self) -> [HANDLE; 2] {
+        [self.job(), self.inner_job.as_raw_handle()]
+    }
+
+    /// MSVC's tools share one `mspdbsrv.exe` unless this variable tells them apart, and it would end
+    /// with the job of the test that started it.
+    pub(super) fn debug_server_variable(&self) -> (String, String) {
+        ("_MSPDBSRV_ENDPOINT_".into(), self.name.clone())
+    }
+
+    fn job(&self) -> HANDLE {
         self.job.as_raw_handle()
     }
 
@@ -122,11 +133,29 @@ impl ProcessTree {
             );
         }
         let ids = members.ids.iter().take(members.listed as usize);
-        // Windows itself starts a console's host, where we have no console to share.
+        let is_helper = |path: &str| HELPERS.iter().any(|it| path.to_lowercase().ends_with(it));
         ids.map(|&id| program_of(id as u32).unwrap_or_else(|| format!("process {id}")))
-            .filter(|program| !program.to_lowercase().ends_with(r"\system32\conhost.exe"))
+            .filter(|program| !is_helper(program))
             .collect()
     }
+}
+
+fn make_job(flags: u32) -> io::Result<OwnedHandle> {
+    // SAFETY: the result is null, or a new handle that is ours alone.
+    let job = unsafe { HandleOrNull::from_raw_handle(CreateJobObjectW(ptr::null(), ptr::null())) };
+    let job = OwnedHandle::try_from(job).map_err(|_| io::Error::last_os_error())?;
+    let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
+    limits.BasicLimitInformation.LimitFlags = flags;
+    // SAFETY: the pointer and the size are those of `limits`.
+    checked(unsafe {
+        SetInformationJobObject(
+            job.as_raw_handle(),
+            JobObjectExtendedLimitInformation,
+            (&raw const limits).cast(),
+            size_of_val(&limits) as u32,
+        )
+    })?;
+    Ok(job)
 }
 
 fn program_of(id: u32) -> Option<String> {
