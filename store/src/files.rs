@@ -31,8 +31,6 @@ pub use stamp::Stamp;
 const LARGE_BYTES: u64 = 4 << 20;
 /// About what a processor without instructions for SHA-256 manages.
 const HASHED_PER_SECOND: f64 = 500e6;
-/// Every run writes it anew, in the folder that `cmd` lists when it looks for a program.
-const TEST_TIMES_FILE: &str = ".lit_test_times.txt";
 
 /// Describes paths, hashing each version of a large file once.
 #[derive(Default)]
@@ -299,7 +297,7 @@ pub fn kind_of(found: &io::Result<Metadata>) -> Kind {
     }
 }
 
-/// A listing gives each entry's type as well as its name, and on Windows a file's size.
+/// A listing gives each entry's type as well as its name, and on Windows its size and attributes.
 fn hash_listing(folder: &Path) -> io::Result<Sha256> {
     let mut entries = Vec::new();
     for entry in fs::read_dir(folder)? {
@@ -310,8 +308,9 @@ fn hash_listing(folder: &Path) -> io::Result<Sha256> {
         if !kind.is_file() && !kind.is_dir() && !kind.is_symlink() {
             line.push(stamp::special_type(&entry.metadata()?));
         }
-        if cfg!(windows) && kind.is_file() && entry.file_name() != TEST_TIMES_FILE {
-            line.extend(entry.metadata()?.len().to_le_bytes());
+        #[cfg(windows)]
+        if kind.is_file() {
+            line.extend(windows::as_listed(&entry)?);
         }
         entries.push(line);
     }

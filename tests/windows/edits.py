@@ -113,6 +113,7 @@ CACHED = {
     "scratch-files": r"rm -rf %t && mkdir %t && tool put %t\a && cat %t/A > %t\b && rm %t\a",
     "moved-scratch-file": f"cat {DATA} > %t.a && reader by-moving %t.a %t.b",
     "null": "tool put /dev/null NUL > /dev/null",
+    "volume": r"reader volume \\.\S:",
     "own-pipe": "reader own-pipe",
     "own-debug-server": r"tool variable _MSPDBSRV_ENDPOINT_ && reader start %S\late\mspdbsrv.exe",
 }

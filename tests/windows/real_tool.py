@@ -75,6 +75,7 @@ def tests() -> Iterator[tuple[str, str]]:
     yield "stale.mlir", f"// RUN: {FOLD} %s | FileCheck %s\n// CHECK: func.func\n"
     yield "unshipped.mlir", "// RUN: cd %S && not iree-opt Inputs/valid.mlir\n"
     yield "outside.mlir", "// RUN: cd %S && not iree-opt @Inputs/flags.in\n"
+    yield "no-drive.mlir", "// RUN: not iree-opt /elsewhere/valid.mlir\n"
     yield "Inputs/valid.mlir", "module {}\n"
     yield "Inputs/flags.in", "S:/elsewhere/valid.mlir\n"
 
@@ -142,6 +143,6 @@ def check_fleet(checks: Checks) -> None:
     checks.expect_verdicts("iree-fleet-again", again, expected)
     passes = {name for name, code in expected.items() if code == "PASS"}
     remote = {name for name in passes if found[name]["floodlit"]["worker"] == "windows"}
-    checks.expect(remote == passes, f"these passed on the client: {passes - remote}")
-    checks.expect(cached_in(again) == passes, f"these ran again: {passes - cached_in(again)}")
+    checks.expect(remote == passes, f"{len(passes - remote)} tests passed on the client")
+    checks.expect(cached_in(again) == passes, f"{len(passes - cached_in(again))} tests ran again")
     checks.figures.append(f"a worker settled {len(remote)} of {len(passes)} passes")

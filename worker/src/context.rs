@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use async_lock::Semaphore;
 use floodlit_inputs::Evidence;
-use floodlit_proto::{Job, Shortcuts};
+use floodlit_proto::{Job, Shortcuts, text};
 use floodlit_store::{Allowance, Files};
 use parking_lot::Mutex;
 
@@ -68,6 +68,12 @@ impl Context {
     pub fn absorb(&self, script: &Context) {
         *self.used.lock() = *script.used.lock();
         (self.held_pipes.lock()).append(&mut script.held_pipes.lock());
+    }
+
+    /// For the files that lit's shell makes for a command. There, a random name is no input.
+    pub fn temporary_folder(&self) -> PathBuf {
+        let folder = self.env.get("TMP").filter(|_| !self.job.preserve_tmp);
+        folder.map_or_else(std::env::temp_dir, |it| text::to_path(it))
     }
 
     /// Whether a process may be running outside the try's groups.

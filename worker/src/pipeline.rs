@@ -72,7 +72,7 @@ impl<'a> Pipeline<'a> {
 
     /// A file without a name for the next command to write to, which is reported as its stderr.
     pub fn capture_errors_in_file(&mut self) -> io::Result<File> {
-        let file = process::unnamed_file()?;
+        let file = process::unnamed_file(|| self.context.temporary_folder())?;
         self.error_files
             .push((self.children.len(), file.try_clone()?));
         Ok(file)

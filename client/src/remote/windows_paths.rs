@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 use std::env;
+use std::ffi::OsStr;
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
@@ -12,6 +13,9 @@ use floodlit_inputs::{Evidence, Fact, State};
 use floodlit_lit_compat::syntax::named_paths;
 use floodlit_proto::{Job, text};
 use floodlit_store::{Files, spelled};
+
+/// A service has its home and its temporary files in these, although they are in Windows's folder.
+const OF_ACCOUNTS: [&str; 4] = ["config", "ServiceProfiles", "SystemTemp", "Temp"];
 
 static SYSTEM: LazyLock<Option<PathBuf>> = LazyLock::new(|| {
     let folder = env::var_os("SystemRoot").filter(|_| cfg!(windows))?;
@@ -25,7 +29,9 @@ pub(super) fn system_folder() -> Option<&'static Path> {
 
 /// `path` is as the disk spells it.
 pub(super) fn is_of_system(path: &Path) -> bool {
-    system_folder().is_some_and(|system| path.starts_with(system))
+    let below = system_folder().and_then(|system| path.strip_prefix(system).ok());
+    let is_for_accounts = |name: &OsStr| OF_ACCOUNTS.iter().any(|it| name.eq_ignore_ascii_case(it));
+    below.is_some_and(|below| !below.iter().take(2).any(is_for_accounts))
 }
 
 /// The outermost folder of each path that the job names. A path that is left out leads to the

@@ -19,6 +19,8 @@ use windows_sys::Win32::System::Threading::{
 
 use super::{files, processes};
 
+const TRIES: usize = 5;
+
 pub struct Hook {
     pub library: &'static CStr,
     pub name: &'static CStr,
@@ -60,6 +62,11 @@ pub fn while_alone() -> bool {
 
 /// Detours stops the other threads, and moves on those that are in the code that it replaces.
 pub fn among_threads() -> bool {
+    // It fails if one of them has just ended.
+    (0..TRIES).any(|_| try_among_threads())
+}
+
+fn try_among_threads() -> bool {
     let threads = other_threads();
     let is_installed = install(&threads);
     for thread in threads {

@@ -42,7 +42,11 @@ fn try_notes(own_module: HMODULE) -> Option<Vec<Note>> {
     for module in modules()?.into_iter().filter(|it| *it != own_module) {
         let path = path_of(module)?;
         let (found, name) = (of_path(&path), split(&path).1);
-        if !NEVER_SEARCHED.iter().any(|it| is_same(&wide(it), name)) {
+        // A manifest has chosen such a library.
+        let side_by_side = wide(r"\WinSxS\");
+        let is_side_by_side =
+            (path.windows(side_by_side.len())).any(|it| is_same(it, &side_by_side));
+        if !is_side_by_side && !NEVER_SEARCHED.iter().any(|it| is_same(&wide(it), name)) {
             let places = folders.iter().map(|it| full_name(&join(it, name)));
             let earlier = places.flatten().take_while(|it| !is_same(it, &found));
             // A file that is there was passed over for its content, such as its bitness.

@@ -2,24 +2,29 @@
 #![allow(unsafe_code)]
 
 use std::ffi::{OsStr, OsString};
-use std::fs::File;
+use std::fs::{DirEntry, File};
+use std::io;
 use std::os::windows::ffi::{OsStrExt, OsStringExt};
-use std::os::windows::fs::OpenOptionsExt;
+use std::os::windows::fs::{MetadataExt, OpenOptionsExt};
 use std::os::windows::io::AsRawHandle;
 use std::path::Path;
 use std::ptr::null;
 
 use windows_sys::Win32::Foundation::INVALID_HANDLE_VALUE;
+use windows_sys::Win32::Globalization::{GetACP, GetOEMCP, GetUserDefaultLCID};
 use windows_sys::Win32::Storage::FileSystem::{
-    BY_HANDLE_FILE_INFORMATION, FILE_BASIC_INFO, FILE_FLAG_OPEN_REPARSE_POINT, FileBasicInfo,
-    FindClose, FindExInfoBasic, FindExSearchNameMatch, FindFirstFileExW,
-    GetFileInformationByHandle, GetFileInformationByHandleEx, QueryDosDeviceW, WIN32_FIND_DATAW,
+    BY_HANDLE_FILE_INFORMATION, FILE_ATTRIBUTE_HIDDEN, FILE_ATTRIBUTE_READONLY,
+    FILE_ATTRIBUTE_SYSTEM, FILE_BASIC_INFO, FILE_FLAG_OPEN_REPARSE_POINT, FileBasicInfo, FindClose,
+    FindExInfoBasic, FindExSearchNameMatch, FindFirstFileExW, GetFileInformationByHandle,
+    GetFileInformationByHandleEx, QueryDosDeviceW, WIN32_FIND_DATAW,
 };
 
 use super::Stamp;
 
 /// In Windows's ticks of 100 ns, since 1601.
 const UNIX_EPOCH_TICKS: i64 = 116_444_736_000_000_000;
+/// Every run writes it anew, in the folder that `cmd` lists when it looks for a program.
+const TEST_TIMES_FILE: &str = ".lit_test_times.txt";
 
 fn wide(text: &OsStr) -> impl Iterator<Item = u16> {
     text.encode_wide().chain([0])
@@ -77,6 +82,27 @@ pub(super) fn stamp_at(path: &Path) -> Option<Stamp> {
             0 => times.LastWriteTime,
             ticks => ticks,
         }),
+    })
+}
+
+/// What a listing tells of a file beside its name, and apart from its times.
+pub(super) fn as_listed(file: &DirEntry) -> io::Result<Vec<u8>> {
+    if file.file_name() == TEST_TIMES_FILE {
+        return Ok(Vec::new());
+    }
+    let found = file.metadata()?;
+    let telling = FILE_ATTRIBUTE_READONLY | FILE_ATTRIBUTE_HIDDEN | FILE_ATTRIBUTE_SYSTEM;
+    let attributes = found.file_attributes() & telling;
+    Ok([found.len(), attributes.into()]
+        .map(u64::to_le_bytes)
+        .concat())
+}
+
+/// These come from the registry, and not from a variable.
+pub(crate) fn code_pages_and_locale() -> String {
+    // SAFETY: they take nothing, and cannot fail.
+    format!("{:?}", unsafe {
+        [GetACP(), GetOEMCP(), GetUserDefaultLCID()]
     })
 }
 

@@ -130,9 +130,16 @@ fn process() -> Parts {
 
 #[cfg(windows)]
 fn process() -> Parts {
-    // A handle tells the path below such a drive, so no fact may show where the drive leads.
-    let drives = crate::files::windows::substituted_drives();
-    vec![("the set of drives that subst has made", drives)]
+    use crate::files::windows::{code_pages_and_locale, substituted_drives};
+
+    vec![
+        ("the locale or a code page", code_pages_and_locale()),
+        // A handle tells the path below such a drive, so no fact may show where the drive leads.
+        (
+            "the set of drives that subst has made",
+            substituted_drives(),
+        ),
+    ]
 }
 
 /// What else tests inherit, where `/proc` tells it.

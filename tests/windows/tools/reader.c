@@ -82,6 +82,7 @@ int wmain(int count, wchar_t **words) {
   if (IS("linger")) return Sleep(600 * 1000), 0;
   if (IS("by-program")) return run(path, L"own-pipe", 0);
   if (IS("start")) return run(path, L"linger", DETACHED_PROCESS);
+  if (IS("volume")) return CreateFileW(path, 0, 7, 0, OPEN_EXISTING, 0, 0), 0;
   if (IS("own-pipe")) {
     HANDLE reader, writer;
     return !CreatePipe(&reader, &writer, 0, 0);

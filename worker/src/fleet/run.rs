@@ -215,7 +215,7 @@ async fn run_task(sandbox: &Sandbox, mut leased: Leased) -> Result<Outcome, Task
         }
         if let Some(relocation) = &relocation {
             outcome.output = relocation.restore(&outcome.output);
-            (outcome.observation.iter_mut()).for_each(|it| relocation.restore_facts(it));
+            (outcome.observation.iter_mut()).for_each(|it| relocation.restore_facts(it, &job));
         }
         debug!(verdict = outcome.verdict().as_str_name(), "ran");
         return Ok(fit_message(outcome));

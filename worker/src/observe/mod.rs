@@ -105,6 +105,8 @@ impl Observers {
                 "{reason}; the sysctl kernel.yama.ptrace_scope must be 0 or 1, and a container \
                  must allow process_vm_readv"
             )),
+            // What Windows or a virus scanner opens for the trial need not be opened for a test.
+            (Some(Reason::VirtualFile(_)), true) if cfg!(windows) => Ok(()),
             (Some(reason), _) => Err(reason.to_string()),
             (None, false) => Err("a look at a file went unnoticed".into()),
             (None, true) => Ok(()),

@@ -282,6 +282,11 @@ impl Recorder {
         }
     }
 
+    #[cfg(windows)]
+    pub(super) fn for_shared_work(&self) -> Arc<Recorder> {
+        Recorder::new(Arc::clone(&self.files), None, Vec::new())
+    }
+
     fn is_always_there(&self, folder: &Path) -> bool {
         (self.output_folder.as_ref()).is_some_and(|output| output.starts_with(folder))
             || self.temporary_roots.iter().any(|root| root == folder)

@@ -1,7 +1,7 @@
 //! Windows cannot show a test another machine's files at that machine's paths. So `C:\src` is laid
 //! out as `ROOT\C\src`, and the job is rewritten to name that.
 
-use floodlit_proto::{InputSet, Job, Kind, Observation};
+use floodlit_proto::{Input, InputSet, Job, Kind, Observation};
 use regex::{Captures, Regex};
 
 const SEPARATORS: [char; 2] = ['\\', '/'];
@@ -50,10 +50,15 @@ impl Relocation {
 
     /// Gives the facts the client's paths again. One outside the root is about the worker's own disk,
     /// and stays for the client to check. The folders above the root mean nothing there.
-    pub fn restore_facts(&self, observation: &mut Observation) {
+    pub fn restore_facts(&self, observation: &mut Observation, job: &Job) {
+        let working_folder = client_path(&self.root, &job.directory).unwrap_or_default();
         for set in observation.own.iter_mut().chain(&mut observation.shared) {
             (set.inputs)
                 .retain(|it| it.kind() != Kind::Folder || !self.is_at_or_above_root(&it.path));
+            let absent = set.inputs.iter().filter(|it| it.kind() == Kind::Absent);
+            let twins = absent.filter_map(|it| self.on_clients_drive(it, &working_folder));
+            let twins = Vec::from_iter(twins);
+            set.inputs.extend(twins);
             for input in &mut set.inputs {
                 for path in [&mut input.path, &mut input.target] {
                     if let Some(restored) = client_path(&self.root, path) {
@@ -62,6 +67,21 @@ impl Relocation {
                 }
             }
         }
+    }
+
+    /// A path without a drive, such as `/usr/include`, is on the working folder's. That is the
+    /// root's drive here, and may be another on the client.
+    fn on_clients_drive(&self, absent: &Input, working_folder: &str) -> Option<Input> {
+        let ((drive, rest), (theirs, _)) = (
+            absent.path.split_once(':')?,
+            working_folder.split_once(':')?,
+        );
+        let is_outside = names_below(&self.root, &absent.path).is_none();
+        let is_on_ours = drive.eq_ignore_ascii_case(self.root.first()?);
+        (is_outside && is_on_ours && drive != theirs).then(|| Input {
+            path: format!("{theirs}:{rest}"),
+            ..absent.clone()
+        })
     }
 
     fn is_at_or_above_root(&self, path: &str) -> bool {
@@ -133,8 +153,6 @@ pub(super) fn below_root(set: &InputSet) -> InputSet {
 
 #[cfg(test)]
 mod tests {
-    use floodlit_proto::Input;
-
     use super::*;
 
     #[test]
@@ -174,16 +192,23 @@ mod tests {
                 (r"W:\Run\0\S\src\a.h", Kind::File),
                 (r"W:\Run\00\S\a.h", Kind::File),
                 (r"S:\gone", Kind::Absent),
+                (r"W:\usr", Kind::Absent),
             ])),
             ..Observation::default()
         };
         let relocation = Relocation::new(r"\\?\W:\run\0", &[r"S:\src".into()]).unwrap();
-        relocation.restore_facts(&mut seen);
+        let job = Job {
+            directory: r"W:\run\0\S\src".into(),
+            ..Job::default()
+        };
+        relocation.restore_facts(&mut seen, &job);
         let expected = set(&[
             (r"S:\", Kind::Folder),
             (r"S:\src\a.h", Kind::File),
             (r"W:\Run\00\S\a.h", Kind::File),
             (r"S:\gone", Kind::Absent),
+            (r"W:\usr", Kind::Absent),
+            (r"S:\usr", Kind::Absent),
         ]);
         assert_eq!(seen.own, Some(expected));
         let laid_out = as_laid_out(r"\\?\W:\run\0", r"W:\Run\0\S\src");

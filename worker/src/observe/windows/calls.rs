@@ -19,6 +19,7 @@ use windows_sys::Win32::Storage::FileSystem::{
 };
 
 use super::names::{Named, identify};
+use super::system_libraries;
 use crate::observe::ObservedWork;
 use crate::observe::recorder::Access;
 
@@ -106,7 +107,10 @@ impl Listener {
             Named::Pipe(name) if note.call == Call::List || !self.is_own_pipe(&name) => {
                 self.add_reason(Reason::VirtualFile(format!(r"\\.\pipe\{name}")));
             }
-            Named::Pipe(_) | Named::NoInput => {}
+            Named::Volume if note.numbers[0] & (READS | WRITES) != 0 => {
+                self.add_reason(Reason::Facility("a whole disk"));
+            }
+            Named::Pipe(_) | Named::Volume | Named::NoInput => {}
             Named::Unobservable(reason) => self.add_reason(reason),
         }
     }
@@ -116,8 +120,13 @@ impl Listener {
     }
 
     fn note_file(&self, path: &Path, follow: bool, access: Access, process: u32) {
-        if let Some(recorder) = &self.work.line_recorder {
-            recorder.note(path, follow, access, process.cast_signed());
+        if let Some(lines) = &self.work.line_recorder {
+            let shared = (access == Access::Read)
+                .then(|| system_libraries::evidence_of(path, &lines.recorder));
+            match shared.flatten() {
+                Some(evidence) => lines.recorder.add_shared_work(&evidence),
+                None => _ = lines.note(path, follow, access, process.cast_signed()),
+            }
         }
         if !access.only_reads() {
             self.work.note_write(&spelled(path), access);

@@ -8,6 +8,7 @@ mod calls;
 mod library;
 mod names;
 mod server;
+mod system_libraries;
 
 use std::io;
 use std::process::{Command, Stdio};

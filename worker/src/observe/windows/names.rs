@@ -8,28 +8,35 @@ use std::sync::OnceLock;
 
 use floodlit_inputs::Reason;
 use windows_sys::Win32::Storage::FileSystem::GetDriveTypeW;
+use windows_sys::Win32::System::SystemInformation::GetSystemWindowsDirectoryW;
 
 const DRIVE_REMOTE: u32 = 4;
+const SYSTEM_ROOT: &str = r"\systemroot";
+const VOLUMES: [&str; 2] = [r"\??\volume{", r"\device\harddiskvolume"];
 const PIPE_FOLDERS: [&str; 2] = [r"\??\pipe", r"\device\namedpipe"];
-/// These describe the machine or the console, give random numbers, or hold nothing.
+/// These describe the machine, its console or its policies, give random numbers, or hold nothing.
 const NOT_INPUTS: &[&str] = &[
     r"\??\con",
     r"\??\conin$",
     r"\??\conout$",
     r"\??\mountpointmanager",
     r"\??\nul",
+    r"\??\srpdevice",
     r"\device\cng",
     r"\device\condrv",
     r"\device\deviceapi",
     r"\device\ksecdd",
     r"\device\mountpointmanager",
     r"\device\null",
+    r"\device\srpdevice",
 ];
 
 pub(super) enum Named {
     File(PathBuf),
     /// In small letters. It is empty for a pipe without a name.
     Pipe(String),
+    /// A whole disk, which programs open to ask about it.
+    Volume,
     NoInput,
     Unobservable(Reason),
 }
@@ -55,6 +62,22 @@ pub(super) fn identify(name: &[u16]) -> Named {
         let path = OsString::from_wide(&name[4..]).into();
         return on_drive(*drive, &lower[7..], path);
     }
+    if below(SYSTEM_ROOT).is_some() {
+        let start = r"\??\".encode_utf16().chain(windows_folder());
+        return identify(&Vec::from_iter(
+            start.chain(name[SYSTEM_ROOT.len()..].iter().copied()),
+        ));
+    }
+    let is_last_name = |start| {
+        lower
+            .strip_prefix(start)
+            .is_some_and(|it| !it.contains('\\'))
+    };
+    if VOLUMES.into_iter().any(is_last_name)
+        || matches!(lower.as_bytes(), [b'\\', b'?', b'?', b'\\', _, b':'])
+    {
+        return Named::Volume;
+    }
     if let Some(pipe) = PIPE_FOLDERS.into_iter().find_map(below) {
         return Named::Pipe(pipe.to_owned());
     }
@@ -79,6 +102,14 @@ fn on_drive(drive: u8, rest: &str, path: PathBuf) -> Named {
     } else {
         Named::File(path)
     }
+}
+
+pub(super) fn windows_folder() -> Vec<u16> {
+    let mut folder = vec![0; 1024];
+    // SAFETY: the buffer has that size.
+    let length = unsafe { GetSystemWindowsDirectoryW(folder.as_mut_ptr(), 1024) };
+    folder.truncate(length as usize);
+    folder
 }
 
 fn is_remote(drive: u8) -> bool {

@@ -63,7 +63,12 @@ impl Server {
             tokens_given: AtomicU32::new(0),
             idle_threads: AtomicU32::new(0),
         }));
-        (0..SPARE_THREADS).try_for_each(|_| server.add_thread())?;
+        for _ in 0..SPARE_THREADS {
+            server.add_thread(Some(make_pipe(channel)?))?;
+        }
+        while server.idle_threads.load(SeqCst) < SPARE_THREADS {
+            thread::yield_now();
+        }
         Ok(server)
     }
 
@@ -79,11 +84,16 @@ impl Server {
         self.lost[token.0 as usize % self.lost.len()].load(SeqCst)
     }
 
-    fn add_thread(&'static self) -> io::Result<()> {
-        let pipe = make_pipe(self.channel)?;
-        self.idle_threads.fetch_add(1, SeqCst);
-        let started = thread::Builder::new().spawn(move || self.serve(&pipe));
-        (started.map(drop)).inspect_err(|_| _ = self.idle_threads.fetch_sub(1, SeqCst))
+    /// Without a `pipe`, the thread makes its own. No thread can start while another loads a DLL, so
+    /// one that is loading must never find a pipe that waits for its thread.
+    fn add_thread(&'static self, pipe: Option<File>) -> io::Result<()> {
+        let serve = move || {
+            if let Some(pipe) = pipe.or_else(|| make_pipe(self.channel).ok()) {
+                self.idle_threads.fetch_add(1, SeqCst);
+                self.serve(&pipe);
+            }
+        };
+        thread::Builder::new().spawn(serve).map(drop)
     }
 
     fn serve(&'static self, pipe: &File) -> ! {
@@ -92,7 +102,7 @@ impl Server {
             unsafe { ConnectNamedPipe(pipe.as_raw_handle(), null_mut()) };
             if self.idle_threads.fetch_sub(1, SeqCst) <= SPARE_THREADS {
                 // Without one, a client waits, and in the end counts its message as lost.
-                self.add_thread().ok();
+                self.add_thread(None).ok();
             }
             let mut reader = BufReader::with_capacity(BUFFER_BYTES as usize, pipe);
             while self.answer(&mut reader).is_ok() {}

@@ -35,6 +35,6 @@ pub fn pipe() -> io::Result<(File, File)> {
 }
 
 /// It is in memory, so making it names no path that an observer would note.
-pub fn unnamed_file() -> io::Result<File> {
+pub fn unnamed_file(_folder: impl FnOnce() -> std::path::PathBuf) -> io::Result<File> {
     Ok(rustix::fs::memfd_create("output", rustix::fs::MemfdFlags::CLOEXEC)?.into())
 }

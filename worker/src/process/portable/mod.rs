@@ -3,6 +3,7 @@
 
 use std::fs::File;
 use std::io;
+use std::path::PathBuf;
 
 use crate::stop::Stop;
 
@@ -29,6 +30,7 @@ pub(super) fn examine_timeout(tree: &ProcessTree, _: &Stop) -> Option<String> {
     tree.member_names().pop()
 }
 
-pub fn unnamed_file() -> io::Result<File> {
-    crate::observe::unobserved(tempfile::tempfile)?
+/// On Windows it has a name in the folder, which a program can learn from its handle.
+pub fn unnamed_file(folder: impl FnOnce() -> PathBuf) -> io::Result<File> {
+    tempfile::tempfile_in(folder())
 }

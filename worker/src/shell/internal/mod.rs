@@ -140,8 +140,8 @@ impl Shell<'_> {
 
     fn echo(&self, command: &Prepared) -> Result<Finished, Error> {
         use redirect::End;
-        let stop = &self.runner.context.stop;
-        let wiring = redirect::wire(command.original, &self.state.directory, stop)?;
+        let context = &self.runner.context;
+        let wiring = redirect::wire(command.original, &self.state.directory, context)?;
         let [End::Piped(0), stdout, End::Piped(2)] = wiring.ends else {
             let name = &command.words[0].text;
             return Err(Error::Shell(format!(

@@ -12,6 +12,7 @@ use floodlit_proto::text;
 
 use super::error::Error;
 use crate::builtins::describe;
+use crate::context::Context;
 use crate::process;
 use crate::stop::Stop;
 
@@ -36,7 +37,7 @@ enum Choice {
     Redirected(usize),
 }
 
-pub fn wire(command: &Command, directory: &str, stop: &Stop) -> Result<Wiring, Error> {
+pub fn wire(command: &Command, directory: &str, context: &Context) -> Result<Wiring, Error> {
     let mut choices = [0, 1, 2].map(Choice::Piped);
     for (index, redirect) in command.redirects.iter().enumerate() {
         let file = Choice::Redirected(index);
@@ -73,7 +74,7 @@ pub fn wire(command: &Command, directory: &str, stop: &Stop) -> Result<Wiring, E
             (Choice::Redirected(index), _) => End::File(open(
                 &command.redirects[index],
                 directory,
-                stop,
+                context,
                 &mut wiring.written,
             )?),
         };
@@ -84,7 +85,7 @@ pub fn wire(command: &Command, directory: &str, stop: &Stop) -> Result<Wiring, E
 fn open(
     redirect: &Redirect,
     directory: &str,
-    stop: &Stop,
+    context: &Context,
     written: &mut Vec<(String, PathBuf)>,
 ) -> Result<File, Error> {
     let Some(target) = &redirect.target else {
@@ -100,7 +101,7 @@ fn open(
     };
     // Not NUL, which programs take for a terminal.
     if cfg!(windows) && name == DEV_NULL {
-        return Ok(process::unnamed_file()?);
+        return Ok(process::unnamed_file(|| context.temporary_folder())?);
     }
     let path = match process::device(name) {
         Some(device) => device.into(),
@@ -118,6 +119,7 @@ fn open(
     // As Python opens it: others may read and write the file, but not remove or replace it.
     #[cfg(windows)]
     std::os::windows::fs::OpenOptionsExt::share_mode(&mut options, 0b11);
+    let stop = &context.stop;
     let is_special = |found: Metadata| !found.is_file() && !found.is_dir();
     let opened =
         match stop.has_deadline() && name != DEV_NULL && path.metadata().is_ok_and(is_special) {

@@ -102,7 +102,7 @@ impl Stages<'_> {
         let wiring = wire(
             command.original,
             &self.state.directory,
-            &self.runner.context.stop,
+            &self.runner.context,
         )?;
         self.written.extend(wiring.written);
         let program = self.program(command)?;
@@ -197,9 +197,7 @@ impl Stages<'_> {
         if !self.dialect.windows || word.is_glob || !word.text.contains(DEV_NULL) {
             return Ok(None);
         }
-        // In the test's own temporary folder, its random name is no input.
-        let folder = self.runner.context.env.get("TMP");
-        let folder = folder.map_or_else(std::env::temp_dir, |it| text::to_path(it));
+        let folder = self.runner.context.temporary_folder();
         let file = NamedTempFile::new_in(folder)?.into_temp_path();
         let replaced = word.text.replace(DEV_NULL, &text::from_os(&file));
         self.null_files.push(file);
