@@ -54,8 +54,15 @@ def junction(folder: Path, target: str) -> None:
 
 DATA = r"%S\data.in"
 WITH_LIBRARIES = r'env "PATH=%S\early;%S\lib" '
-WAYS = """plainly in-grandchild in-thread after-breakaway after-closing-pipes verbatim
-    in-capitals""".split()
+WAYS = [
+    "plainly",
+    "in-grandchild",
+    "in-thread",
+    "after-breakaway",
+    "after-closing-pipes",
+    "verbatim",
+    "in-capitals",
+]
 EDITS = {
     **{way: Case(f"reader {way} {DATA}", spoil) for way in WAYS},
     "large": Case(r"reader plainly %S\large.in", lambda it: spoil(it, "large.in")),

@@ -115,12 +115,22 @@ def build_tools(drive: Path, floodlit: Path) -> None:
     tools.mkdir(parents=True)
     compiler = ["x86_64-w64-mingw32-gcc", "-municode", "-s", "-Wall"]
     subprocess.run([*compiler, HERE / "tools/tool.c", "-o", tools / "tool.exe"], check=True)
-    reader = [HERE / "tools/reader.c", "-o", tools / "reader.exe", "-lws2_32"]
+    reader: list[str | Path] = [HERE / "tools/reader.c", "-o", tools / "reader.exe", "-lws2_32"]
     subprocess.run([*compiler, *reader], check=True)
     for number in (0, 1):
-        library = [f"-DANSWER={number}", "-shared", "-o", drive / f"build/answer{number}.dll"]
+        library: list[str | Path] = [
+            f"-DANSWER={number}",
+            "-shared",
+            "-o",
+            drive / f"build/answer{number}.dll",
+        ]
         subprocess.run([*compiler, HERE / "tools/answer.c", *library], check=True)
-    asker = [HERE / "tools/answer.c", drive / "build/answer0.dll", "-o", drive / "build/ask.exe"]
+    asker: list[str | Path] = [
+        HERE / "tools/answer.c",
+        drive / "build/answer0.dll",
+        "-o",
+        drive / "build/ask.exe",
+    ]
     subprocess.run([*compiler, *asker], check=True)
     for name in TOOL_NAMES:
         shutil.copy(tools / "tool.exe", tools / f"{name}.exe")

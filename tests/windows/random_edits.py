@@ -67,5 +67,5 @@ def check(checks: Checks) -> None:
     checks.expect(hits and ended, "the random edits never ended a cached pass")
     steps = checks.options.random_steps
     checks.figures.append(
-        f"{differing} of {steps} random steps differ, with {hits} hits, of which {ended} then failed"
+        f"{differing} of {steps} random steps differ, with {hits} hits, and {ended} later failed"
     )

@@ -63,9 +63,11 @@ def verdicts(checks: Checks) -> None:
             expected[test] = "FAIL"
         checks.expect_verdicts(f"{name}-floodlit", found, expected)
 
+
 def copy_afresh(checks: Checks, inputs: Path) -> None:
     shutil.rmtree(checks.drive / "Inputs", ignore_errors=True)
     shutil.copytree(inputs, checks.drive / "Inputs")
+
 
 def fleet(checks: Checks) -> None:
     work, logs = checks.options.work, checks.client.logs
@@ -91,6 +93,7 @@ def fleet(checks: Checks) -> None:
                     wait_for_line(process, place.log(log), "joined")
                 two_runs(checks, name, url, worker)
 
+
 def two_runs(checks: Checks, name: str, url: str, worker: Machine) -> None:
     """A Windows client's, and a Linux client's again and again for as long as that lasts."""
     rules = write_rules(checks.drive)
@@ -107,6 +110,7 @@ def two_runs(checks: Checks, name: str, url: str, worker: Machine) -> None:
     checks.expect(list(outcomes) == [("PASS", "linux")], f"{name}: Linux's gave {outcomes}")
     print(f"{name}: {len(beside)} tests of a Linux client ran beside it")
 
+
 def linux_run(checks: Checks, name: str, url: str) -> list[dict[str, Any]]:
     suite = checks.options.work / "linux-suite"
     suite.mkdir(exist_ok=True)
@@ -120,6 +124,7 @@ def linux_run(checks: Checks, name: str, url: str) -> list[dict[str, Any]]:
     with linux.start(f"{name}-linux", checks.options.linux, suite, *flags) as process:
         process.wait(PATIENCE_SECONDS)
     return list(read_results(results).values())
+
 
 def expect_places(checks: Checks, name: str, found: Results, rules: dict[str, Rule]) -> None:
     """A failure is confirmed on the client, so only passes and timeouts are a worker's."""
