@@ -1,4 +1,5 @@
-//! What is made from the flags' definitions: the reference, the man pages and the completions.
+//! The manual's links, and what is made from the flags' definitions: the reference, the man pages
+//! and the completions.
 
 mod support;
 
@@ -6,6 +7,7 @@ use std::collections::HashMap;
 use std::fs;
 use std::path::Path;
 
+use pulldown_cmark::{Event, Options, Parser, Tag, TagEnd};
 use support::{FLOODLIT, Project, Ran};
 
 const REWRITE: &str = "FLOODLIT_TEST_REWRITE=1 scripts/test --test manual";
@@ -72,6 +74,55 @@ fn the_reference_is_current() {
         written == current,
         "docs/flags.md is stale. Write it anew with:\n{REWRITE}"
     );
+}
+
+/// The anchors that GitHub gives to a page's headings.
+fn anchors(page: &str) -> Vec<String> {
+    let (mut anchors, mut heading) = (Vec::new(), None);
+    for event in Parser::new(page) {
+        match (event, &mut heading) {
+            (Event::Start(Tag::Heading { .. }), _) => heading = Some(String::new()),
+            (Event::Text(text) | Event::Code(text), Some(heading)) => {
+                let text = text.to_lowercase().replace(' ', "-");
+                heading.extend(text.matches(|it: char| it.is_alphanumeric() || "-_".contains(it)));
+            }
+            (Event::End(TagEnd::Heading(_)), _) => anchors.extend(heading.take()),
+            _ => {}
+        }
+    }
+    anchors
+}
+
+#[test]
+fn every_link_leads_somewhere() {
+    let top = Path::new(env!("CARGO_MANIFEST_DIR"));
+    let pages = ["docs", "docs/guides"]
+        .into_iter()
+        .flat_map(|folder| fs::read_dir(top.join(folder)).unwrap())
+        .map(|entry| entry.unwrap().path())
+        .filter(|path| path.extension().is_some_and(|it| it == "md"));
+    let mut broken = Vec::new();
+    for page in pages.chain([top.join("README.md")]) {
+        let text = fs::read_to_string(&page).unwrap();
+        for event in Parser::new_ext(&text, Options::ENABLE_TABLES) {
+            let Event::Start(Tag::Link { dest_url, .. } | Tag::Image { dest_url, .. }) = event
+            else {
+                continue;
+            };
+            let (file, anchor) = dest_url.split_once('#').unwrap_or((&dest_url, ""));
+            let target = match file {
+                "" => page.clone(),
+                _ => page.with_file_name(file),
+            };
+            let has_anchor =
+                || anchors(&fs::read_to_string(&target).unwrap()).contains(&anchor.to_owned());
+            let is_there = target.exists() && (anchor.is_empty() || has_anchor());
+            if !is_there && !file.contains("://") {
+                broken.push(format!("{}: {dest_url}", page.display()));
+            }
+        }
+    }
+    assert!(broken.is_empty(), "{broken:#?}");
 }
 
 #[test]
