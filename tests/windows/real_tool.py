@@ -50,8 +50,17 @@ COMMANDS = [
     f"iree-opt %s --emit-bytecode -o %t && {FOLD} %t | FileCheck %s",
     f"cd %S && {FOLD} NAME | FileCheck %s",
 ]
-# Only the worker's not having the file could make this pass. The command does not name it.
-UNSHIPPED = "iree :: unshipped.mlir"
+# Only the worker's not having a file could make these pass.
+UNSHIPPED = {
+    "unshipped.mlir": "// RUN: cd %S && not iree-opt Inputs/valid.mlir\n",
+    "outside.mlir": "// RUN: cd %S && not iree-opt @Inputs/flags.in\n",
+    "no-drive.mlir": "// RUN: not iree-opt /elsewhere/valid.mlir\n",
+}
+THEIR_FILES = {
+    "iree/test/Inputs/valid.mlir": "module {}\n",
+    "iree/test/Inputs/flags.in": "S:/elsewhere/valid.mlir\n",
+    "elsewhere/valid.mlir": "module {}\n",
+}
 
 
 def tests() -> Iterator[tuple[str, str]]:
@@ -73,16 +82,11 @@ def tests() -> Iterator[tuple[str, str]]:
     yield "error.mlir", "// RUN: not iree-opt %s 2>&1 | FileCheck %s\n// CHECK: error:\nnonsense\n"
     yield "absent.mlir", "// RUN: not iree-opt %S/Inputs/absent.mlir\n"
     yield "stale.mlir", f"// RUN: {FOLD} %s | FileCheck %s\n// CHECK: func.func\n"
-    yield "unshipped.mlir", "// RUN: cd %S && not iree-opt Inputs/valid.mlir\n"
-    yield "outside.mlir", "// RUN: cd %S && not iree-opt @Inputs/flags.in\n"
-    yield "no-drive.mlir", "// RUN: not iree-opt /elsewhere/valid.mlir\n"
-    yield "Inputs/valid.mlir", "module {}\n"
-    yield "Inputs/flags.in", "S:/elsewhere/valid.mlir\n"
 
 
 def write_suite(checks: Checks) -> None:
     checks.write({f"iree/test/{name}": text for name, text in tests()})
-    checks.write({"iree/test/lit.cfg": CONFIG, "elsewhere/valid.mlir": "module {}\n"})
+    checks.write({"iree/test/lit.cfg": CONFIG})
     (checks.drive / "iree/bin").mkdir(exist_ok=True)
     for name in ("iree-opt.exe", "IREECompiler.dll"):
         shutil.copy(checks.options.iree / name, checks.drive / "iree/bin")
@@ -126,8 +130,10 @@ def check_cache(checks: Checks) -> None:
 
 def check_fleet(checks: Checks) -> None:
     write_suite(checks)
+    checks.write({f"iree/test/{name}": text for name, text in UNSHIPPED.items()} | THEIR_FILES)
     expected = verdicts_of(floodlit(checks, "iree-plain", "bare", "--plain"))
-    checks.expect(expected[UNSHIPPED] == "FAIL", f"{UNSHIPPED} passes with its file")
+    for name in UNSHIPPED:
+        checks.expect(expected[f"iree :: {name}"] == "FAIL", f"{name} passes with its file")
     work, program = checks.options.work, r"C:\floodlit.exe"
     with ExitStack() as stack:
         # It has none of the client's drives.

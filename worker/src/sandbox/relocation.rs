@@ -49,12 +49,11 @@ impl Relocation {
     }
 
     /// Gives the facts the client's paths again. One outside the root is about the worker's own disk,
-    /// and stays for the client to check. The folders above the root mean nothing there.
+    /// and stays for the client to check. The worker's own folders mean nothing there.
     pub fn restore_facts(&self, observation: &mut Observation, job: &Job) {
         let working_folder = client_path(&self.root, &job.directory).unwrap_or_default();
         for set in observation.own.iter_mut().chain(&mut observation.shared) {
-            (set.inputs)
-                .retain(|it| it.kind() != Kind::Folder || !self.is_at_or_above_root(&it.path));
+            (set.inputs).retain(|it| it.kind() != Kind::Folder || !self.is_workers_own(&it.path));
             let absent = set.inputs.iter().filter(|it| it.kind() == Kind::Absent);
             let twins = absent.filter_map(|it| self.on_clients_drive(it, &working_folder));
             let twins = Vec::from_iter(twins);
@@ -84,9 +83,10 @@ impl Relocation {
         })
     }
 
-    fn is_at_or_above_root(&self, path: &str) -> bool {
-        let mut root = self.root.iter();
-        parts(path).all(|part| root.next().is_some_and(|it| it.eq_ignore_ascii_case(part)))
+    /// Whether it is the root's temporary folder, or above that.
+    fn is_workers_own(&self, folder: &str) -> bool {
+        let mut own = self.root.iter().map(String::as_str).chain(["tmp"]);
+        parts(folder).all(|part| own.next().is_some_and(|it| it.eq_ignore_ascii_case(part)))
     }
 
     /// The root is spelled as the path is: as `%s`, `%/s`, `%:s` or `%/et`.
@@ -188,6 +188,7 @@ mod tests {
         let mut seen = Observation {
             own: Some(set(&[
                 (r"W:\Run", Kind::Folder),
+                (r"W:\Run\0\tmp", Kind::Folder),
                 (r"W:\Run\0\s", Kind::Folder),
                 (r"W:\Run\0\S\src\a.h", Kind::File),
                 (r"W:\Run\00\S\a.h", Kind::File),

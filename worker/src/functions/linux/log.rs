@@ -14,7 +14,7 @@ use parking_lot::Mutex;
 
 use super::{Copies, RecordingCopy};
 use crate::functions::Entered;
-use crate::process::unnamed_file;
+use crate::process::linux::memory_file;
 
 /// Processes that run at once would fight over the cache lines of shared flags. So each gets the
 /// next of this many areas.
@@ -196,7 +196,7 @@ impl Areas {
     fn next_area(&mut self, copy: &Arc<RecordingCopy>) -> io::Result<(Arc<File>, u64)> {
         let memory = match &self.memory {
             Some(memory) => Arc::clone(memory),
-            None => Arc::clone(self.memory.insert(Arc::new(unnamed_file()?))),
+            None => Arc::clone(self.memory.insert(Arc::new(memory_file()?))),
         };
         if self.file_of(copy).offsets.len() < AREAS_PER_FILE {
             let offset = self.size;

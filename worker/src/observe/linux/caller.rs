@@ -17,7 +17,7 @@ use super::loading::{Load, is_from_loader};
 use super::privileges::{IS_POWERLESS_ROOT, is_refused, may_need_privilege, shows_another_user};
 use super::seccomp::{is_our_thread, read_memory, read_string};
 use crate::functions::Copies;
-use crate::observe::recorder::{Access, Recorder, is_virtual};
+use crate::observe::recorder::{Access, Recorder};
 use crate::observe::work::ObservedWork;
 use crate::process::linux::{grants_privileges, has_terminal};
 

@@ -34,7 +34,11 @@ pub fn pipe() -> io::Result<(File, File)> {
     Ok((reader.into(), writer.into()))
 }
 
-/// It is in memory, so making it names no path that an observer would note.
 pub fn unnamed_file(_folder: impl FnOnce() -> std::path::PathBuf) -> io::Result<File> {
+    memory_file()
+}
+
+/// Making it names no path that an observer would note.
+pub fn memory_file() -> io::Result<File> {
     Ok(rustix::fs::memfd_create("output", rustix::fs::MemfdFlags::CLOEXEC)?.into())
 }

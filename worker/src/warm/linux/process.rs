@@ -87,7 +87,9 @@ impl ShimProcess {
         let mut shim = File::from(memfd_create("floodlit-shim", MemfdFlags::CLOEXEC)?);
         shim.write_all(LIBRARY)?;
         let (input, (_, output)) = (empty_input()?, process::pipe()?);
-        let file = stderr_is_file.then(process::unnamed_file).transpose()?;
+        let file = stderr_is_file
+            .then(process::linux::memory_file)
+            .transpose()?;
         let (control, their_end) = socket_pair()?;
         let descriptors = [
             input.as_fd(),
