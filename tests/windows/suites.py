@@ -98,7 +98,7 @@ def two_runs(checks: Checks, name: str, url: str, worker: Machine) -> None:
     """A Windows client's, and a Linux client's again and again for as long as that lasts."""
     rules = write_rules(checks.drive)
     with ThreadPoolExecutor() as threads:
-        flags = [r"S:\suite", "--coordinator", url]
+        flags = [r"S:\suite", "--coordinator", url, "--remote-log=debug"]
         running = threads.submit(checks.floodlit, name, *flags, lingers_on=worker)
         beside = linux_run(checks, name, url)
         while not running.done():
@@ -127,9 +127,9 @@ def linux_run(checks: Checks, name: str, url: str) -> list[dict[str, Any]]:
 
 
 def expect_places(checks: Checks, name: str, found: Results, rules: dict[str, Rule]) -> None:
-    """A failure is confirmed on the client, so only passes and timeouts are a worker's."""
+    """A failure or a timeout is confirmed on the client, so only passes are a worker's."""
     remote = {test for test, it in found.items() if it["floodlit"]["worker"] == "windows"}
     for test, rule in rules.items():
-        travels = rule.ours in ("PASS", "TIMEOUT") and not rule.stays_here
+        travels = rule.ours == "PASS" and not rule.stays_here
         checks.expect((test in remote) == travels, f"{name}: {test} was decided elsewhere")
     print(f"{name}: the Windows worker decided {len(remote)} of {len(found)} tests")
