@@ -59,7 +59,8 @@ def check(checks: Checks) -> None:
         found = checks.run_quietly("random", *command, r"S:\cache\random")
         plain = checks.run_quietly("random-plain", *command, r"S:\cache\plain", "--plain")
         ours, theirs = verdicts_of(found), verdicts_of(plain)
-        checks.expect(ours == theirs, f"step {step}: {ours}, and plainly {theirs}")
+        logs = [(found[it], plain[it]) for it in theirs if ours[it] != theirs[it]]
+        checks.expect(ours == theirs, f"step {step}, cached and plainly: {logs}")
         differing += ours != theirs
         ended += sum(ours[name] == "FAIL" for name in last_hits)
         last_hits = cached_in(found)
