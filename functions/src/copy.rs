@@ -17,7 +17,7 @@ use object::{LittleEndian as LE, U32, U64};
 
 use crate::Table;
 use crate::bootstrap::{Bootstrap, Mapping, RequestCall};
-use crate::elf::{Dynamic, Headers};
+use crate::elf::{Dynamic, Headers, Reader};
 use crate::isa::Places;
 
 const PAGE: u64 = 4096;
@@ -84,15 +84,16 @@ impl Table {
         call: RequestCall,
     ) -> io::Result<CopyLayout> {
         let cache = ReadCache::new(original);
-        let headers = Headers::read(&cache).map_err(io::Error::other)?;
+        let reader = Reader::new(&cache).map_err(io::Error::other)?;
+        let headers = &reader.headers;
         let is_code = |it: &&ProgramHeader64<LE>| it.p_flags(LE) & elf::PF_X != 0;
         let segments: Vec<_> = (headers.loads())
             .filter(|it| role == Role::Library || is_code(it))
             .collect();
-        let mut bootstrap = self.lay_out(&headers, &segments, role)?;
+        let mut bootstrap = self.lay_out(headers, &segments, role)?;
         let mut stubs = vec![0; STARTER_SIZE];
         for segment in &segments {
-            self.copy_segment(&headers, segment, &bootstrap, [original, copy], &mut stubs)?;
+            self.copy_segment(headers, segment, &bootstrap, [original, copy], &mut stubs)?;
         }
         bootstrap.stubs.length = stubs.len() as u64;
         let (mut starter, mut changes) = (Vec::new(), Vec::new());
@@ -104,12 +105,12 @@ impl Table {
                 })
             }
             Role::Library => {
-                let dynamic = Dynamic::read(&headers).map_err(io::Error::other)?;
+                let dynamic = Dynamic::read(&reader).map_err(io::Error::other)?;
                 let (init, field) = dynamic.init.ok_or_else(|| unfit("it has no DT_INIT"))?;
                 changes.push((field.into(), bootstrap.stubs.address.to_le_bytes().to_vec()));
                 changes.push((
                     0,
-                    library_headers(&headers, &bootstrap, self.stub_alignment(), &mut stubs),
+                    library_headers(headers, &bootstrap, self.stub_alignment(), &mut stubs),
                 ));
                 headers.isa.start_library(&bootstrap, call, init.into())
             }

@@ -5,7 +5,7 @@ use std::fs::File;
 use object::read::ReadCache;
 use rustc_hash::FxHashSet;
 
-use crate::elf::{Dynamic, Headers, NotUnderstood};
+use crate::elf::{Dynamic, NotUnderstood, Reader};
 use crate::hash::Hash;
 
 /// What one file defines and imports. A stripped file has this too.
@@ -26,12 +26,12 @@ pub struct Linkage {
 impl Linkage {
     pub fn of(file: &File) -> Result<Linkage, NotUnderstood> {
         let cache = ReadCache::new(file);
-        let headers = Headers::read(&cache)?;
-        let dynamic = Dynamic::read(&headers)?;
+        let reader = Reader::new(&cache)?;
+        let dynamic = Dynamic::read(&reader)?;
         let mut linkage = Linkage {
             needed: dynamic.needed.iter().map(|it| it.to_vec()).collect(),
             own_name: dynamic.own_name.map(<[u8]>::to_vec),
-            is_program: dynamic.is_program(&headers),
+            is_program: dynamic.is_program(&reader.headers),
             ..Linkage::default()
         };
         for symbol in &dynamic.symbols {

@@ -6,7 +6,7 @@ use cpp_demangle::{DemangleOptions, Symbol};
 use object::read::ReadCache;
 use rustc_hash::FxHashMap;
 
-use crate::elf::Headers;
+use crate::elf::Reader;
 use crate::hash::Hash;
 
 /// A hash of the name without its numbered parts, such as the end of `CSWTCH.123` or
@@ -45,7 +45,7 @@ impl FunctionName {
 /// The name in `file` for each of `keys`, where it has one.
 pub fn find_names(file: &File, keys: &[u64]) -> Vec<Option<FunctionName>> {
     let cache = ReadCache::new(file);
-    let symbols = Headers::read(&cache).and_then(|headers| headers.symbols());
+    let symbols = Reader::new(&cache).and_then(|reader| reader.symbols());
     let functions = symbols.iter().flatten().filter(|it| it.is_function);
     let by_key: FxHashMap<_, _> = functions.map(|it| (name_key(it.name), it.name)).collect();
     let name = |key| by_key.get(key).map(|symbol| FunctionName::of(symbol));

@@ -2,9 +2,9 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::in_parallel;
 use crate::elf::unwind::Frame;
 use crate::elf::{Address, Content, Image, Symbol};
 use crate::hash::Hash;
@@ -86,7 +86,7 @@ pub fn functions(image: &Image) -> Vec<Function> {
         .iter()
         .filter(|it| it.is_function && !is_empty(it))
         .collect();
-    symbols.sort_by_key(|it| (it.range.start, !it.is_typed));
+    symbols.par_sort_by_key(|it| (it.range.start, !it.is_typed));
     // A label within a function is no function.
     let mut typed_end = 0;
     symbols.retain(|it| {
@@ -128,8 +128,8 @@ pub fn functions(image: &Image) -> Vec<Function> {
         is_recorded: false,
         is_unique: false,
     };
-    let pairs = in_parallel(stretches.len(), |index| {
-        let (Range { start, end: limit }, aliases) = stretches[index].clone();
+    let pairs = stretches.into_par_iter().map(|(stretch, aliases)| {
+        let Range { start, end: limit } = stretch;
         let mut named = name_of(aliases).map(|name| {
             let sized_end = aliases.iter().map(|it| it.range.end.min(limit)).max();
             let sized_end = sized_end.filter(|_| name.has_size);
@@ -154,7 +154,7 @@ pub fn functions(image: &Image) -> Vec<Function> {
             unnamed.map(|scan| function(scan.start..scan.end, limit, None, scan)),
         ]
     });
-    pairs.into_iter().flatten().flatten().collect()
+    pairs.flat_map_iter(|it| it.into_iter().flatten()).collect()
 }
 
 /// Folded functions have several names. The choice among them does not depend on their order.

@@ -5,6 +5,7 @@
 
 use std::ops::Range;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 
 use super::code::Function;
@@ -53,7 +54,7 @@ struct Mention {
 }
 
 struct Cutter<'a> {
-    segments: &'a Segments<'a>,
+    segments: &'a Segments,
     pointers: &'a [Pointer],
     mentions: &'a [Mention],
     jump_tables: &'a FxHashMap<Address, usize>,
@@ -69,17 +70,21 @@ pub struct Data {
 }
 
 pub fn cut(image: &Image, functions: &[Function], mut pointers: Vec<Pointer>) -> Data {
-    let named = named_pieces(image, functions);
-    let mut mentions = mentions(image, functions, &pointers);
+    let (named, mut mentions) = rayon::join(
+        || named_pieces(image, functions),
+        || mentions(image, functions, &pointers),
+    );
     let (entries, jump_tables) = tables_of_offsets(image, functions, &named, &mentions);
     mentions.extend(
         entries
             .iter()
             .filter_map(|it| it.target.map(Mention::taken)),
     );
-    merge(&mut mentions);
     pointers.extend(entries);
-    pointers.sort_by_key(|it| it.at);
+    rayon::join(
+        || merge(&mut mentions),
+        || pointers.par_sort_by_key(|it| it.at),
+    );
     let mut cutter = Cutter {
         segments: &image.segments,
         pointers: &pointers,
@@ -183,7 +188,7 @@ impl Mention {
 }
 
 fn mentions(image: &Image, functions: &[Function], pointers: &[Pointer]) -> Vec<Mention> {
-    let references = functions.iter().flat_map(|it| &it.scan.references);
+    let references = functions.par_iter().flat_map_iter(|it| &it.scan.references);
     let by_code = references.filter_map(|it| match it.purpose {
         Purpose::Call | Purpose::Jump => None,
         Purpose::Access(accessed @ 1..) => Some(Mention {
@@ -194,7 +199,7 @@ fn mentions(image: &Image, functions: &[Function], pointers: &[Pointer]) -> Vec<
         _ => Some(Mention::taken(it.target)),
     });
     let by_data = pointers
-        .iter()
+        .par_iter()
         .filter_map(|it| it.target.map(Mention::taken));
     let is_in_data = |it: &Mention| {
         matches!(
@@ -208,7 +213,7 @@ fn mentions(image: &Image, functions: &[Function], pointers: &[Pointer]) -> Vec<
 }
 
 fn merge(mentions: &mut Vec<Mention>) {
-    mentions.sort_by_key(|it| it.at);
+    mentions.par_sort_by_key(|it| it.at);
     mentions.dedup_by(|next, kept| {
         if next.at == kept.at {
             kept.accessed = kept.accessed.max(next.accessed);

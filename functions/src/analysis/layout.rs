@@ -1,5 +1,6 @@
 //! The parts of a program, and the part that each address is in.
 
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::code::{self, Function};
@@ -25,7 +26,7 @@ pub struct Layout<'a> {
     pub functions: Vec<Function>,
     pub data: Data,
     pub commits: Vec<std::ops::Range<Address>>,
-    pub segments: &'a Segments<'a>,
+    pub segments: &'a Segments,
     pub sections: &'a [Section],
     /// The slots that hold `dlsym`, and the pointers to it.
     pub lookups: FxHashSet<Address>,
@@ -81,9 +82,18 @@ impl Index {
 
 impl<'a> Layout<'a> {
     pub fn of(image: &'a Image) -> Result<Layout<'a>> {
-        let mut functions = code::functions(image);
+        let (mut functions, (frames, pointers, commits)) = rayon::join(
+            || code::functions(image),
+            || {
+                (
+                    unwind::frames(image),
+                    image.pointers(),
+                    commits::find(image),
+                )
+            },
+        );
         let function_index = Index::new(functions.iter().map(|it| it.range.start).collect());
-        let frames = unwind::frames(image)?;
+        let frames = frames?;
         let needs_frame = frames.len() > FEW_FRAMES;
         for frame in frames.into_iter().filter(|it| !it.is_empty) {
             let function = function_index
@@ -93,7 +103,7 @@ impl<'a> Layout<'a> {
                 function.frames.push(frame);
             }
         }
-        let data = data::cut(image, &functions, image.pointers()?);
+        let data = data::cut(image, &functions, pointers?);
         let is_lookup =
             |it: &&Pointer| it.symbol != 0 && image.dynamic.symbols[it.symbol as usize].is_lookup();
         let mut layout = Layout {
@@ -104,11 +114,11 @@ impl<'a> Layout<'a> {
                 .map(|it| it.at)
                 .collect(),
             piece_index: Index::new(data.pieces.iter().map(|it| it.range.start).collect()),
-            commits: commits::find(image),
             segments: &image.segments,
             sections: &image.sections,
             isa: image.headers.isa,
             empty_functions: code::empty_functions(image),
+            commits,
             functions,
             function_index,
             data,
@@ -214,28 +224,29 @@ impl<'a> Layout<'a> {
     /// A function is recorded if a jump fits at its entry, and nothing leads into that jump.
     fn choose_recorded(&mut self, needs_frame: bool) {
         let jump = self.isa.jump_size();
-        let mut is_barred = vec![false; self.functions.len()];
         let layout = &*self;
-        let references = self.functions.iter().flat_map(|user| {
+        let references = self.functions.par_iter().flat_map_iter(|user| {
             user.scan
                 .references
                 .iter()
                 .filter(move |it| !layout.is_number(it, user))
         });
         let by_code = references.map(|it| (it.target, matches!(it.purpose, Purpose::Access(_))));
-        let by_data = self.data.pointers.iter().filter_map(|it| it.target);
-        let frames = self.functions.iter().flat_map(|it| &it.frames);
+        let by_data = self.data.pointers.par_iter().filter_map(|it| it.target);
+        let frames = self.functions.par_iter().flat_map_iter(|it| &it.frames);
         let landings = frames.filter_map(|it| it.first_landing);
-        for (target, is_read) in by_code.chain(by_data.chain(landings).map(|it| (it, false))) {
-            if let Some(index) = self.function_at(target) {
-                is_barred[index] |=
-                    is_read || (1..jump).contains(&(target - self.functions[index].range.start));
-            }
-        }
+        let targets = by_code.chain(by_data.chain(landings).map(|it| (it, false)));
+        let barred = targets.filter_map(|(target, is_read)| {
+            let index = self.function_at(target)?;
+            let is_in_jump = (1..jump).contains(&(target - self.functions[index].range.start));
+            (is_read || is_in_jump).then_some(index)
+        });
+        let barred: FxHashSet<usize> = barred.collect();
         let mut uses: FxHashMap<u64, u32> = FxHashMap::default();
         let names = self.functions.iter().filter_map(|it| it.name);
         names.for_each(|name| *uses.entry(name.identity).or_default() += 1);
-        for (function, is_barred) in self.functions.iter_mut().zip(is_barred) {
+        for (index, function) in self.functions.iter_mut().enumerate() {
+            let is_barred = barred.contains(&index);
             if let Some(name) = function.name {
                 let is_compiled = !function.frames.is_empty() || name.has_size && !needs_frame;
                 let fits =
@@ -277,7 +288,7 @@ impl<'a> Layout<'a> {
                 .filter(|it| it.purpose == Purpose::Jump);
             !function.scan.may_return && !jumps.any(|it| is_tail_call(it.target))
         };
-        let ends: Vec<bool> = self.functions.iter().map(never_returns).collect();
+        let ends: Vec<bool> = self.functions.par_iter().map(never_returns).collect();
         let mut known: FxHashMap<Address, bool> = FxHashMap::default();
         let mut is_ending = |callee: Address| match self.function_at(callee) {
             Some(function) => ends[function],

@@ -15,41 +15,41 @@ mod tabulate;
 
 use std::fs::File;
 use std::num::NonZero;
+use std::panic::resume_unwind;
 use std::thread;
 
 use object::read::ReadCache;
+use rayon::ThreadPoolBuilder;
 
 use crate::Table;
-use crate::elf::{Image, Result};
+use crate::elf::{Image, NotUnderstood, Result, loaded_size};
 use layout::Layout;
+
+/// A smaller share is done before another thread would have helped.
+const BYTES_PER_THREAD: usize = 2 << 20;
+const MOST_THREADS: usize = 16;
 
 impl Table {
     pub fn of(file: &File) -> Result<Table> {
-        let cache = ReadCache::new(file);
-        let image = Image::read(&cache)?;
-        let layout = Layout::of(&image)?;
-        Ok(tabulate::tabulate(&image, &layout))
+        let wanted = loaded_size(file)? as usize / BYTES_PER_THREAD;
+        on_own_threads(wanted, || {
+            let cache = ReadCache::new(file);
+            let image = Image::read(&cache, file)?;
+            let layout = Layout::of(&image)?;
+            Ok(tabulate::tabulate(&image, &layout))
+        })
     }
 }
 
-/// Maps the numbers up to `count`. It has threads of its own, since a caller may hold a lock that
-/// the other work of a shared pool waits for.
-fn in_parallel<T: Send>(count: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    const LEAST_PER_THREAD: usize = 4096;
+/// A caller may hold a lock that the other work of a shared pool waits for. So the work has a pool
+/// of its own, and the caller does not enter it: a pool's thread takes up other work while it waits.
+fn on_own_threads<T: Send>(wanted: usize, work: impl FnOnce() -> Result<T> + Send) -> Result<T> {
     let cores = thread::available_parallelism().map_or(1, NonZero::get);
-    let share = count.div_ceil(cores).max(LEAST_PER_THREAD);
-    let work_from = |first: usize| Vec::from_iter((first..count.min(first + share)).map(&work));
+    let pool = ThreadPoolBuilder::new().num_threads(wanted.clamp(1, cores.min(MOST_THREADS)));
+    let pool = pool.build().map_err(|_| NotUnderstood::Damaged)?;
     thread::scope(|scope| {
-        let start = |first| thread::Builder::new().spawn_scoped(scope, move || work_from(first));
-        let others: Vec<_> = (share..count)
-            .step_by(share)
-            .map(|it| (it, start(it)))
-            .collect();
-        let mut results = work_from(0);
-        for (first, thread) in others {
-            let done = thread.ok().and_then(|thread| thread.join().ok());
-            results.extend(done.unwrap_or_else(|| work_from(first)));
-        }
-        results
+        let waiter = thread::Builder::new().spawn_scoped(scope, || pool.install(work));
+        let ended = waiter.map_err(|_| NotUnderstood::Damaged)?.join();
+        ended.unwrap_or_else(|panic| resume_unwind(panic))
     })
 }

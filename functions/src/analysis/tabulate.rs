@@ -1,40 +1,42 @@
 //! Puts the fingerprints of a program's parts into its table.
 
+use std::cmp::Ordering;
+
 use object::LittleEndian as LE;
 use object::elf;
 use object::read::elf::{FileHeader, ProgramHeader};
+use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::content::{Content, Hasher};
 use super::data::Kind;
 use super::graph::{self, Total};
-use super::in_parallel;
 use super::layout::Layout;
 use crate::elf::{Address, Content as SectionContent, DynamicSymbol, Image, address};
 use crate::hash::{Hash, without_trailing_zeros};
 use crate::table::{Export, FORMAT, Table};
 
 pub fn tabulate(image: &Image, layout: &Layout) -> Table {
-    let mut parts = in_parallel(layout.functions.len(), |part| Hasher::part(layout, part));
-    let first_piece = parts.len();
-    parts.extend(in_parallel(layout.data.pieces.len(), |it| {
-        Hasher::part(layout, first_piece + it)
-    }));
+    let (first_piece, root) = (layout.functions.len(), layout.part_count());
+    let exported = Vec::from_iter(image.dynamic.symbols.iter().filter(|it| it.is_defined));
     // The root and the exports are parts too, since they include others.
-    let root = layout.part_count();
-    parts.push(root_content(image, layout));
-    let exported = image.dynamic.symbols.iter().filter(|it| it.is_defined);
-    parts.extend(
-        exported
-            .clone()
-            .map(|symbol| export_content(symbol, layout)),
-    );
-    let totals = graph::totals(&parts);
-
+    let content = |part: usize| match part.cmp(&root) {
+        Ordering::Less => Hasher::part(layout, part),
+        Ordering::Equal => root_content(image, layout),
+        Ordering::Greater => export_content(exported[part - root - 1], layout),
+    };
+    let parts: Vec<_> = (0..root + 1 + exported.len())
+        .into_par_iter()
+        .map(content)
+        .collect();
     let recorded: Vec<usize> = (0..first_piece)
         .filter(|it| layout.functions[*it].is_recorded)
         .collect();
-    let is_used = graph::reached(&parts, recorded.iter().copied().chain(root..parts.len()));
+    let used = recorded.iter().copied().chain(root..parts.len());
+    let (totals, unused) = rayon::join(
+        || graph::totals(&parts),
+        || unused(image, layout, &parts, &graph::reached(&parts, used)),
+    );
     let commits = layout
         .commits
         .iter()
@@ -63,11 +65,7 @@ pub fn tabulate(image: &Image, layout: &Layout) -> Table {
     };
     let mut table = Table {
         format: FORMAT,
-        whole: vec![
-            loading(image),
-            totals[root].fingerprint,
-            unused(image, layout, &parts, &is_used),
-        ],
+        whole: vec![loading(image), totals[root].fingerprint, unused],
         parts: (0..root).map(compared).collect(),
         imports: imported.map(|it| Hash::of(it.name)).collect(),
         commits: Hash::default().unordered(commits).0,
@@ -77,7 +75,7 @@ pub fn tabulate(image: &Image, layout: &Layout) -> Table {
     add_functions(&mut table, layout, &recorded, &totals);
     let numbers = add_nearby(&mut table, &parts, &totals, &recorded, root);
     let mut by_name: FxHashMap<u64, usize> = FxHashMap::default();
-    for (symbol, part) in exported.zip(root + 1..) {
+    for (symbol, part) in exported.into_iter().zip(root + 1..) {
         let name = Hash::of(symbol.name);
         let index = *by_name.entry(name).or_insert(table.exports.len());
         if index == table.exports.len() {

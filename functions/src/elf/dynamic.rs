@@ -5,7 +5,7 @@ use object::elf;
 use object::read::SymbolIndex;
 use object::read::elf::{Dyn, ProgramHeader, Sym};
 
-use super::{Address, Headers, NotUnderstood, Result, address, string_at};
+use super::{Address, Headers, NotUnderstood, Reader, Result, address, string_at};
 use crate::hash::Hash;
 
 #[derive(Default)]
@@ -34,18 +34,18 @@ pub struct DynamicSymbol<'a> {
 }
 
 impl<'a> Dynamic<'a> {
-    pub fn read(headers: &Headers<'a>) -> Result<Dynamic<'a>> {
+    pub fn read(reader: &Reader<'a>) -> Result<Dynamic<'a>> {
         let mut dynamic = Dynamic::default();
-        let mut programs = headers.programs.iter();
+        let mut programs = reader.headers.programs.iter();
         let Some(segment) = programs.find(|it| it.p_type(LE) == elf::PT_DYNAMIC) else {
             return Ok(dynamic);
         };
-        let (symbols, strings) = headers.symbol_table(elf::SHT_DYNSYM)?;
+        let (symbols, strings) = reader.symbol_table(elf::SHT_DYNSYM)?;
         if symbols.is_empty() {
             return Err(NotUnderstood::Stripped);
         }
         let start = address(segment.p_vaddr(LE)).ok_or(())?;
-        let entries = segment.dynamic(LE, headers.data)?.unwrap_or_default();
+        let entries = segment.dynamic(LE, reader.data)?.unwrap_or_default();
         for (entry, at) in entries.iter().zip((u64::from(start)..).step_by(16)) {
             let (tag, value) = (entry.tag32(LE).ok_or(())?, entry.d_val(LE));
             let settings = dynamic.settings.number(tag);
@@ -80,9 +80,9 @@ impl<'a> Dynamic<'a> {
                 _ => {}
             }
         }
-        let versions = headers
+        let versions = reader
             .sections
-            .versions(LE, headers.data)?
+            .versions(LE, reader.data)?
             .unwrap_or_default();
         for (index, symbol) in symbols.iter().enumerate() {
             let name = string_at(strings, symbol.st_name(LE).into())?;

@@ -3,6 +3,7 @@
 mod dynamic;
 mod pointers;
 mod sections;
+mod segments;
 pub mod unwind;
 
 use std::fs::File;
@@ -18,6 +19,7 @@ use crate::isa::{self, InstructionSet};
 pub use dynamic::{Dynamic, DynamicSymbol};
 pub use pointers::Pointer;
 pub use sections::{Content, Section};
+pub use segments::Segments;
 
 const MOST_SEGMENTS: usize = 64;
 
@@ -65,22 +67,27 @@ fn span(start: u64, size: u64) -> Result<Range<Address>> {
 /// The bytes that a [`Table`](crate::Table) of this file would be made from. It reads only headers.
 pub fn loaded_size(file: &File) -> Result<u64> {
     let cache = ReadCache::new(file);
-    let headers = Headers::read(&cache)?;
-    let mut sections = headers.sections.iter();
+    let reader = Reader::new(&cache)?;
+    let mut sections = reader.sections.iter();
     if !sections.any(|it| it.sh_type(LE) == elf::SHT_SYMTAB) {
         return Err(NotUnderstood::Stripped);
     }
-    Ok(headers.loads().map(|it| it.p_filesz(LE)).sum())
+    Ok(reader.headers.loaded_size())
+}
+
+/// It reads a file's parts as they are asked for, on one thread.
+pub struct Reader<'a> {
+    pub headers: Headers<'a>,
+    data: Data<'a>,
+    sections: SectionTable<'a, Header, Data<'a>>,
 }
 
 pub struct Headers<'a> {
-    pub data: Data<'a>,
     pub file: &'a Header,
     pub programs: &'a [ProgramHeader64<LE>],
     pub isa: &'static dyn InstructionSet,
     /// From the first loaded byte to the last.
     pub extent: Range<Address>,
-    sections: SectionTable<'a, Header, Data<'a>>,
 }
 
 pub struct Symbol<'a> {
@@ -94,7 +101,7 @@ pub struct Symbol<'a> {
 }
 
 impl<'a> Headers<'a> {
-    pub fn read(data: Data<'a>) -> Result<Headers<'a>> {
+    fn read(data: Data<'a>) -> Result<Headers<'a>> {
         if object::ReadRef::read_bytes_at(data, 0, 4) != Ok(&elf::ELFMAG) {
             return Err(NotUnderstood::NotAProgram);
         }
@@ -106,9 +113,7 @@ impl<'a> Headers<'a> {
         }
         let mut headers = Headers {
             programs: file.program_headers(LE, data)?,
-            sections: file.sections(LE, data)?,
             extent: 0..0,
-            data,
             file,
             isa,
         };
@@ -133,6 +138,21 @@ impl<'a> Headers<'a> {
     /// Whether it is always loaded at the same addresses, and so has them as plain numbers.
     pub fn is_fixed(&self) -> bool {
         self.file.e_type(LE) == elf::ET_EXEC
+    }
+
+    fn loaded_size(&self) -> u64 {
+        self.loads().map(|it| it.p_filesz(LE)).sum()
+    }
+}
+
+impl<'a> Reader<'a> {
+    pub fn new(data: Data<'a>) -> Result<Reader<'a>> {
+        let headers = Headers::read(data)?;
+        Ok(Reader {
+            sections: headers.file.sections(LE, data)?,
+            headers,
+            data,
+        })
     }
 
     /// The functions and variables that the full symbol table defines.
@@ -187,31 +207,10 @@ fn string_at(strings: &[u8], offset: u64) -> Result<&[u8]> {
     Ok(&rest[..memchr::memchr(0, &rest[..rest.len().min(LONGEST)]).ok_or(())?])
 }
 
-/// Each has its address. The zeros at the end of a segment are left out.
-pub struct Segments<'a>(Vec<(Address, &'a [u8])>);
-
-impl<'a> Segments<'a> {
-    /// As much of the range as the file holds. The rest is zeros.
-    pub fn bytes(&self, range: Range<Address>) -> &'a [u8] {
-        let segment = self.0.iter().rfind(|it| it.0 <= range.start);
-        let rest = segment.and_then(|(start, bytes)| bytes.get((range.start - start) as usize..));
-        let rest = rest.unwrap_or_default();
-        &rest[..rest.len().min(range.len())]
-    }
-
-    pub fn array<const N: usize>(&self, at: Address) -> Option<[u8; N]> {
-        self.bytes(at..at + N as Address).try_into().ok()
-    }
-
-    fn size(&self) -> usize {
-        self.0.iter().map(|it| it.1.len()).sum()
-    }
-}
-
 /// A program as it lies in memory before it starts.
 pub struct Image<'a> {
     pub headers: Headers<'a>,
-    pub segments: Segments<'a>,
+    pub segments: Segments,
     /// In the order of their addresses, and apart from each other.
     pub sections: Vec<Section>,
     pub symbols: Vec<Symbol<'a>>,
@@ -219,23 +218,28 @@ pub struct Image<'a> {
 }
 
 impl<'a> Image<'a> {
-    pub fn read(data: Data<'a>) -> Result<Image<'a>> {
-        let headers = Headers::read(data)?;
-        let symbols = headers.symbols()?;
+    /// `data` caches `file`.
+    pub fn read(data: Data<'a>, file: &File) -> Result<Image<'a>> {
+        let reader = Reader::new(data)?;
+        let mut segments = Err(NotUnderstood::Damaged);
+        let (symbols, dynamic) = rayon::in_place_scope(|scope| {
+            scope.spawn(|_| segments = Segments::read(&reader.headers, file));
+            (reader.symbols(), Dynamic::read(&reader))
+        });
+        let symbols = symbols?;
         if !symbols.iter().any(|it| it.is_function && it.is_typed) {
             return Err(NotUnderstood::Stripped);
         }
-        let dynamic = Dynamic::read(&headers)?;
+        let dynamic = dynamic?;
         let names = symbols.iter().map(|it| it.name);
         let mut names = names.chain(dynamic.symbols.iter().map(|it| it.name));
         if names.any(|name| name.starts_with(b"__") && name.ends_with(b"san_init")) {
             return Err(NotUnderstood::Uses("a sanitizer"));
         }
-        let segment = |it: &ProgramHeader64<LE>| Ok((it.p_vaddr(LE) as u32, it.data(LE, data)?));
         Ok(Image {
-            segments: Segments(headers.loads().map(segment).collect::<Result<_>>()?),
-            sections: sections::read(&headers)?,
-            headers,
+            segments: segments?,
+            sections: sections::read(&reader)?,
+            headers: reader.headers,
             symbols,
             dynamic,
         })
@@ -245,7 +249,7 @@ impl<'a> Image<'a> {
         self.dynamic.is_program(&self.headers)
     }
 
-    pub fn bytes(&self, range: Range<Address>) -> &'a [u8] {
+    pub fn bytes(&self, range: Range<Address>) -> &[u8] {
         self.segments.bytes(range)
     }
 

@@ -6,7 +6,7 @@ use object::LittleEndian as LE;
 use object::elf;
 use object::read::elf::{ProgramHeader, SectionHeader};
 
-use super::{Address, Headers, NotUnderstood, Result, span};
+use super::{Address, NotUnderstood, Reader, Result, span};
 use crate::hash::Hash;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,20 +46,20 @@ impl Section {
 }
 
 /// The loaded sections.
-pub fn read(headers: &Headers) -> Result<Vec<Section>> {
+pub fn read(reader: &Reader) -> Result<Vec<Section>> {
     let mut sections = Vec::new();
-    for header in headers.sections.iter() {
+    for header in reader.sections.iter() {
         let (kind, flags) = (header.sh_type(LE), header.sh_flags(LE) as u32);
         let takes_no_room = kind == elf::SHT_NOBITS && flags & elf::SHF_TLS != 0;
         if flags & elf::SHF_ALLOC == 0 || takes_no_room || header.sh_size(LE) == 0 {
             continue;
         }
-        let name = headers.sections.section_name(LE, header)?;
+        let name = reader.sections.section_name(LE, header)?;
         let range = span(header.sh_addr(LE), header.sh_size(LE))?;
         let holds_it = |start: u64, size: u64| {
             start <= range.start.into() && u64::from(range.end) <= start + size
         };
-        let mut loads = headers.loads();
+        let mut loads = reader.headers.loads();
         let load = loads.find(|it| holds_it(it.p_vaddr(LE), it.p_memsz(LE)));
         let load = load.ok_or(())?;
         let content = content(name, kind, flags)?;

@@ -37,7 +37,7 @@ struct Common {
 
 #[derive(Clone, Copy)]
 struct Reader<'a> {
-    segments: &'a Segments<'a>,
+    segments: &'a Segments,
     is_fixed: bool,
     at: Address,
 }
