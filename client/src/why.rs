@@ -7,6 +7,7 @@ use floodlit_inputs::Fact;
 use floodlit_lit_compat::{Plan, Test};
 use floodlit_proto::text;
 use floodlit_store::{Allowance, History, Trace, Variables};
+use rayon::prelude::*;
 
 use crate::RunPlan;
 use crate::affected::Judge;
@@ -60,8 +61,11 @@ impl RunPlan {
             .filter(|it| it.cache.is_some() && self.store.results.is_some());
         let connect = |options| Services::of_cache_only(options, &Arc::default());
         let lookup = self.lookup(options.map(connect).transpose()?);
-        (0..self.selection.len())
-            .for_each(|it| explained(self.test(it), self.explain_one(it, &lookup)));
+        let positions = (0..self.selection.len()).into_par_iter();
+        let explanations: Vec<_> = positions.map(|it| self.explain_one(it, &lookup)).collect();
+        for (position, explanation) in explanations.into_iter().enumerate() {
+            explained(self.test(position), explanation);
+        }
         Ok(lookup
             .team
             .map(|it| it.finish().warnings)
@@ -227,11 +231,16 @@ fn key_changes(
 
 fn input_changes(history: &History, trace: &Trace, judge: &Judge, is_judged: bool) -> Vec<String> {
     let (validator, mut changes) = (&judge.validator, Vec::new());
-    let sets = [trace.inputs.own, trace.inputs.shared].map(|it| history.input_set(&it));
-    let facts = sets.into_iter().flatten().flat_map(Fact::from_set);
-    for fact in facts.filter(|fact| !validator.holds(fact)) {
-        let change = format!("{} {}", fact.path, validator.describe_change(&fact));
-        let whole = (!is_judged).then(|| judge.why_as_a_whole(&fact)).flatten();
+    let [own, shared] = [trace.inputs.own, trace.inputs.shared].map(|it| {
+        history
+            .input_set(&it)
+            .map(Fact::from_set)
+            .unwrap_or_default()
+    });
+    let own = own.iter().filter(|it| !validator.holds(it));
+    for fact in own.chain(shared.iter().filter(|it| !validator.shared_holds(it))) {
+        let change = format!("{} {}", fact.path, validator.describe_change(fact));
+        let whole = (!is_judged).then(|| judge.why_as_a_whole(fact)).flatten();
         changes.extend(
             [change]
                 .into_iter()
