@@ -1,7 +1,16 @@
 //! Some of the functions of one [`Table`](crate::Table), by their numbers.
 
+use std::cell::RefCell;
+
+use zstd::bulk::Decompressor;
+
 /// It is above the functions of any program that can be read.
 const MOST_BYTES: usize = 64 << 20;
+
+thread_local! {
+    /// Making one asks the processor for its features, which is slow in a virtual machine.
+    static DECOMPRESSOR: RefCell<Decompressor<'static>> = RefCell::default();
+}
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct FunctionSet {
@@ -75,7 +84,10 @@ impl FunctionSet {
     /// With the numbering that it was encoded under.
     pub fn decode_any(bytes: &[u8]) -> Option<(u64, FunctionSet)> {
         let size = zstd::zstd_safe::get_frame_content_size(bytes).ok()??;
-        let plain = zstd::bulk::decompress(bytes, MOST_BYTES.min(size as usize)).ok()?;
+        let size = MOST_BYTES.min(size as usize);
+        let plain = DECOMPRESSOR
+            .with_borrow_mut(|it| it.decompress(bytes, size))
+            .ok()?;
         let (numbering, bits) = plain.split_first_chunk()?;
         let bits = bits.to_vec();
         Some((u64::from_le_bytes(*numbering), FunctionSet { bits }))
@@ -109,6 +121,10 @@ mod tests {
             assert!(decoded.iter().eq((0..length).filter(|it| flags[*it] == 1)));
             assert_eq!(decoded.is_empty(), !flags.contains(&1));
             assert_eq!(FunctionSet::decode(&set.encode(7), 8), None);
+            assert_eq!(
+                FunctionSet::decode(set.encode(7).split_last().unwrap().1, 7),
+                None
+            );
         }
     }
 }
